@@ -1,0 +1,119 @@
+// Package agent is the gateway's vocabulary: the messages a run streams, their usage, and access levels.
+package agent
+
+import "encoding/json"
+
+// Type says which fields of a Message are meaningful.
+type Type string
+
+// Message types.
+const (
+	TypeStatus         Type = "status"
+	TypeAssistantDelta Type = "assistant_delta"
+	TypeReasoningDelta Type = "reasoning_delta"
+	TypeAssistant      Type = "assistant"
+	TypeToolUse        Type = "tool_use"
+	TypeToolResult     Type = "tool_result"
+	TypeSubagent       Type = "subagent"
+	TypeUsage          Type = "usage"
+	TypeResult         Type = "result"
+)
+
+// Phases of a status message.
+const (
+	PhaseInitializing  = "initializing"
+	PhaseQueued        = "queued"
+	PhaseReady         = "ready"
+	PhaseRetrying      = "retrying"
+	PhaseBudgetWarning = "budget_warning"
+)
+
+// Phases of a subagent message.
+const (
+	PhaseStarted   = "started"
+	PhaseCompleted = "completed"
+	PhaseFailed    = "failed"
+)
+
+// Subtype is how a run ended.
+type Subtype string
+
+// Result subtypes.
+const (
+	Success           Subtype = "success"
+	Paused            Subtype = "paused"
+	Cancelled         Subtype = "cancelled"
+	ErrorBudget       Subtype = "error_budget"
+	ErrorMaxTurns     Subtype = "error_max_turns"
+	ErrorSilentStream Subtype = "error_silent_stream"
+	ErrorTimeout      Subtype = "error_timeout"
+	ErrorProvider     Subtype = "error_provider"
+	ErrorRuntime      Subtype = "error_runtime"
+	ErrorInterrupted  Subtype = "error_interrupted"
+	ErrorWorkflow     Subtype = "error_workflow"
+)
+
+// IsError is false for the endings that somebody asked for.
+func (s Subtype) IsError() bool { return s != Success && s != Paused && s != Cancelled }
+
+// Message is one event of a run: the AgentMessage of the API.
+type Message struct {
+	Type            Type   `json:"type"`
+	Seq             int64  `json:"seq"`
+	RunID           string `json:"run_id"`
+	SessionID       string `json:"session_id"`
+	ParentToolUseID string `json:"parent_tool_use_id,omitempty"`
+
+	Phase     string `json:"phase,omitempty"`
+	MessageID string `json:"message_id,omitempty"`
+	Text      string `json:"text,omitempty"`
+	// Truncated marks a Text or Input that was cut to the event size limit.
+	Truncated bool `json:"truncated,omitempty"`
+
+	ToolUseID string          `json:"tool_use_id,omitempty"`
+	Tool      string          `json:"tool,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	Kind      string          `json:"kind,omitempty"`
+	ExitCode  *int            `json:"exit_code,omitempty"`
+	Denied    bool            `json:"denied,omitempty"`
+
+	Agent  string `json:"agent,omitempty"`
+	Model  string `json:"model,omitempty"`
+	Budget string `json:"budget,omitempty"`
+
+	Subtype    Subtype `json:"subtype,omitempty"`
+	IsError    bool    `json:"is_error,omitempty"`
+	Error      string  `json:"error,omitempty"`
+	DurationMS int64   `json:"duration_ms,omitempty"`
+
+	*Usage
+}
+
+// MarshalJSON keeps the fields that a type promises even when they are empty, zero or false.
+func (m Message) MarshalJSON() ([]byte, error) {
+	type fields Message
+	switch m.Type {
+	case TypeResult, TypeToolResult:
+		return json.Marshal(struct {
+			fields
+			Text       string `json:"text"`
+			IsError    bool   `json:"is_error"`
+			DurationMS int64  `json:"duration_ms"`
+		}{fields(m), m.Text, m.IsError, m.DurationMS})
+	case TypeAssistant, TypeAssistantDelta, TypeReasoningDelta:
+		return json.Marshal(struct {
+			fields
+			Text string `json:"text"`
+		}{fields(m), m.Text})
+	default:
+		return json.Marshal(fields(m))
+	}
+}
+
+// Stop is why a run ended short of success. Reason is safe to show to the tenant.
+type Stop struct {
+	Subtype Subtype
+	Reason  string
+}
+
+func (s *Stop) Error() string { return string(s.Subtype) + ": " + s.Reason }

@@ -1,0 +1,105 @@
+// Package metrics declares every Prometheus series. Each states its worst-case cardinality,
+// where T is MaxTenants+1 and M is MaxModels+1.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"tollgate/agent"
+)
+
+// Stages at which a silent stream is aborted.
+const (
+	StageStartup = "startup"
+	StageModel   = "model"
+	StageRuntime = "runtime"
+)
+
+// Metrics is the gateway's instruments. Pass tenant and model label values through Tenant and Model.
+type Metrics struct {
+	Runs               *prometheus.CounterVec // T × 11 subtypes
+	ActiveRuns         prometheus.Gauge
+	SilentStreamAborts *prometheus.CounterVec // 3 stages
+	TimeToFirstToken   prometheus.Histogram
+	RunDuration        prometheus.Histogram
+	ModelCallDuration  *prometheus.HistogramVec // M
+	HTTPDuration       *prometheus.HistogramVec // routes × statuses
+	UnreportedCalls    prometheus.Counter
+	UsageMismatches    prometheus.Counter
+	BudgetRejections   *prometheus.CounterVec // T
+	BudgetUsedRatio    *prometheus.GaugeVec   // T × budgets per tenant
+	BreakerState       *prometheus.GaugeVec   // T × M
+	Runtimes           *prometheus.GaugeVec   // 3 kinds: shared, dedicated, spare
+	RuntimeCrashes     prometheus.Counter
+
+	tokens  *prometheus.CounterVec // T × M × 5 kinds
+	credits *prometheus.CounterVec // T × M
+
+	tenants, models *labelSet
+}
+
+// New registers the instruments.
+func New(registry prometheus.Registerer) *Metrics {
+	auto := promauto.With(registry)
+	counter := func(name, help string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{Namespace: "gateway", Name: name, Help: help}
+	}
+	gauge := func(name, help string) prometheus.GaugeOpts {
+		return prometheus.GaugeOpts{Namespace: "gateway", Name: name, Help: help}
+	}
+	seconds := func(name, help string) prometheus.HistogramOpts {
+		return prometheus.HistogramOpts{Namespace: "gateway", Name: name, Help: help,
+			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600}}
+	}
+	m := &Metrics{
+		Runs:               auto.NewCounterVec(counter("runs_total", "Finished runs."), []string{"tenant", "subtype"}),
+		ActiveRuns:         auto.NewGauge(gauge("active_runs", "Runs executing on this replica.")),
+		SilentStreamAborts: auto.NewCounterVec(counter("silent_stream_aborts_total", "Runs ended by silence."), []string{"stage"}),
+		TimeToFirstToken:   auto.NewHistogram(seconds("time_to_first_token_seconds", "From accepting a run to its first model output.")),
+		RunDuration:        auto.NewHistogram(seconds("run_duration_seconds", "From accepting a run to its result.")),
+		ModelCallDuration:  auto.NewHistogramVec(seconds("model_call_duration_seconds", "From sending a model call to its last byte."), []string{"model"}),
+		HTTPDuration:       auto.NewHistogramVec(seconds("http_request_duration_seconds", "From a request to its response headers."), []string{"route", "status"}),
+		UnreportedCalls:    auto.NewCounter(counter("unreported_calls_total", "Model calls that were estimated because no usage was reported.")),
+		UsageMismatches:    auto.NewCounter(counter("usage_mismatch_total", "Runs where the runtime's token count differs from the relay's.")),
+		BudgetRejections:   auto.NewCounterVec(counter("budget_rejections_total", "Runs refused or stopped by a budget."), []string{"tenant"}),
+		BudgetUsedRatio:    auto.NewGaugeVec(gauge("budget_used_ratio", "Spent over limit in the current window; the highest user's for a per-user budget."), []string{"tenant", "budget"}),
+		BreakerState:       auto.NewGaugeVec(gauge("breaker_state", "0 closed, 1 half-open, 2 open."), []string{"provider", "model"}),
+		Runtimes:           auto.NewGaugeVec(gauge("runtimes", "Live runtime processes."), []string{"kind"}),
+		RuntimeCrashes:     auto.NewCounter(counter("runtime_crashes_total", "Runtimes that died, or were killed for a violation or silence.")),
+		tokens:             auto.NewCounterVec(counter("tokens_total", "Reported tokens. Cache kinds are part of input, reasoning is part of output."), []string{"tenant", "model", "kind"}),
+		credits:            auto.NewCounterVec(counter("credits_total", "Reported AI credits."), []string{"tenant", "model"}),
+		tenants:            newLabelSet(MaxTenants),
+		models:             newLabelSet(MaxModels),
+	}
+	// An alert on increase() misses the first abort unless the series already exists.
+	for _, stage := range []string{StageStartup, StageModel, StageRuntime} {
+		m.SilentStreamAborts.WithLabelValues(stage)
+	}
+	return m
+}
+
+// Tenant returns the label value for a tenant.
+func (m *Metrics) Tenant(id string) string { return m.tenants.admit(id) }
+
+// Model returns the label value for a model that a provider has served.
+func (m *Metrics) Model(name string) string { return m.models.admit(name) }
+
+// KnownModel is Model for a name that may be a typo: it gives the name no label of its own.
+func (m *Metrics) KnownModel(name string) string { return m.models.lookup(name) }
+
+// CountUsage records one settled model call.
+func (m *Metrics) CountUsage(tenant, model string, usage agent.Usage) {
+	m.UnreportedCalls.Add(float64(usage.UnreportedCalls))
+	for kind, count := range map[string]*int64{
+		"input": usage.InputTokens, "output": usage.OutputTokens, "reasoning": usage.ReasoningTokens,
+		"cache_read": usage.CacheReadTokens, "cache_write": usage.CacheWriteTokens,
+	} {
+		if count != nil {
+			m.tokens.WithLabelValues(m.Tenant(tenant), m.Model(model), kind).Add(float64(*count))
+		}
+	}
+	if usage.Credits != nil {
+		m.credits.WithLabelValues(m.Tenant(tenant), m.Model(model)).Add(float64(*usage.Credits) / float64(agent.Credit))
+	}
+}

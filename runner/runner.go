@@ -1,0 +1,87 @@
+// Package runner is the seam between a run and the agent runtime that executes it.
+package runner
+
+import (
+	"context"
+	"net/http"
+
+	"tollgate/agent"
+)
+
+// Runner keeps agent runtimes warm and lends out their sessions.
+type Runner interface {
+	// Supports returns why this host cannot run sessions at an access level, or nil.
+	Supports(access agent.Access) error
+	// Open lends out a session. A warm copy is used only if it was released at spec.Version;
+	// otherwise the session is rebuilt from spec.LoadState and spec.RestoreWorkspace.
+	Open(ctx context.Context, spec Spec) (Session, error)
+	// Close ends every runtime and removes its files.
+	Close() error
+}
+
+// Spec describes a session for one run. Model, SystemPrompt and Effort may differ from the last run's.
+type Spec struct {
+	ID     string
+	Tenant string
+	Access agent.Access
+	// Version is the stored version of the session. Zero is a session that has never run.
+	Version int64
+
+	Wire         agent.Wire
+	Model        string
+	SystemPrompt string
+	Effort       string
+
+	// LoadState returns the conversation as its checkpoints left it. It may be empty at any version.
+	LoadState func(ctx context.Context) ([]byte, error)
+	// RestoreWorkspace fills an empty folder with the session's files. Nil means that there are none.
+	RestoreWorkspace func(ctx context.Context, dir string) error
+}
+
+// Session is one conversation, lent to one run. The borrower ends with Release or Discard.
+type Session interface {
+	// Run sends a prompt and returns once the runtime is idle and compaction has settled, having
+	// ended any background shell. No callback of turn is called after it returns.
+	//
+	// When ctx ends, Run aborts the turn and returns context.Cause(ctx); a runtime that ignores the
+	// abort for 5 s is killed (a shared one only if it also fails a ping). Any other error is an *agent.Stop.
+	// The Outcome holds what happened so far in either case.
+	Run(ctx context.Context, turn Turn) (Outcome, error)
+	// Checkpoint returns the state that no earlier checkpoint has stored. After a crash it returns what reached the disk.
+	Checkpoint(ctx context.Context) (Checkpoint, error)
+	// Workspace is the host folder of the session's files, or "" at access none. It lasts until Release or Discard.
+	Workspace() string
+	// Release keeps the session warm as the copy of the given stored version.
+	Release(version int64)
+	// Discard drops the warm copy.
+	Discard()
+}
+
+// Turn is one prompt and the run's side of the conversation. Its callbacks may be called concurrently.
+type Turn struct {
+	Prompt string
+	// Transport receives every model call of the turn, with an agent.CallOrigin in its context.
+	// Only the path of the URL means anything, and it is relative to the provider's base URL.
+	Transport http.RoundTripper
+	// Emit receives messages in order, without Seq, RunID and SessionID. It never gets usage or result messages.
+	Emit func(agent.Message)
+	// Progress is called for each event of the runtime, forwarded or not.
+	Progress func()
+	// Save stores a checkpoint. It is called before each tool runs, which waits for it and is refused
+	// if it fails, and again after the tool. Calls never overlap.
+	Save func(ctx context.Context, checkpoint Checkpoint) error
+}
+
+// Outcome is what the runtime says of a turn.
+type Outcome struct {
+	// Text is the main agent's last message.
+	Text string
+	// Usage is the runtime's own count, which leaves out compaction and cut calls. It is only a cross-check.
+	Usage agent.Usage
+}
+
+// Checkpoint replaces the stored state from Offset on with Data. Offset is 0 or the end of the stored state.
+type Checkpoint struct {
+	Offset int64
+	Data   []byte
+}
