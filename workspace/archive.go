@@ -1,0 +1,129 @@
+package workspace
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"tollgate/internal/fault"
+)
+
+// Limits of one workspace.
+const (
+	MaxBytes = 1 << 30
+	MaxFiles = 100_000
+)
+
+type entry struct {
+	path string
+	info fs.FileInfo
+}
+
+type listing []entry
+
+// list finds the folders, files and symlinks under root. Pipes, sockets and devices are not kept.
+func list(root *os.Root) (listing, error) {
+	var found listing
+	var size int64
+	err := fs.WalkDir(root.FS(), ".", func(path string, item fs.DirEntry, err error) error {
+		if err != nil || path == "." || item.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			return err
+		}
+		info, err := root.Lstat(path)
+		if err != nil {
+			return err
+		}
+		found = append(found, entry{path, info})
+		if size += info.Size(); size > MaxBytes || len(found) > MaxFiles {
+			return fault.New(fault.TooLarge, "workspace_too_large", "the workspace passed the limit of %d MiB or %d files", MaxBytes>>20, MaxFiles)
+		}
+		return nil
+	})
+	return found, err
+}
+
+// fingerprint uses the change time, which a tool cannot set back as it can the modification time.
+func (l listing) fingerprint() string {
+	hash := sha256.New()
+	for _, e := range l {
+		_, _ = fmt.Fprintf(hash, "%q %v %d %v\n", e.path, e.info.Mode(), e.info.Size(), e.info.Sys().(*syscall.Stat_t).Ctim)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}
+
+func pack(root *os.Root, entries listing, out io.Writer) error {
+	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed)
+	archive := tar.NewWriter(zipped)
+	for _, e := range entries {
+		if err := packEntry(root, e, archive); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), zipped.Close())
+}
+
+func packEntry(root *os.Root, e entry, archive *tar.Writer) (err error) {
+	header := &tar.Header{Name: e.path, Mode: int64(e.info.Mode().Perm()), ModTime: e.info.ModTime(), Typeflag: tar.TypeDir}
+	switch e.info.Mode().Type() {
+	case fs.ModeDir:
+		return archive.WriteHeader(header)
+	case fs.ModeSymlink:
+		header.Typeflag = tar.TypeSymlink
+		if header.Linkname, err = root.Readlink(e.path); err != nil {
+			return err
+		}
+		return archive.WriteHeader(header)
+	}
+	// O_NONBLOCK, or a file swapped for a pipe since the listing would hang the open.
+	file, err := root.OpenFile(e.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	header.Typeflag, header.Size = tar.TypeReg, e.info.Size()
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = io.CopyN(archive, file, header.Size)
+	return err
+}
+
+func unpack(root *os.Root, in io.Reader) error {
+	zipped, err := gzip.NewReader(in)
+	if err != nil {
+		return err
+	}
+	for archive := tar.NewReader(zipped); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := unpackEntry(root, header, archive); err != nil {
+			return err
+		}
+	}
+}
+
+func unpackEntry(root *os.Root, header *tar.Header, content io.Reader) error {
+	mode := fs.FileMode(header.Mode).Perm()
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return root.Mkdir(header.Name, mode|0o700)
+	case tar.TypeSymlink:
+		return root.Symlink(header.Linkname, header.Name)
+	}
+	file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close(), root.Chtimes(header.Name, header.ModTime, header.ModTime))
+}
