@@ -1,0 +1,188 @@
+package localpg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"tollgate/internal/filelock"
+)
+
+// What a cluster's folder holds.
+const (
+	dataName       = "data"
+	stagingName    = "data.incomplete"
+	socketDirName  = "socket"
+	logName        = "postgres.log"
+	ownerLockName  = "gateway.lock"
+	serverLockName = "server.lock"
+	socketName     = ".s.PGSQL." + port
+)
+
+// PostgreSQL's programs reach their folders through inherited descriptors. So the folders above may stay
+// closed to the server's account, as /root is, and may have names of any length and spelling.
+const (
+	inheritedData   = "/proc/self/fd/3"
+	inheritedSocket = "/proc/self/fd/4"
+)
+
+// previousServerWait bounds the wait for the server of a killed gateway to finish shutting down.
+const previousServerWait = time.Minute
+
+// folder is a cluster's folder while its server is being started.
+type folder struct {
+	dir      string
+	programs string
+	account  *syscall.Credential
+	log      *os.File
+	// serverLock is inherited by every PostgreSQL process, so it is free only when the last one is gone.
+	serverLock filelock.Lock
+}
+
+// claim makes dir private and takes it for this gateway.
+func claim(dir string) (filelock.Lock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return filelock.Lock{}, err
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return filelock.Lock{}, err
+	}
+	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
+		return filelock.Lock{}, fmt.Errorf("the folder belongs to uid %d: run the gateway as that user, or choose another GATEWAY_DATA_DIR", owner)
+	}
+	// This mode is the cluster's whole access control.
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return filelock.Lock{}, err
+	}
+	lock, err := filelock.Try(filepath.Join(dir, ownerLockName))
+	if errors.Is(err, filelock.ErrHeld) {
+		return filelock.Lock{}, ErrInUse
+	}
+	return lock, err
+}
+
+func openFolder(ctx context.Context, dir string) (f *folder, err error) {
+	f = &folder{dir: dir}
+	if f.account, err = serverAccount(); err != nil {
+		return nil, err
+	}
+	if f.programs, err = ProgramsFor(dir); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, previousServerWait)
+	defer cancel()
+	if f.serverLock, err = filelock.Wait(ctx, f.path(serverLockName)); err != nil {
+		return nil, fmt.Errorf("the previous server is still running: %w", err)
+	}
+	_ = os.Rename(f.path(logName), f.path(logName+".previous")) // there is none at first
+	if f.log, err = os.OpenFile(f.path(logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		f.serverLock.Release()
+		return nil, err
+	}
+	return f, nil
+}
+
+// close leaves the server lock with the processes that inherited it.
+func (f *folder) close() {
+	f.log.Close()
+	f.serverLock.File.Close()
+}
+
+func (f *folder) path(names ...string) string {
+	return filepath.Join(f.dir, filepath.Join(names...))
+}
+
+// openForServer opens a subfolder, creating it if needed, and gives it to the server's account.
+func (f *folder) openForServer(name string) (*os.File, error) {
+	path := f.path(name)
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	if f.account != nil {
+		if err := os.Chown(path, int(f.account.Uid), int(f.account.Gid)); err != nil {
+			return nil, err
+		}
+	}
+	return os.Open(path)
+}
+
+// run starts a PostgreSQL program with the subfolder data as inheritedData.
+func (f *folder) run(data string, onOrphan syscall.Signal, program string, args ...string) (*process, error) {
+	cmd := command(f.account, filepath.Join(f.programs, program), args...)
+	for _, name := range []string{data, socketDirName} {
+		sub, err := f.openForServer(name)
+		if err != nil {
+			return nil, err
+		}
+		defer sub.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, sub)
+	}
+	cmd.ExtraFiles = append(cmd.ExtraFiles, f.serverLock.File)
+	cmd.Stdout, cmd.Stderr = f.log, f.log
+	return spawn(cmd, onOrphan)
+}
+
+// initialize creates the cluster if there is none. It gets its name only when it is complete.
+func (f *folder) initialize(ctx context.Context, options Options) error {
+	if _, err := os.Lstat(f.path(dataName)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.RemoveAll(f.path(stagingName)); err != nil {
+		return err
+	}
+	// The C locale, because a libc upgrade can reorder any other and so corrupt indexes.
+	args := []string{"--pgdata", inheritedData, "--username", role, "--auth=trust", "--encoding=UTF8", "--locale=C", "--data-checksums"}
+	if options.Disposable {
+		args = append(args, "--no-sync")
+	}
+	initdb, err := f.run(stagingName, syscall.SIGKILL, "initdb", args...)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		initdb.end(syscall.SIGKILL)
+		return ctx.Err()
+	case <-initdb.exited:
+	}
+	if initdb.err != nil {
+		return fmt.Errorf("initdb: %w\n%s", initdb.err, logTail(f.dir))
+	}
+	if err := os.Rename(f.path(stagingName), f.path(dataName)); err != nil {
+		return err
+	}
+	dir, err := os.Open(f.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+// clearStaleLocks removes the lock files of a crashed server. PostgreSQL would refuse to start if their
+// process id is in use again, as it often is after a reboot or in a restarted container.
+func (f *folder) clearStaleLocks() error {
+	pidFile := f.path(dataName, "postmaster.pid")
+	text, err := os.ReadFile(pidFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// The server lock proves only that no gateway's server is alive; one started by hand names its real folder.
+	if lines := strings.Split(string(text), "\n"); len(lines) > 1 && lines[1] != inheritedData {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(pidFile), os.RemoveAll(f.path(socketDirName, socketName+".lock")))
+}
+
+func logTail(dir string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, logName))
+	tail := strings.TrimSpace(string(text[max(0, len(text)-2000):]))
+	return strings.NewReplacer(inheritedData, filepath.Join(dir, dataName), inheritedSocket, filepath.Join(dir, socketDirName)).Replace(tail)
+}
