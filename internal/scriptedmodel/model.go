@@ -7,8 +7,8 @@
 //
 // which Prompt builds from Steps. The step played is the number of assistant messages after the latest
 // user message that has a script, so one Model serves any number of conversations, and a retried call
-// gets the same step. A subagent gets its own script in its task prompt (see Task). With no script, or
-// past its end, the answer comes from Model.Unscripted.
+// gets the same step. A subagent gets its own script in its task prompt (see Task). With no script,
+// past its end, or for a compaction call, the answer comes from Model.Unscripted.
 //
 // Like a real provider, it reports usage on a stream only when asked to, and honours the output cap:
 // output tokens stop at the cap and the text is cut in proportion. Tool calls are sent whole regardless.
@@ -149,7 +149,7 @@ func (m *Model) choose(request Request) (Step, error) {
 		return Step{}, err
 	}
 	step, scripted := at.step()
-	if !scripted {
+	if !scripted || request.Compaction() {
 		step = Say(DefaultText)
 		if m.Unscripted != nil {
 			step = m.Unscripted(request)

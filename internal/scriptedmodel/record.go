@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // Request is a model call, in terms common to all wires.
@@ -37,6 +38,12 @@ func (r Request) Prompt() string {
 		}
 	}
 	return ""
+}
+
+// Compaction reports whether the Copilot CLI is asking for a summary of the conversation.
+// It does so once a call has reported an input near its context limit of 128,000 tokens.
+func (r Request) Compaction() bool {
+	return strings.HasPrefix(r.Prompt(), "Please create a detailed summary of the conversation so far.")
 }
 
 // Mentions reports whether the body holds text, which must need no escaping in JSON.
