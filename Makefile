@@ -1,0 +1,39 @@
+GOLANGCI_VERSION := v2.15.0
+# Kept apart from the user's own copy, which may be another version.
+GOLANGCI_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tollgate-tools/golangci-lint-$(GOLANGCI_VERSION)
+GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
+
+.PHONY: run build deps setup test lint bench
+.NOTPARALLEL:
+
+# Serve the configured provider, or the demo if there is none.
+run: build
+	@scripts/install-deps.sh $${DATABASE_URL:+--no-postgres}
+	bin/gateway setup
+	@if [ -n "$$GATEWAY_PROVIDER_URL$$GATEWAY_PROVIDER_TYPE" ]; then \
+		exec bin/gateway serve --quickstart; \
+	else \
+		exec bin/gateway demo; \
+	fi
+
+build:
+	go build -o bin/gateway ./cmd/gateway
+
+# Install the system packages that are missing.
+deps:
+	@scripts/install-deps.sh --compiler
+
+setup: deps build
+	bin/gateway setup
+
+test: setup
+	CGO_ENABLED=1 go test -race -count=1 ./...
+
+lint: $(GOLANGCI)
+	"$(GOLANGCI)" run --allow-parallel-runners ./...
+
+bench: setup
+	go run ./bench
+
+$(GOLANGCI):
+	GOBIN="$(GOLANGCI_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
