@@ -1,0 +1,127 @@
+package billing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
+
+const (
+	// MinOutputCap is as far as a strict budget lowers a call's output cap.
+	MinOutputCap = 1024
+	// ImageTokens is held for each image in a request, beside its bytes.
+	ImageTokens = 50_000
+)
+
+// ErrAbandoned refuses a hold to a run that AbandonRun has fenced.
+var ErrAbandoned = errors.New("the run was given up as lost")
+
+// Call is a model call that is about to be made.
+type Call struct {
+	Tenant, User, KeyID, RunID, SessionID, Agent, Model string
+
+	RequestBytes int64
+	Images       int64
+	// OutputCap is the most output to allow under a token budget.
+	OutputCap int64
+}
+
+// Hold is an admitted call. Its holder must Settle it.
+type Hold struct {
+	ID string
+	// OutputCap must be set on the request. It is 0 when no token budget applies.
+	OutputCap int64
+
+	call    Call
+	credits *agent.Credits
+}
+
+// decision is one answer of take_hold.
+type decision struct {
+	verdict   string
+	outputCap int64
+	credits   *agent.Credits
+
+	budget   string
+	resetsAt *time.Time
+	hasRoom  bool
+
+	queue  string
+	ticket int64
+}
+
+// Hold admits a call against all of its budgets, and has committed when it returns. A call blocked only by
+// other holds waits its turn until ctx ends. The error is a fault.OverBudget, ErrAbandoned, the cause of
+// ctx, or else a database failure; nothing stays held after any of them.
+func (l *Ledger) Hold(ctx context.Context, call Call) (*Hold, error) {
+	id := ids.New("call")
+	waiter := newWaiter(call.Tenant)
+	defer l.waiting.leave(waiter)
+	log := l.log.With("run_id", call.RunID, "call_id", id)
+
+	for ctx.Err() == nil {
+		d, err := l.decide(ctx, id, call)
+		if err != nil {
+			l.persist(log, call.Tenant, "void a hold", func(ctx context.Context) error {
+				_, err := l.pool.Exec(ctx, `SELECT void_hold($1, $2)`, id, call.RunID)
+				return err
+			})
+			return nil, fmt.Errorf("take a budget hold: %w", err)
+		}
+		switch d.verdict {
+		case "admitted":
+			return &Hold{ID: id, OutputCap: d.outputCap, call: call, credits: d.credits}, nil
+		case "exhausted":
+			return nil, exhausted(d.budget, d.resetsAt, d.hasRoom)
+		case "fenced":
+			return nil, ErrAbandoned
+		}
+		l.waiting.wait(ctx, waiter, d.queue, d.ticket)
+	}
+	if waiter.ticket != 0 {
+		l.persist(log, call.Tenant, "leave the queue for holds", func(ctx context.Context) error {
+			_, err := l.pool.Exec(ctx, `DELETE FROM hold_waiters WHERE call_id = $1`, id)
+			return err
+		})
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (l *Ledger) decide(ctx context.Context, id string, call Call) (d decision, err error) {
+	// Cancelling the query would leave it unknown whether the hold was taken.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
+	defer cancel()
+	// The second attempt is for a pooled connection that the server has closed.
+	for range 2 {
+		err = l.pool.QueryRow(ctx, `
+			SELECT verdict, coalesce(granted_cap, 0), credit_hold, coalesce(budget, ''), budget_resets_at,
+			       coalesce(budget_has_room, false), coalesce(queue, ''), coalesce(place, 0)
+			FROM take_hold($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+			id, call.Tenant, call.User, call.KeyID, call.RunID, call.SessionID, call.Agent, call.Model, l.now(),
+			call.RequestBytes+call.Images*ImageTokens, estimateTokens(call.RequestBytes), call.OutputCap, MinOutputCap, waiterLease,
+		).Scan(&d.verdict, &d.outputCap, &d.credits, &d.budget, &d.resetsAt, &d.hasRoom, &d.queue, &d.ticket)
+		if err == nil {
+			break
+		}
+	}
+	return d, err
+}
+
+// exhausted is the refusal by a budget. One that has room is a strict budget that the call does not fit.
+func exhausted(budget string, resetsAt *time.Time, hasRoom bool) *fault.Error {
+	state, reset := "is exhausted", "it does not reset"
+	if hasRoom {
+		state = "is strict, and has too little left for the most that the next model call could use"
+	}
+	if resetsAt != nil {
+		resetsAt = new(resetsAt.UTC())
+		reset = "it resets at " + resetsAt.Format(time.RFC3339)
+	}
+	return fault.New(fault.OverBudget, "budget_exhausted", "budget %q %s; %s", budget, state, reset).
+		With("budget", budget).With("resets_at", resetsAt)
+}

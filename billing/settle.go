@@ -1,0 +1,96 @@
+package billing
+
+import (
+	"context"
+	"fmt"
+
+	"tollgate/agent"
+)
+
+// Outcome is how an admitted call ended. The zero Outcome is a call that was never sent.
+type Outcome struct {
+	// Chargeable is false for a call that was never sent or got an HTTP error.
+	Chargeable bool
+	// Completed is true when the provider's answer was read to its end.
+	Completed bool
+	// Reported is what the provider said. Without both input and output tokens the call is estimated.
+	Reported agent.Usage
+	// TextBytes is how much model output was received.
+	TextBytes int64
+}
+
+// Settlement is what a call was charged.
+type Settlement struct {
+	Usage agent.Usage
+	// Done is closed once the settlement is committed, or Close has given it up.
+	Done <-chan struct{}
+}
+
+// Settle ends a hold. It returns at once, and writes in the background until the write lands.
+// Settling again changes nothing, except that a report replaces an estimate.
+func (l *Ledger) Settle(hold *Hold, outcome Outcome) Settlement {
+	state, usage := hold.charge(outcome)
+	call := hold.call
+	log := l.log.With("tenant", call.Tenant, "run_id", call.RunID, "call_id", hold.ID, "model", call.Model, "usage", usage)
+	if hold.OutputCap > 0 && usage.OutputTokens != nil && *usage.OutputTokens > hold.OutputCap {
+		log.Warn("the provider passed the output cap, so token budgets can be overrun", "output_cap", hold.OutputCap)
+	}
+	attempts := 0
+	done := l.persist(log, call.Tenant, "settle a model call", func(ctx context.Context) error {
+		attempts++
+		var applied, nowUnenforced bool
+		err := l.pool.QueryRow(ctx, `SELECT * FROM settle_call($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+			hold.ID, state, outcome.Completed, usage.InputTokens, usage.OutputTokens, usage.CacheReadTokens,
+			usage.CacheWriteTokens, usage.ReasoningTokens, (*int64)(usage.Credits), usage.PremiumRequests,
+			usage.EstimatedTokens, (*int64)(usage.EstimatedCredits),
+		).Scan(&applied, &nowUnenforced)
+		if err != nil {
+			return err
+		}
+		// An earlier attempt may have committed and lost its answer.
+		if applied || attempts > 1 {
+			l.metrics.CountUsage(call.Tenant, call.Model, usage)
+		}
+		if nowUnenforced {
+			log.Warn("the model reports no credits, so credit budgets do not limit it")
+		}
+		return nil
+	})
+	return Settlement{Usage: usage, Done: done}
+}
+
+// charge returns the call's final state and what it costs.
+func (h *Hold) charge(outcome Outcome) (state string, usage agent.Usage) {
+	reported := outcome.Reported
+	switch {
+	case !outcome.Chargeable:
+		return "released", agent.Usage{}
+	case reported.InputTokens != nil && reported.OutputTokens != nil:
+		return "reported", reported
+	}
+	usage = agent.Usage{
+		Credits:         reported.Credits,
+		PremiumRequests: reported.PremiumRequests,
+		UnreportedCalls: 1,
+		EstimatedTokens: new(estimateTokens(h.call.RequestBytes + outcome.TextBytes)),
+	}
+	if usage.Credits == nil && h.credits != nil && *h.credits > 0 {
+		usage.EstimatedCredits = h.credits
+	}
+	return "estimated", usage
+}
+
+func estimateTokens(bytes int64) int64 { return (bytes + 3) / 4 }
+
+// AbandonRun turns the open holds of a run whose process died into estimates, and refuses the run any later hold.
+// A settlement that still arrives replaces its estimate. It is idempotent.
+func (l *Ledger) AbandonRun(ctx context.Context, runID string) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var estimated int
+	if err := l.pool.QueryRow(ctx, `SELECT abandon_run($1)`, runID).Scan(&estimated); err != nil {
+		return fmt.Errorf("reclaim the holds of run %s: %w", runID, err)
+	}
+	l.metrics.UnreportedCalls.Add(float64(estimated))
+	return nil
+}
