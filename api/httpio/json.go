@@ -1,0 +1,130 @@
+package httpio
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"tollgate/internal/fault"
+)
+
+// MaxJSONBytes holds the largest prompt and system prompt with every byte escaped.
+const MaxJSONBytes = 16 << 20
+
+const bodyTimeout = 2 * time.Minute
+
+// ReadBody returns the request's body, or a fault if it is longer than limit or does not arrive.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := fault.New(fault.TooLarge, "body_too_large", "the request body is over the limit of %d bytes", limit)
+	if r.ContentLength > limit {
+		return nil, tooLarge
+	}
+	controller := http.NewResponseController(w)
+	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, fault.New(fault.Invalid, "incomplete_body", "the request body did not arrive whole within %s", bodyTimeout)
+	}
+	// Left in place, the deadline would cancel the request in the middle of its stream.
+	_ = controller.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// Decode reads the body as one JSON object, whatever its Content-Type, and refuses unknown fields. No body is an empty object.
+func Decode(w http.ResponseWriter, r *http.Request, into any) error {
+	body, err := ReadBody(w, r, MaxJSONBytes)
+	if err != nil {
+		return err
+	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if len(body) == 0 {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return explainJSON(err)
+	}
+	if decoder.InputOffset() < int64(len(body)) {
+		return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: more follows the object, at byte %d", decoder.InputOffset())
+	}
+	return nil
+}
+
+func explainJSON(err error) error {
+	if _, ok := errors.AsType[*fault.Error](err); ok {
+		return err
+	}
+	if quoted, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		name, _ := strconv.Unquote(quoted)
+		return fault.New(fault.Invalid, "unknown_field", "unknown field %.200q", name).With("field", name[:min(len(name), 200)])
+	}
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mistyped.Field == "" {
+			return fault.New(fault.Invalid, "malformed_json", "the body must be a JSON object, not %.40s", mistyped.Value)
+		}
+		return fault.Field(jsonPath(mistyped.Field), "must be %s, not %.40s", jsonType(mistyped.Type), mistyped.Value)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: %v, at byte %d", syntax, syntax.Offset)
+	}
+	return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: %.200v", err)
+}
+
+// jsonPath drops the names of embedded Go structs, which encoding/json puts in a field's path.
+func jsonPath(path string) string {
+	var parts []string
+	for part := range strings.SplitSeq(path, ".") {
+		if part == "" || part[:1] == strings.ToLower(part[:1]) {
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, ".")
+}
+
+func jsonType(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[json.Number](), kind == reflect.Float64:
+		return "a number"
+	case kind == reflect.String:
+		return "a string"
+	case kind == reflect.Bool:
+		return "true or false"
+	case kind == reflect.Slice:
+		return "an array"
+	case kind == reflect.Struct, kind == reflect.Map:
+		return "an object"
+	}
+	return "a whole number"
+}
+
+// JSON answers with value, unless err is set: then it writes nothing and returns err.
+func JSON(w http.ResponseWriter, status int, value any, err error) error {
+	if err == nil {
+		write(w, status, "application/json", value)
+	}
+	return err
+}
+
+// NoContent answers 204, unless err is set: then it writes nothing and returns err.
+func NoContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+func write(w http.ResponseWriter, status int, contentType string, value any) {
+	w.Header().Set("Content-Type", contentType)
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value)
+}

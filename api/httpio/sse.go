@@ -1,0 +1,86 @@
+package httpio
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"tollgate/eventlog"
+)
+
+const (
+	// HeartbeatInterval keeps proxies from closing a stream that has nothing to say.
+	HeartbeatInterval = 15 * time.Second
+	// writeTimeout frees the connection of a client that has stopped reading.
+	writeTimeout = 30 * time.Second
+)
+
+// Stream writes server-sent events. After a failed write, later ones do nothing and Flush returns the error.
+type Stream struct {
+	w          http.ResponseWriter
+	controller *http.ResponseController
+	err        error
+	lastWrite  time.Time
+}
+
+// NewStream answers 200 with the headers of an event stream.
+func NewStream(w http.ResponseWriter) *Stream {
+	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
+	// These two stop nginx and compressing proxies from holding events back.
+	w.Header().Set("Cache-Control", "no-store, no-transform")
+	w.Header().Set("X-Accel-Buffering", "no")
+	w.WriteHeader(http.StatusOK)
+	return &Stream{w: w, controller: http.NewResponseController(w), lastWrite: time.Now()}
+}
+
+// Send writes one event. Data must be one line; an id of 0 is left out.
+func (s *Stream) Send(id int64, data []byte) {
+	head := make([]byte, 0, 32)
+	if id > 0 {
+		head = append(strconv.AppendInt(append(head, "id: "...), id, 10), '\n')
+	}
+	s.write(append(head, "data: "...), data, []byte("\n\n"))
+}
+
+func (s *Stream) write(parts ...[]byte) {
+	s.lastWrite = time.Now()
+	_ = s.controller.SetWriteDeadline(s.lastWrite.Add(writeTimeout))
+	for _, part := range parts {
+		if s.err == nil {
+			_, s.err = s.w.Write(part)
+		}
+	}
+}
+
+// Flush sends what has been written.
+func (s *Stream) Flush() error {
+	if s.err == nil {
+		s.err = s.controller.Flush()
+	}
+	return s.err
+}
+
+// Pump passes a run's events to send, with a heartbeat whenever the stream has been quiet.
+// It returns nil after the result, or when send returns io.EOF.
+func (s *Stream) Pump(ctx context.Context, reader *eventlog.Reader, send func(eventlog.Event) error) error {
+	for {
+		events, err := reader.Next(ctx, HeartbeatInterval-time.Since(s.lastWrite))
+		for i := 0; err == nil && i < len(events); i++ {
+			err = send(events[i])
+		}
+		if errors.Is(err, io.EOF) {
+			return s.Flush()
+		} else if err != nil {
+			return err
+		}
+		if time.Since(s.lastWrite) >= HeartbeatInterval {
+			s.write([]byte(": heartbeat\n\n"))
+		}
+		if err := s.Flush(); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-chi/chi/v5"
+
+	"tollgate/api/httpio"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
+
+var usableRequestID = regexp.MustCompile(`^[\w.:-]{1,100}$`).MatchString
+
+// observe gives a request its id, log line and latency sample. It logs the route and never the URL, which may hold a secret.
+func (s *Server) observe(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		started := time.Now()
+		id := r.Header.Get(httpio.RequestIDHeader)
+		if !usableRequestID(id) {
+			id = ids.New("req")
+		}
+		w.Header().Set(httpio.RequestIDHeader, id)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		log := s.Logger.With("request_id", id)
+		route := func() string { return cmp.Or(chi.RouteContext(r.Context()).RoutePattern(), "unmatched") }
+		recorder := &statusRecorder{ResponseWriter: w, onHeader: func(status int) {
+			s.Metrics.HTTPDuration.WithLabelValues(route(), strconv.Itoa(status)).Observe(time.Since(started).Seconds())
+		}}
+		next.ServeHTTP(recorder, r.WithContext(httpio.WithLogger(r.Context(), log)))
+		level := slog.LevelInfo
+		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+			level = slog.LevelDebug
+		}
+		log.Log(r.Context(), level, "request", "method", r.Method, "route", route(), "status", recorder.status, "duration_ms", time.Since(started).Milliseconds())
+	})
+}
+
+type statusRecorder struct {
+	http.ResponseWriter
+	status   int
+	onHeader func(status int)
+}
+
+func (r *statusRecorder) WriteHeader(status int) {
+	if r.status == 0 {
+		r.status = status
+		r.onHeader(status)
+		r.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (r *statusRecorder) Write(data []byte) (int, error) {
+	r.WriteHeader(http.StatusOK)
+	return r.ResponseWriter.Write(data)
+}
+
+func (r *statusRecorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+// refuseUnreadablePath keeps from every route the bytes that Postgres refuses in text.
+func refuseUnreadablePath(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !utf8.ValidString(r.URL.Path) || strings.ContainsRune(r.URL.Path, 0) {
+			httpio.Fail(w, r, fault.New(fault.Invalid, "invalid_request", "the path must be UTF-8 text without NUL"))
+			return
+		}
+		// Routing on the decoded path gives handlers decoded parameters, however the client escaped them.
+		chi.RouteContext(r.Context()).RoutePath = r.URL.Path
+		next.ServeHTTP(w, r)
+	})
+}

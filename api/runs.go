@@ -1,0 +1,128 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"tollgate/api/httpio"
+	"tollgate/eventlog"
+	"tollgate/internal/fault"
+	"tollgate/runs"
+	"tollgate/tenants"
+)
+
+func (s *Server) createRun(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var request runs.Request
+	if err := httpio.Decode(w, r, &request); err != nil {
+		return err
+	}
+	accepted, err := s.Runs.Submit(r.Context(), runs.Submission{
+		Caller: caller, Request: request, IdempotencyKey: r.Header.Get("Idempotency-Key"), RequestID: w.Header().Get(httpio.RequestIDHeader),
+	})
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", "/v1/runs/"+accepted.RunID)
+	if accepted.Replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	if request.Background {
+		run, err := s.Runs.Get(r.Context(), caller, accepted.RunID)
+		return httpio.JSON(w, http.StatusAccepted, run, err)
+	}
+	finished := false
+	defer func() {
+		if !finished && request.CancelsOnDisconnect() {
+			s.cancelAbandoned(r, caller, accepted.RunID)
+		}
+	}()
+	reader, err := s.Runs.Follow(r.Context(), caller, accepted.RunID, 0)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if request.Stream == nil || *request.Stream {
+		finished = streamEvents(w, r, reader)
+		return nil
+	}
+	if err := awaitResult(r.Context(), reader); err != nil {
+		return err
+	}
+	finished = true
+	run, err := s.Runs.Get(r.Context(), caller, accepted.RunID)
+	return httpio.JSON(w, http.StatusOK, run, err)
+}
+
+func (s *Server) cancelAbandoned(r *http.Request, caller tenants.Caller, runID string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), authTimeout)
+	defer cancel()
+	if err := s.Runs.Cancel(ctx, caller, runID); err != nil {
+		httpio.Logger(r).Warn("could not cancel the run of a client that left", "run_id", runID, "error", err)
+	}
+}
+
+// streamEvents reports whether the client was sent the result.
+func streamEvents(w http.ResponseWriter, r *http.Request, reader *eventlog.Reader) bool {
+	stream := httpio.NewStream(w)
+	return stream.Flush() == nil && stream.Pump(r.Context(), reader, func(event eventlog.Event) error {
+		stream.Send(event.Seq, event.Data)
+		return nil
+	}) == nil
+}
+
+func awaitResult(ctx context.Context, reader *eventlog.Reader) error {
+	for {
+		if _, err := reader.Next(ctx, time.Hour); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Server) runEvents(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	query, err := httpio.Query(r, "after")
+	if err != nil {
+		return err
+	}
+	// The header wins: EventSource reconnects to the first URL, whose after is stale by then.
+	cursor := cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("after"), "0")
+	after, err := strconv.ParseInt(cursor, 10, 64)
+	if err != nil || after < 0 {
+		return fault.New(fault.Invalid, "invalid_cursor", "cursor %.100q in Last-Event-ID or after is not an event's seq", cursor)
+	}
+	reader, err := s.Runs.Follow(r.Context(), caller, r.PathValue("id"), after)
+	if err != nil || reader == nil {
+		return httpio.NoContent(w, err)
+	}
+	defer reader.Close()
+	streamEvents(w, r, reader)
+	return nil
+}
+
+func (s *Server) getRun(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	run, err := s.Runs.Get(r.Context(), caller, r.PathValue("id"))
+	return httpio.JSON(w, http.StatusOK, run, err)
+}
+
+func (s *Server) listRuns(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	query, request, err := httpio.PagedQuery(r, "session_id", "user", "status")
+	if err != nil {
+		return err
+	}
+	list, err := s.Runs.List(r.Context(), caller, runs.Filter{SessionID: query.Get("session_id"), User: query.Get("user"), Status: query.Get("status")}, request)
+	return httpio.JSON(w, http.StatusOK, list, err)
+}
+
+func (s *Server) cancelRun(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	run, err := s.Runs.Get(r.Context(), caller, r.PathValue("id"))
+	if err != nil || run.Subtype != nil {
+		return httpio.JSON(w, http.StatusOK, run, err)
+	}
+	return httpio.JSON(w, http.StatusAccepted, run, s.Runs.Cancel(r.Context(), caller, run.ID))
+}

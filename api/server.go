@@ -1,0 +1,87 @@
+// Package api is the gateway's HTTP interface. openapi.yaml describes every route.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"tollgate"
+	"tollgate/api/httpio"
+	"tollgate/billing"
+	"tollgate/internal/fault"
+	"tollgate/internal/metrics"
+	"tollgate/runs"
+	"tollgate/tenants"
+)
+
+// Server holds what the routes need.
+type Server struct {
+	Runs     *runs.Service
+	Tenants  *tenants.Store
+	Ledger   *billing.Ledger
+	Metrics  *metrics.Metrics
+	Logger   *slog.Logger
+	AdminKey string
+}
+
+// Router returns every route of the API.
+func (s *Server) Router() chi.Router {
+	r := chi.NewRouter()
+	r.Use(s.observe, refuseUnreadablePath)
+	r.NotFound(public(func(_ http.ResponseWriter, r *http.Request) error {
+		return fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path)
+	}))
+	r.MethodNotAllowed(methodNotAllowed(r))
+
+	r.Get("/healthz", public(health))
+	r.Get("/readyz", public(s.readiness))
+	r.Get("/openapi.yaml", serveSpec)
+
+	r.Post("/v1/runs", s.tenant(s.createRun))
+	r.Get("/v1/runs", s.tenant(s.listRuns))
+	r.Get("/v1/runs/{id}", s.tenant(s.getRun))
+	r.Get("/v1/runs/{id}/events", s.tenant(s.runEvents))
+	r.Post("/v1/runs/{id}/cancel", s.tenant(s.cancelRun))
+
+	r.Get("/v1/usage", s.tenant(s.usage))
+	r.Get("/v1/budgets", s.tenant(s.ownBudgets))
+
+	r.Post("/v1/admin/tenants", s.admin(s.createTenant))
+	r.Get("/v1/admin/tenants", s.admin(s.listTenants))
+	r.Get("/v1/admin/tenants/{id}", s.admin(s.getTenant))
+	r.Post("/v1/admin/tenants/{id}/keys", s.admin(s.createKey))
+	r.Get("/v1/admin/tenants/{id}/budgets", s.admin(s.tenantBudgets))
+	r.Put("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.putBudget))
+	r.Delete("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.deleteBudget))
+	return r
+}
+
+func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+			if routes.Match(chi.NewRouteContext(), method, r.URL.Path) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		httpio.Problem(w, http.StatusMethodNotAllowed, &fault.Error{Code: "method_not_allowed", Message: "this route does not take that method; see the Allow header"})
+	}
+}
+
+func health(w http.ResponseWriter, _ *http.Request) error {
+	return httpio.JSON(w, http.StatusOK, map[string]string{"status": "ok"}, nil)
+}
+
+func (s *Server) readiness(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	return httpio.JSON(w, http.StatusOK, map[string]string{"status": "ready"}, s.Runs.Ready(ctx))
+}
+
+func serveSpec(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/yaml")
+	_, _ = w.Write(tollgate.OpenAPI)
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tollgate/internal/localpg"
+	"tollgate/migrations"
+)
+
+// database is a migrated Postgres, and the private cluster behind it if there is one.
+type database struct {
+	*pgxpool.Pool
+	schemaVersion uint
+	cluster       *localpg.Cluster
+}
+
+func (s storageSettings) makeDataDir() error {
+	if err := os.MkdirAll(s.DataDir, 0o700); err != nil {
+		return fmt.Errorf("the data folder (GATEWAY_DATA_DIR): %w", err)
+	}
+	return nil
+}
+
+func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err error) {
+	db, url := &database{}, s.DatabaseURL
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, db.close())
+		}
+	}()
+	if url == "" {
+		if err := s.makeDataDir(); err != nil {
+			return nil, err
+		}
+		if db.cluster, err = localpg.Start(ctx, filepath.Join(s.DataDir, "postgres")); err != nil {
+			return nil, err
+		}
+		url = db.cluster.URL()
+	}
+	if db.Pool, err = connect(ctx, url); err != nil {
+		return nil, err
+	}
+	if db.schemaVersion, err = migrations.Up(url); err != nil {
+		return nil, err
+	}
+	return db, nil
+}
+
+func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The parser's own message may quote the password.
+		return nil, errors.New("DATABASE_URL is not a Postgres URL, such as postgres://user:password@host/database")
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = 16
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 5 * time.Second
+	}
+	// A frozen replica must not keep its locks from the one that rescues its runs.
+	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+		return nil
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("cannot reach Postgres (DATABASE_URL): %w", err)
+	}
+	return pool, nil
+}
+
+func (db *database) close() error {
+	if db.Pool != nil {
+		db.Close()
+	}
+	if db.cluster != nil {
+		return db.cluster.Stop()
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+// Command gateway serves the GitHub Copilot CLI agent over HTTP, metered and budgeted.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"tollgate/internal/copilotcli"
+	"tollgate/internal/datadir"
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
+	Demo    demoCommand    `cmd:"" help:"Run the gateway on a built-in scripted model: no account, no provider."`
+	Setup   setupCommand   `cmd:"" help:"Install the pinned Copilot CLI."`
+	Doctor  doctorCommand  `cmd:"" help:"Name what is missing on this machine, and the fix."`
+	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date, and exit."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+// terminal is where a command reads and writes.
+type terminal struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+// exitCode ends a command that has already said why.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process without waiting for runs.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], terminal{os.Stdin, os.Stdout, os.Stderr}))
+}
+
+func run(ctx context.Context, args []string, term terminal) int {
+	parser := kong.Must(&commands{},
+		kong.Name("gateway"),
+		kong.Description("Tollgate: the GitHub Copilot CLI agent behind an HTTP/SSE API, metered and budgeted."),
+		kong.Writers(term.out, term.err),
+		kong.Vars{"data_dir": datadir.Default(), "cache_dir": copilotcli.DefaultDir()},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(term),
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(term.err, "gateway: %v (see gateway --help)\n", err)
+		return 2
+	}
+	err = parsed.Run()
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	} else if err != nil {
+		fmt.Fprintln(term.err, "gateway:", err)
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+type serveCommand struct {
+	serverSettings
+	providerSettings
+	Quickstart bool `env:"GATEWAY_QUICKSTART" help:"Create a tenant named default with a key, and print a curl line that uses it."`
+}
+
+func (c *serveCommand) Run(ctx context.Context, term terminal) error {
+	var greeting *welcome
+	if c.Quickstart {
+		greeting = &welcome{tenant: "default", headline: "Tollgate is running.", body: `{"prompt": "Say hello."}`}
+	}
+	return serve(ctx, &c.serverSettings, c.providerSettings, greeting, term)
+}
+
+func serve(ctx context.Context, settings *serverSettings, provider providerSettings, greeting *welcome, term terminal) (err error) {
+	log := slog.New(slog.NewJSONHandler(term.err, &slog.HandlerOptions{Level: settings.LogLevel}))
+	slog.SetDefault(log)
+	g := &gateway{}
+	defer func() { err = errors.Join(err, g.close()) }()
+	if err := g.open(ctx, settings, provider, log); err != nil {
+		return err
+	}
+	warmCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if err := g.pool.WaitWarm(warmCtx); err != nil && ctx.Err() == nil {
+		log.Warn("no runtime is warm yet; run gateway doctor if runs fail", "error", err)
+	}
+	if provider.ProviderURL == "" {
+		log.Warn("no default provider: set GATEWAY_PROVIDER_URL, or try gateway demo")
+	}
+
+	failed := make(chan error, 2)
+	metricsServer, err := listen(settings.MetricsListen, g.metricsHandler(log), log, failed)
+	if err != nil {
+		return fmt.Errorf("GATEWAY_METRICS_LISTEN: %w", err)
+	}
+	defer func() { _ = metricsServer.Close() }()
+	apiServer, err := listen(settings.Listen, g.api.Router(), log, failed)
+	if err != nil {
+		return fmt.Errorf("GATEWAY_LISTEN: %w", err)
+	}
+	defer func() { _ = apiServer.Close() }()
+	log.Info("listening", "api", apiServer.Addr, "metrics", metricsServer.Addr, "version", version())
+	if greeting != nil {
+		if err := greeting.print(ctx, term.out, g.api.Tenants, apiServer.Addr, metricsServer.Addr); err != nil {
+			return err
+		}
+	}
+
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	log.Info("draining", "timeout", settings.DrainTimeout.String())
+	drainCtx, cancel := context.WithTimeout(context.Background(), settings.DrainTimeout)
+	defer cancel()
+	g.api.Runs.Drain(drainCtx)
+	// Long enough to send the last results. Streams of other replicas' runs are then cut, and reconnect.
+	flushCtx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_ = apiServer.Shutdown(flushCtx)
+	return err
+}
+
+func listen(address string, handler http.Handler, log *slog.Logger, failed chan<- error) (*http.Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{
+		Addr: listener.Addr().String(), Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	go func() { failed <- server.Serve(listener) }()
+	return server, nil
+}
+
+func (g *gateway) metricsHandler(log *slog.Logger) http.Handler {
+	expose := promhttp.HandlerFor(g.registry, promhttp.HandlerOpts{})
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+		defer cancel()
+		// The other series matter most when Postgres is away, so the scrape goes on without it.
+		if err := g.api.Ledger.RefreshGauges(ctx); err != nil {
+			log.Warn("budget gauges are stale", "error", err)
+		}
+		expose.ServeHTTP(w, r)
+	})
+	return mux
+}

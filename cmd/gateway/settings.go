@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/datadir"
+	"tollgate/relay"
+)
+
+type storageSettings struct {
+	DatabaseURL string `env:"DATABASE_URL" help:"Postgres to use. Without it, a private one runs in the data folder."`
+	DataDir     string `env:"GATEWAY_DATA_DIR" default:"${data_dir}" type:"path" help:"Folder for generated keys, saved workspaces and the private Postgres."`
+}
+
+type cacheSettings struct {
+	CacheDir string `env:"GATEWAY_CACHE_DIR" default:"${cache_dir}" type:"path" help:"Folder that holds the Copilot CLI."`
+}
+
+type providerSettings struct {
+	ProviderType string `env:"GATEWAY_PROVIDER_TYPE" default:"openai" help:"Protocol of the default provider: openai."`
+	ProviderURL  string `env:"GATEWAY_PROVIDER_URL" help:"Base URL of the default provider, as in http://host/v1."`
+	ProviderKey  string `env:"GATEWAY_PROVIDER_KEY" help:"Its API key."`
+	Model        string `env:"GATEWAY_MODEL" help:"Model for runs that name none."`
+}
+
+func (s providerSettings) provider() (relay.Provider, error) {
+	provider := relay.Provider{Wire: agent.Wire(cmp.Or(s.ProviderType, "openai")), URL: s.ProviderURL, Key: s.ProviderKey}
+	if provider.URL == "" {
+		return provider, nil
+	}
+	if err := provider.Validate(); err != nil {
+		return provider, fmt.Errorf("the default provider (GATEWAY_PROVIDER_*): %w", err)
+	}
+	return provider, nil
+}
+
+type serverSettings struct {
+	storageSettings
+	cacheSettings
+	Listen        string     `env:"GATEWAY_LISTEN" default:"127.0.0.1:8080" help:"Address of the API."`
+	MetricsListen string     `env:"GATEWAY_METRICS_LISTEN" default:"127.0.0.1:9464" help:"Address of /metrics."`
+	AdminKey      string     `env:"GATEWAY_ADMIN_KEY" help:"Key for /v1/admin, at least 16 characters. Default: generated, in admin.key in the data folder."`
+	SecretKey     string     `env:"GATEWAY_SECRET_KEY" help:"Key that all replicas share, at least 32 characters. Default: generated, in secret.key in the data folder."`
+	LogLevel      slog.Level `env:"GATEWAY_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+
+	MaxOutputTokens int64         `env:"GATEWAY_MAX_OUTPUT_TOKENS" default:"16384" help:"Output cap on calls under a token budget."`
+	SilenceTimeout  time.Duration `env:"GATEWAY_SILENCE_TIMEOUT" default:"4m" help:"How long a model call or runtime may make no progress."`
+	RunTimeout      time.Duration `env:"GATEWAY_RUN_TIMEOUT" default:"2h" help:"How long a run may take."`
+	ToolTimeout     time.Duration `env:"GATEWAY_TOOL_TIMEOUT" default:"30m" help:"How long one native tool call may take."`
+	DrainTimeout    time.Duration `env:"GATEWAY_DRAIN_TIMEOUT" default:"30s" help:"How long runs may go on after SIGTERM."`
+
+	ScratchDir  string        `env:"GATEWAY_SCRATCH_DIR" default:"/var/tmp" type:"path" help:"Folder for live workspaces. As root, any user must be able to pass through it."`
+	Spares      int           `env:"GATEWAY_SPARES" default:"2" help:"Warm runtimes kept ready."`
+	MaxRuntimes int           `env:"GATEWAY_MAX_RUNTIMES" default:"128" help:"Runtime processes at most."`
+	IdleTimeout time.Duration `env:"GATEWAY_IDLE_TIMEOUT" default:"10m" help:"How long an idle session stays warm."`
+}
+
+// Validate is called by kong.
+func (s *serverSettings) Validate() error {
+	var problems []error
+	for name, limit := range map[string]time.Duration{
+		"SILENCE": s.SilenceTimeout, "RUN": s.RunTimeout, "TOOL": s.ToolTimeout, "IDLE": s.IdleTimeout,
+	} {
+		if limit < 10*time.Millisecond {
+			problems = append(problems, fmt.Errorf("GATEWAY_%s_TIMEOUT must be at least 10ms", name))
+		}
+	}
+	for name, count := range map[string]int64{"MAX_OUTPUT_TOKENS": s.MaxOutputTokens, "SPARES": int64(s.Spares), "MAX_RUNTIMES": int64(s.MaxRuntimes)} {
+		if count < 1 {
+			problems = append(problems, fmt.Errorf("GATEWAY_%s must be at least 1", name))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// resolveKeys generates the keys that were not given, and checks the length of both.
+func (s *serverSettings) resolveKeys() error {
+	for _, key := range []struct {
+		value      *string
+		name, file string
+		shortest   int
+	}{
+		{&s.AdminKey, "GATEWAY_ADMIN_KEY", datadir.AdminKeyFile, 16},
+		{&s.SecretKey, "GATEWAY_SECRET_KEY", datadir.SecretKeyFile, 32},
+	} {
+		if *key.value == "" {
+			var err error
+			if *key.value, err = datadir.EnsureKey(s.DataDir, key.file); err != nil {
+				return err
+			}
+		}
+		if len(*key.value) < key.shortest {
+			return fmt.Errorf("%s must be at least %d characters", key.name, key.shortest)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"tollgate/internal/copilotcli"
+	"tollgate/internal/doctor"
+)
+
+type setupCommand struct {
+	cacheSettings
+}
+
+func (c *setupCommand) Run(ctx context.Context, term terminal) error {
+	install, err := copilotcli.SetupIn(ctx, c.CacheDir, term.err)
+	if err == nil {
+		fmt.Fprintf(term.out, "Copilot CLI %s is installed: %s\n", copilotcli.Version, install.Binary)
+	}
+	return err
+}
+
+type doctorCommand struct {
+	storageSettings
+	cacheSettings
+	providerSettings
+}
+
+func (c *doctorCommand) Run(ctx context.Context, term terminal) error {
+	if !doctor.Run(ctx, doctor.Options{CacheDir: c.CacheDir, DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, ProviderURL: c.ProviderURL, Model: c.Model}, term.out) {
+		return exitCode(1)
+	}
+	return nil
+}
+
+type migrateCommand struct {
+	storageSettings
+}
+
+func (c *migrateCommand) Run(ctx context.Context, term terminal) error {
+	db, err := c.openDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(term.out, "The schema is at version %d.\n", db.schemaVersion)
+	return db.close()
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run(term terminal) error {
+	_, err := fmt.Fprintf(term.out, "gateway %s (Copilot CLI %s)\n", version(), copilotcli.Version)
+	return err
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "(devel)"
+}

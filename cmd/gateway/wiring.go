@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"tollgate/api"
+	"tollgate/billing"
+	"tollgate/internal/copilotcli"
+	"tollgate/internal/datadir"
+	"tollgate/internal/metrics"
+	"tollgate/relay"
+	"tollgate/runner/copilot"
+	"tollgate/runs"
+	"tollgate/tenants"
+	"tollgate/workspace"
+)
+
+// gateway is the services of one replica, wired together.
+type gateway struct {
+	api      *api.Server
+	registry *prometheus.Registry
+	pool     *copilot.Pool
+	closers  []func() error
+}
+
+// close stops what open started, last first.
+func (g *gateway) close() (err error) {
+	for _, closer := range slices.Backward(g.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+func (g *gateway) onClose(closer func() error) { g.closers = append(g.closers, closer) }
+
+// open starts the services. The caller closes g whether or not it succeeds.
+func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSettings, log *slog.Logger) error {
+	provider, err := p.provider()
+	if err != nil {
+		return err
+	}
+	install, err := copilotcli.LocateIn(s.CacheDir)
+	if err != nil {
+		return err
+	}
+	if err := s.makeDataDir(); err != nil {
+		return err
+	}
+	if err := s.resolveKeys(); err != nil {
+		return err
+	}
+	g.registry = prometheus.NewRegistry()
+	g.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	instruments := metrics.New(g.registry)
+
+	replica, err := datadir.NewReplica(s.DataDir, s.ScratchDir)
+	if err != nil {
+		return fmt.Errorf("the data or scratch folder: %w", err)
+	}
+	g.onClose(replica.Close)
+	// The pool comes first so that its spares warm up while Postgres starts.
+	g.pool, err = copilot.New(context.WithoutCancel(ctx), copilot.Config{
+		PackageDir: install.PackageDir, ScratchDir: replica.Scratch,
+		Spares: s.Spares, MaxRuntimes: s.MaxRuntimes, IdleTimeout: s.IdleTimeout, Metrics: instruments, Logger: log,
+	})
+	if err != nil {
+		return err
+	}
+	g.onClose(g.pool.Close)
+	db, err := s.openDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	g.onClose(db.close)
+	store, err := tenants.Open(ctx, db.Pool, s.SecretKey)
+	if err != nil {
+		return err
+	}
+	workspaces, err := workspace.OpenFolder(filepath.Join(s.DataDir, "workspaces"))
+	if err != nil {
+		return err
+	}
+	g.onClose(workspaces.Close)
+	ledger := billing.New(db.Pool, billing.Options{Logger: log, Metrics: instruments})
+	g.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		return ledger.Close(ctx)
+	})
+	service, err := runs.Start(ctx, runs.Config{
+		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
+		Relay:    relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
+		Provider: provider, Model: p.Model,
+		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
+	}, replica.Dead)
+	if err != nil {
+		return err
+	}
+	g.onClose(func() error { service.Close(); return nil })
+	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
+	return nil
+}

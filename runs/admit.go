@@ -1,0 +1,166 @@
+package runs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/agent"
+	"tollgate/eventlog"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+	"tollgate/tenants"
+)
+
+const admitTimeout = 10 * time.Second
+
+// Submission is a request and how it arrived.
+type Submission struct {
+	Caller         tenants.Caller
+	Request        Request
+	IdempotencyKey string
+	RequestID      string
+}
+
+// Accepted is a run that Submit started, or that an earlier submission with the same idempotency key did.
+type Accepted struct {
+	RunID    string
+	Replayed bool
+}
+
+// Submit admits a run and starts it. The run does not end with ctx. A refusal costs nothing and stores nothing.
+func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, error) {
+	if err := errors.Join(submission.Request.validate(), ids.CheckLabel("Idempotency-Key", submission.IdempotencyKey)); err != nil {
+		return Accepted{}, err
+	}
+	encoded, err := submission.Request.encode()
+	if err != nil {
+		return Accepted{}, err
+	}
+	// A client that hangs up during the commit must not leave a run that nobody executes.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), admitTimeout)
+	defer cancel()
+	if earlier, err := s.findReplay(ctx, submission, encoded); err != nil || earlier.Replayed {
+		return earlier, err
+	}
+	runID, err := s.admit(ctx, submission, encoded)
+	if err != nil {
+		// The refusal may be the work of a twin that was admitted a moment ago.
+		if earlier, replayErr := s.findReplay(ctx, submission, encoded); earlier.Replayed || fault.Is(replayErr, fault.Unprocessable) {
+			return earlier, replayErr
+		}
+	}
+	return Accepted{RunID: runID}, err
+}
+
+func (s *Service) findReplay(ctx context.Context, submission Submission, encoded []byte) (Accepted, error) {
+	if submission.IdempotencyKey == "" {
+		return Accepted{}, nil
+	}
+	var runID string
+	var hash []byte
+	err := s.DB.QueryRow(ctx, `SELECT id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = $2`,
+		submission.Caller.Tenant.ID, submission.IdempotencyKey).Scan(&runID, &hash)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return Accepted{}, nil
+	case err != nil:
+		return Accepted{}, err
+	case !bytes.Equal(hash, hashRequest(encoded)):
+		return Accepted{}, fault.New(fault.Unprocessable, "idempotency_key_reused", "this Idempotency-Key was used with another body")
+	}
+	return Accepted{RunID: runID, Replayed: true}, nil
+}
+
+func hashRequest(encoded []byte) []byte {
+	sum := sha256.Sum256(encoded)
+	return sum[:]
+}
+
+func (s *Service) admit(ctx context.Context, submission Submission, encoded []byte) (string, error) {
+	e, err := s.plan(ctx, submission)
+	if err != nil {
+		return "", err
+	}
+	if err := s.track(e); err != nil {
+		return "", err
+	}
+	var first eventlog.Event
+	if e.trial, err = s.breakers.allow(e.breakerKey()); err == nil {
+		err = pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
+			first, err = e.insert(ctx, tx, encoded)
+			return err
+		})
+	}
+	if err != nil {
+		e.trial.end(noVerdict)
+		s.untrack(e)
+		return "", err
+	}
+	e.events = s.events.Writer(e.id, e.session.id, first)
+	go e.run()
+	return e.id, nil
+}
+
+// plan resolves what the request leaves out, and makes the checks that need no lock.
+func (s *Service) plan(ctx context.Context, submission Submission) (*execution, error) {
+	request := submission.Request
+	sess, err := s.findSession(ctx, submission.Caller, request)
+	if err != nil {
+		return nil, err
+	}
+	sess.access = cmp.Or(sess.access, agent.AccessNone)
+	sess.settings = request.over(sess.settings)
+	e := &execution{
+		Service: s, Submission: submission, id: ids.New("run"), accepted: time.Now(), session: sess,
+		user: cmp.Or(request.User, sess.user), provider: s.Provider, model: cmp.Or(valueOr(sess.settings.Model, ""), s.Model),
+	}
+	if e.provider.URL == "" {
+		return nil, fault.New(fault.Unavailable, "provider_not_configured", "no model provider is configured; the operator sets GATEWAY_PROVIDER_URL")
+	}
+	if e.model == "" {
+		return nil, fault.Field("model", "is required, because the gateway has no default model")
+	}
+	if err := s.Runner.Supports(sess.access); err != nil {
+		return nil, fault.New(fault.Unprocessable, "sandbox_unavailable", "access %q needs a sandbox: %v", sess.access, err)
+	}
+	if err := s.Ledger.CheckBudgets(ctx, submission.Caller.Tenant.ID, e.user); err != nil {
+		return nil, err
+	}
+	e.log = s.Logger.With("run_id", e.id, "session_id", sess.id, "tenant", submission.Caller.Tenant.ID, "request_id", submission.RequestID)
+	e.ctx, e.stop = context.WithCancelCause(s.ctx)
+	return e, nil
+}
+
+// insert stores the run with its first event, under the tenant's admission lock.
+func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (eventlog.Event, error) {
+	tenant := e.Caller.Tenant
+	var unfinished int
+	batch := &pgx.Batch{}
+	batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('admit/' || $1, 0))`, tenant.ID)
+	batch.Queue(`SELECT count(*) FROM runs WHERE tenant_id = $1 AND status <> 'finished'`, tenant.ID).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&unfinished) })
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+		return eventlog.Event{}, err
+	}
+	if limit := tenants.DefaultMaxConcurrentRuns; unfinished >= limit {
+		return eventlog.Event{}, fault.New(fault.RateLimited, "too_many_runs", "the tenant already has its limit of %d unfinished runs", limit).After(time.Second)
+	}
+	if err := e.session.claim(ctx, tx, tenant.ID, e.id); err != nil {
+		return eventlog.Event{}, err
+	}
+	_, err := tx.Exec(ctx, `
+		INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, access, request, metadata, idempotency_key, request_hash, status, replica_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, 'running', $12)`,
+		e.id, tenant.ID, e.session.id, e.Caller.KeyID, e.user, e.model, e.session.access, encoded,
+		bytes.ToValidUTF8(e.Request.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), e.Replica)
+	if err != nil {
+		return eventlog.Event{}, err
+	}
+	return eventlog.Insert(ctx, tx, agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseInitializing, Seq: 1, RunID: e.id, SessionID: e.session.id})
+}

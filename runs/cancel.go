@@ -1,0 +1,34 @@
+package runs
+
+import (
+	"context"
+
+	"tollgate/agent"
+	"tollgate/tenants"
+)
+
+const cancelChannel = "tollgate_cancel"
+
+var errCancelled = &agent.Stop{Subtype: agent.Cancelled}
+
+// Cancel asks a run to stop, wherever it executes. Its result follows on its stream. A finished run is left as it is.
+func (s *Service) Cancel(ctx context.Context, caller tenants.Caller, runID string) error {
+	// A local run stops even while Postgres is away.
+	if e := s.local(runID); e != nil && e.Caller.Tenant.ID == caller.Tenant.ID {
+		e.stop(errCancelled)
+		return nil
+	}
+	if err := s.authorize(ctx, caller, runID); err != nil {
+		return err
+	}
+	_, err := s.DB.Exec(ctx, `
+		WITH asked AS (UPDATE runs SET cancel_requested = true WHERE id = $1 AND status <> 'finished' RETURNING id)
+		SELECT pg_notify($2, id) FROM asked`, runID, cancelChannel)
+	return err
+}
+
+func (s *Service) cancelLocal(runID string) {
+	if e := s.local(runID); e != nil {
+		e.stop(errCancelled)
+	}
+}

@@ -1,0 +1,181 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/agent"
+	"tollgate/eventlog"
+	"tollgate/internal/metrics"
+	"tollgate/relay"
+	"tollgate/runner"
+)
+
+// settleWithin bounds the wait for calls that are still open when the runtime goes idle.
+const settleWithin = 60 * time.Second
+
+const interruptedNotice = "[Notice from the gateway: the previous turn was interrupted. A tool that was running may not have " +
+	"finished, and the workspace is as it was last saved, so changes made in that turn may be missing. Check before relying on them.]\n\n"
+
+// execution is a run on the replica that executes it.
+type execution struct {
+	*Service
+	Submission
+	id       string
+	accepted time.Time
+	session  session
+	user     string
+	provider relay.Provider
+	model    string
+	log      *slog.Logger
+
+	// stop latches the first reason, an *agent.Stop, for which the run must end.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+
+	events     *eventlog.Writer
+	trial      *trial
+	watchdog   watchdog
+	firstToken sync.Once
+}
+
+func (e *execution) run() {
+	defer e.untrack(e)
+	defer e.events.Close()
+	e.Metrics.ActiveRuns.Inc()
+	e.log.Info("run started", "model", e.model, "access", e.session.access)
+	deadline := time.AfterFunc(e.RunTimeout, func() {
+		e.stop(&agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("the run passed its time limit of %s", e.RunTimeout)})
+	})
+	defer deadline.Stop()
+	ending := e.converse()
+	e.Metrics.ActiveRuns.Dec()
+	e.finish(ending)
+}
+
+// converse runs the prompt on the runtime and returns everything that the run's last transaction stores.
+func (e *execution) converse() ending {
+	gate := e.Relay.Open(e.ctx, relay.Grant{
+		Tenant: e.Caller.Tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id,
+		Provider: e.provider, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
+		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
+	})
+	stopWatching := e.watch(gate)
+	var outcome runner.Outcome
+	lent, err := e.Runner.Open(e.ctx, e.spec())
+	if err == nil {
+		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: e.model})
+		outcome, err = lent.Run(e.ctx, runner.Turn{
+			Prompt: e.prompt(), Transport: gate, Emit: e.emit, Progress: e.watchdog.progress, Save: e.saveCheckpoint,
+		})
+	}
+	stopWatching()
+	if cause := context.Cause(e.ctx); cause != nil {
+		err = cause
+	}
+	settleCtx, cancel := context.WithTimeout(e.Service.ctx, settleWithin)
+	defer cancel()
+	calls := gate.Close(settleCtx)
+
+	end := ending{
+		result:       agent.Message{Type: agent.TypeResult, Subtype: agent.Success, Text: outcome.Text, Usage: &calls.Usage},
+		workspaceKey: e.session.workspaceKey,
+		interrupted:  e.session.interrupted && calls.Calls == 0,
+	}
+	if err != nil {
+		end.fail(e.explain(err, calls.Failure))
+	} else {
+		e.crossCheck(calls.Comparable, outcome.Usage)
+	}
+	e.trial.end(verdictOf(end.result.Subtype, calls.Failure))
+	if lent != nil {
+		e.putAway(lent, &end)
+	}
+	return end
+}
+
+func (e *execution) spec() runner.Spec {
+	spec := runner.Spec{
+		ID: e.session.id, Tenant: e.Caller.Tenant.ID, Access: e.session.access, Version: e.session.version,
+		Wire: e.provider.Wire, Model: e.model,
+		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
+		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
+	}
+	if key := e.session.workspaceKey; key != "" {
+		spec.RestoreWorkspace = func(ctx context.Context, dir string) error { return e.Workspaces.Restore(ctx, key, dir) }
+	}
+	return spec
+}
+
+func (e *execution) prompt() string {
+	if e.session.interrupted && e.session.access != agent.AccessNone {
+		return interruptedNotice + e.Request.Prompt
+	}
+	return e.Request.Prompt
+}
+
+func (e *execution) emit(message agent.Message) {
+	e.watchdog.observe(message)
+	switch message.Type {
+	case agent.TypeAssistantDelta, agent.TypeReasoningDelta, agent.TypeAssistant, agent.TypeToolUse:
+		e.firstToken.Do(func() { e.Metrics.TimeToFirstToken.Observe(time.Since(e.accepted).Seconds()) })
+	case agent.TypeUsage:
+		if message.UnreportedCalls == 0 {
+			e.trial.providerAnswered()
+		}
+	}
+	if err := e.events.Append(message); errors.Is(err, eventlog.ErrFenced) {
+		e.stop(errLeaseLost)
+	} else if err != nil {
+		e.stop(&agent.Stop{Subtype: agent.ErrorRuntime, Reason: err.Error()})
+	}
+}
+
+// saveCheckpoint stops the run if it fails: a tool that ran unrecorded could be run again after a crash.
+func (e *execution) saveCheckpoint(ctx context.Context, checkpoint runner.Checkpoint) error {
+	err := pgx.BeginFunc(ctx, e.DB, func(tx pgx.Tx) error {
+		if _, err := lockRun(ctx, tx, e.id, e.Replica); err != nil {
+			return err
+		}
+		return storeCheckpoint(ctx, tx, e.session.id, checkpoint)
+	})
+	if err != nil && ctx.Err() == nil {
+		e.log.Warn("checkpoint failed", "error", err)
+		e.stop(&agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the conversation could not be saved to the database"})
+	}
+	return err
+}
+
+// explain turns whatever ended the run into the subtype and reason that the tenant sees.
+func (e *execution) explain(err error, failure *relay.Failure) *agent.Stop {
+	stop, ok := errors.AsType[*agent.Stop](err)
+	switch {
+	case !ok:
+		e.log.Error("the runtime failed", "error", err)
+		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime could not start the session; the gateway's log has the cause under this run's id"}
+	case stop.Subtype == agent.ErrorProvider && failure != nil:
+		// The relay saw the provider's answer; the runtime saw only the relay's.
+		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: failure.Reason}
+	case stop.Subtype == agent.ErrorSilentStream:
+		stage := metrics.StageModel
+		if silence, ok := errors.AsType[*silence](err); ok {
+			stage = silence.stage
+		}
+		e.Metrics.SilentStreamAborts.WithLabelValues(stage).Inc()
+	}
+	return stop
+}
+
+func (e *execution) crossCheck(metered, claimed agent.Usage) {
+	tokens := func(u agent.Usage) [2]int64 { return [2]int64{valueOr(u.InputTokens, 0), valueOr(u.OutputTokens, 0)} }
+	if tokens(metered) != tokens(claimed) {
+		e.Metrics.UsageMismatches.Inc()
+		e.log.Warn("the runtime's token count differs from the relay's", "relay", tokens(metered), "runtime", tokens(claimed))
+	}
+}

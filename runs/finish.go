@@ -1,0 +1,130 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/agent"
+	"tollgate/eventlog"
+	"tollgate/internal/fault"
+	"tollgate/internal/retry"
+	"tollgate/runner"
+)
+
+const saveWithin = 5 * time.Minute
+
+// ending is what a run's last transaction stores.
+type ending struct {
+	result       agent.Message
+	checkpoint   runner.Checkpoint
+	workspaceKey string
+	// interrupted makes the next run tell the model that work was lost.
+	interrupted bool
+	// rescued is an ending written for a replica that could not write its own.
+	rescued bool
+}
+
+func (end *ending) fail(stop *agent.Stop) {
+	end.result.Subtype, end.result.IsError, end.result.Error = stop.Subtype, stop.Subtype.IsError(), stop.Reason
+}
+
+// putAway saves the session's conversation and files, and keeps it warm if both are as stored.
+func (e *execution) putAway(lent runner.Session, end *ending) {
+	ctx, cancel := context.WithTimeout(e.Service.ctx, saveWithin)
+	defer cancel()
+	var err error
+	end.checkpoint, err = lent.Checkpoint(ctx)
+	if err == nil && e.session.access.Includes(agent.AccessWrite) {
+		var key string
+		if key, err = e.Workspaces.Save(ctx, e.session.id, lent.Workspace(), e.session.workspaceKey); err == nil {
+			end.workspaceKey = key
+		}
+	}
+	if err == nil {
+		// Before the commit, so that a follow-up sent the moment the result arrives finds it.
+		lent.Release(e.session.version + 1)
+		return
+	}
+	lent.Discard()
+	e.log.Error("could not save the session", "error", err)
+	end.interrupted = true
+	if end.result.Subtype == agent.Success {
+		reason := "the session could not be saved; the gateway's log has the cause under this run's id"
+		if known, ok := errors.AsType[*fault.Error](err); ok {
+			reason = known.Message + "; its changes in this run were not kept"
+		}
+		end.fail(&agent.Stop{Subtype: agent.ErrorRuntime, Reason: reason})
+	}
+}
+
+func (e *execution) finish(end ending) {
+	ctx := e.Service.ctx
+	var event eventlog.Event
+	seq, err := e.events.Seal(ctx)
+	if err == nil {
+		end.result.RunID, end.result.Seq, end.result.DurationMS = e.id, seq, time.Since(e.accepted).Milliseconds()
+		err = retry.Until(ctx, e.log, "store the result", func(ctx context.Context) (err error) {
+			if event, err = e.commitEnding(ctx, e.Replica, end); errors.Is(err, errLeaseLost) {
+				return nil
+			}
+			return err
+		})
+	}
+	if !event.Last {
+		e.log.Warn("this replica did not store the run's result", "error", err)
+		return
+	}
+	e.countEnding(e.log, e.Caller.Tenant.ID, end.result)
+	e.events.Publish(event)
+	if end.workspaceKey != e.session.workspaceKey {
+		if err := e.Workspaces.Delete(ctx, e.session.workspaceKey); err != nil {
+			e.log.Warn("could not delete a replaced workspace version", "error", err)
+		}
+	}
+}
+
+// commitEnding stores the result, the final state and the session's release together, if owner still has the run.
+func (s *Service) commitEnding(ctx context.Context, owner string, end ending) (eventlog.Event, error) {
+	// A rescue skips a version: the old owner may have marked its warm copy with the next one.
+	versions := 1
+	if end.rescued {
+		versions = 2
+	}
+	result := end.result
+	var event eventlog.Event
+	err := pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
+		if result.SessionID, err = lockRun(ctx, tx, result.RunID, owner); err != nil {
+			return err
+		}
+		if err := storeCheckpoint(ctx, tx, result.SessionID, end.checkpoint); err != nil {
+			return err
+		}
+		batch := &pgx.Batch{}
+		batch.Queue(`
+			UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, finished_at = now() WHERE id = $1`,
+			result.RunID, result.Subtype, []byte(result.Text), []byte(result.Error), result.DurationMS)
+		batch.Queue(`
+			UPDATE sessions SET active_run_id = NULL, version = version + $2, interrupted = $3, updated_at = now(),
+				workspace_key = CASE WHEN $4 THEN workspace_key ELSE $5 END
+			WHERE id = $1`, result.SessionID, versions, end.interrupted, end.rescued, end.workspaceKey)
+		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+			return err
+		}
+		event, err = eventlog.Insert(ctx, tx, result)
+		return err
+	})
+	if err != nil {
+		return eventlog.Event{}, err
+	}
+	return event, nil
+}
+
+func (s *Service) countEnding(log *slog.Logger, tenant string, result agent.Message) {
+	s.Metrics.Runs.WithLabelValues(s.Metrics.Tenant(tenant), string(result.Subtype)).Inc()
+	s.Metrics.RunDuration.Observe(float64(result.DurationMS) / 1000)
+	log.Info("run finished", "subtype", result.Subtype, "duration_ms", result.DurationMS)
+}

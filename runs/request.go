@@ -1,0 +1,117 @@
+package runs
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
+
+// Limits of a Request.
+const (
+	MaxPromptBytes   = 1 << 20
+	MaxMetadataBytes = 16 << 10
+	DefaultMaxTurns  = 50
+	MaxMaxTurns      = 10_000
+)
+
+var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+
+// Request is the body of a new run.
+type Request struct {
+	Prompt       string `json:"prompt"`
+	SessionID    string `json:"session_id,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+	User         string `json:"user,omitempty"`
+	Settings
+	Access   agent.Access    `json:"access,omitempty"`
+	MaxTurns *int            `json:"max_turns,omitempty"`
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+
+	Stream       *bool  `json:"stream,omitempty"`
+	Background   bool   `json:"background,omitempty"`
+	OnDisconnect string `json:"on_disconnect,omitempty"`
+}
+
+// Settings stay with a session until a run gives others. An empty string clears one.
+type Settings struct {
+	Model        *string `json:"model,omitempty"`
+	SystemPrompt *string `json:"system_prompt,omitempty"`
+	Effort       *string `json:"effort,omitempty"`
+}
+
+func (s Settings) over(earlier Settings) Settings {
+	return Settings{
+		Model:        firstSet(s.Model, earlier.Model),
+		SystemPrompt: firstSet(s.SystemPrompt, earlier.SystemPrompt),
+		Effort:       firstSet(s.Effort, earlier.Effort),
+	}
+}
+
+func firstSet[T any](a, b *T) *T {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+func valueOr[T any](p *T, fallback T) T { return *firstSet(p, &fallback) }
+
+// CancelsOnDisconnect reports whether the run should end with the request that started it.
+func (r Request) CancelsOnDisconnect() bool { return r.OnDisconnect == "cancel" }
+
+func (r Request) validate() error {
+	if strings.TrimSpace(r.Prompt) == "" {
+		return fault.Field("prompt", "is required and must not be empty")
+	}
+	for field, text := range map[string]string{"prompt": r.Prompt, "system_prompt": valueOr(r.SystemPrompt, "")} {
+		if len(text) > MaxPromptBytes {
+			return fault.New(fault.TooLarge, "prompt_too_large", "%s is %d bytes; the limit is 1 MiB (%d bytes)", field, len(text), MaxPromptBytes).With("field", field)
+		}
+	}
+	for field, label := range map[string]string{"session_id": r.SessionID, "conversation": r.Conversation, "user": r.User, "model": valueOr(r.Model, "")} {
+		if err := ids.CheckLabel(field, label); err != nil {
+			return err
+		}
+	}
+	switch effort, turns := valueOr(r.Effort, ""), valueOr(r.MaxTurns, DefaultMaxTurns); {
+	case r.SessionID != "" && r.Conversation != "":
+		return fault.Field("conversation", "cannot be given together with session_id")
+	case r.Access != "" && !r.Access.Valid():
+		return fault.Field("access", "must be none, read, write or full")
+	case effort != "" && !slices.Contains(efforts, effort):
+		return fault.Field("effort", "must be one of %s", strings.Join(efforts, ", "))
+	case turns < 1 || turns > MaxMaxTurns:
+		return fault.Field("max_turns", "must be from 1 to %d", MaxMaxTurns)
+	case r.OnDisconnect != "" && r.OnDisconnect != "continue" && !r.CancelsOnDisconnect():
+		return fault.Field("on_disconnect", "must be continue or cancel")
+	case r.Background && r.CancelsOnDisconnect():
+		return fault.Field("on_disconnect", "cannot be cancel for a background run")
+	case len(r.Metadata) > MaxMetadataBytes:
+		return fault.Field("metadata", "is %d bytes; the limit is %d", len(r.Metadata), MaxMetadataBytes)
+	case len(r.Metadata) > 0 && r.Metadata[0] != '{' && string(r.Metadata) != "null":
+		return fault.Field("metadata", "must be an object")
+	}
+	return nil
+}
+
+// encode is the stored form. The same request gives the same bytes however its fields were ordered or spaced.
+func (r Request) encode() ([]byte, error) {
+	if len(r.Metadata) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(r.Metadata))
+		decoder.UseNumber()
+		var metadata any
+		err := decoder.Decode(&metadata)
+		if err == nil {
+			r.Metadata, err = json.Marshal(metadata)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(r)
+}

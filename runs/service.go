@@ -1,0 +1,162 @@
+// Package runs is the life of a run: admission, its session, its lease, the watchdog and its one result.
+package runs
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tollgate/agent"
+	"tollgate/billing"
+	"tollgate/eventlog"
+	"tollgate/internal/bus"
+	"tollgate/internal/fault"
+	"tollgate/internal/metrics"
+	"tollgate/relay"
+	"tollgate/runner"
+	"tollgate/workspace"
+)
+
+// Config is what a Service is built from.
+type Config struct {
+	// Replica names this process, and no other before or after it.
+	Replica    string
+	DB         *pgxpool.Pool
+	Runner     runner.Runner
+	Relay      *relay.Relay
+	Ledger     *billing.Ledger
+	Workspaces *workspace.Store
+	Metrics    *metrics.Metrics
+	Logger     *slog.Logger
+
+	Provider relay.Provider
+	Model    string
+
+	SilenceTimeout time.Duration
+	RunTimeout     time.Duration
+	ToolTimeout    time.Duration
+}
+
+// Service executes runs on this replica, and reads or cancels those of any replica.
+type Service struct {
+	Config
+	events   *eventlog.Log
+	breakers *breakers
+
+	ctx        context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+
+	mu        sync.Mutex
+	active    map[string]*execution
+	draining  bool
+	executing sync.WaitGroup
+}
+
+// Start takes this replica's lease and ends the runs of the replicas in dead, which are known to have exited.
+func Start(ctx context.Context, config Config, dead []string) (*Service, error) {
+	s := &Service{Config: config, breakers: newBreakers(config.Metrics), active: map[string]*execution{}}
+	if err := s.renewLease(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.dropLeases(ctx, dead...); err != nil {
+		return nil, err
+	}
+	if s.Model != "" {
+		s.Metrics.BreakerState.WithLabelValues(defaultProvider, s.Metrics.Model(s.Model))
+	}
+	s.events = eventlog.New(s.DB, s.Replica, s.Logger)
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	if err := s.rescueOrphans(ctx); err != nil {
+		s.Logger.Warn("could not end interrupted runs; will try again", "error", err)
+	}
+	s.background.Go(s.keepLease)
+	s.background.Go(func() {
+		bus.Listen(s.ctx, s.DB.Config().ConnConfig, s.Logger, map[string]func(string){
+			eventlog.Channel: s.events.Notify,
+			cancelChannel:    s.cancelLocal,
+		})
+	})
+	return s, nil
+}
+
+var errDraining = fault.New(fault.Unavailable, "shutting_down", "this gateway is shutting down").After(time.Second)
+
+// Ready returns why this replica should get no new runs, or nil.
+func (s *Service) Ready(ctx context.Context) error {
+	s.mu.Lock()
+	draining := s.draining
+	s.mu.Unlock()
+	if draining {
+		return errDraining
+	}
+	return s.DB.Ping(ctx)
+}
+
+// Drain refuses new runs and lets the others finish until ctx ends; those left then end as interrupted.
+func (s *Service) Drain(ctx context.Context) {
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
+	finished := make(chan struct{})
+	go func() { s.executing.Wait(); close(finished) }()
+	select {
+	case <-finished:
+		return
+	case <-ctx.Done():
+	}
+	s.mu.Lock()
+	for _, e := range s.active {
+		e.stop(&agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway shut down before the run finished"})
+	}
+	s.mu.Unlock()
+	// If Postgres is away the results cannot be stored, and the next replica to start writes them.
+	const storeResultsWithin = 15 * time.Second
+	select {
+	case <-finished:
+	case <-time.After(storeResultsWithin):
+		s.stop()
+		<-finished
+	}
+}
+
+// Close gives up the lease and ends all readers. Call Drain first.
+func (s *Service) Close() {
+	s.stop()
+	s.background.Wait()
+	s.events.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if err := s.dropLeases(ctx, s.Replica); err != nil {
+		s.Logger.Warn("could not give up the lease; it will expire", "error", err)
+	}
+}
+
+// track registers an execution before its row exists, so that a row without one is known to be lost.
+func (s *Service) track(e *execution) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.draining {
+		return errDraining
+	}
+	s.active[e.id] = e
+	s.executing.Add(1)
+	return nil
+}
+
+func (s *Service) untrack(e *execution) {
+	e.stop(nil)
+	s.mu.Lock()
+	delete(s.active, e.id)
+	s.mu.Unlock()
+	s.executing.Done()
+}
+
+func (s *Service) local(runID string) *execution {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.active[runID]
+}

@@ -1,0 +1,110 @@
+package runs
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/metrics"
+	"tollgate/relay"
+)
+
+// retryBackoff is the longest that the runtime rests, saying nothing, before it repeats a failed model call.
+const retryBackoff = 65 * time.Second
+
+// silence is the watchdog's reason to stop a run. A silent model call is the relay's to find.
+type silence struct {
+	stage string
+	limit time.Duration
+}
+
+func (s *silence) Error() string {
+	return fmt.Sprintf("the agent runtime was silent for %s (stage: %s)", s.limit, s.stage)
+}
+
+func (s *silence) Unwrap() error {
+	return &agent.Stop{Subtype: agent.ErrorSilentStream, Reason: s.Error()}
+}
+
+// watchdog knows when the runtime last made progress and what it may be waiting for.
+type watchdog struct {
+	mu           sync.Mutex
+	lastProgress time.Time
+	runtimeSpoke bool
+	runningTools map[string]time.Time
+}
+
+// callActivity is what the relay knows of a run's model calls.
+type callActivity struct {
+	busy, retrying bool
+	last           time.Time
+}
+
+func (w *watchdog) progress() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastProgress, w.runtimeSpoke = time.Now(), true
+}
+
+func (w *watchdog) observe(message agent.Message) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	// A subagent is no excuse for silence: its own calls and tools are watched.
+	case message.Type == agent.TypeToolUse && message.Kind != "task":
+		if w.runningTools == nil {
+			w.runningTools = map[string]time.Time{}
+		}
+		w.runningTools[message.ToolUseID] = time.Now()
+	case message.Type == agent.TypeToolResult:
+		delete(w.runningTools, message.ToolUseID)
+		w.lastProgress = time.Now()
+	}
+}
+
+// check returns the reason to stop the run now, or nil.
+func (w *watchdog) check(calls callActivity, silenceLimit, toolLimit time.Duration) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, started := range w.runningTools {
+		if time.Since(started) > toolLimit {
+			return &agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("a tool passed its time limit of %s", toolLimit)}
+		}
+	}
+	limit := silenceLimit
+	if calls.retrying {
+		limit = max(limit, retryBackoff)
+	}
+	if calls.busy || len(w.runningTools) > 0 || min(time.Since(w.lastProgress), time.Since(calls.last)) < limit {
+		return nil
+	}
+	if w.runtimeSpoke {
+		return &silence{metrics.StageRuntime, limit}
+	}
+	return &silence{metrics.StageStartup, limit}
+}
+
+// watch checks the run until the returned function is called.
+func (e *execution) watch(gate *relay.Gate) (stop func()) {
+	e.watchdog.lastProgress = time.Now()
+	ticker := time.NewTicker(min(e.SilenceTimeout/10, e.ToolTimeout/10, time.Second))
+	done := make(chan struct{})
+	go func() {
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+			}
+			calls := callActivity{retrying: gate.Retrying()}
+			calls.busy, calls.last = gate.Activity()
+			if err := e.watchdog.check(calls, e.SilenceTimeout, e.ToolTimeout); err != nil {
+				e.stop(err)
+				return
+			}
+		}
+	}()
+	return func() { close(done) }
+}
