@@ -1,0 +1,146 @@
+// Package sandbox runs an untrusted program under bubblewrap: no network, no host files beyond /usr
+// and the given mounts, no inherited environment, and never as root.
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"time"
+)
+
+// Limits of one sandbox.
+const (
+	maxDataBytes   = 2 << 30 // private memory of each process
+	maxFileBytes   = 1 << 30
+	maxTasks       = 256 // processes and threads together
+	maxDescriptors = 4096
+	tmpBytes       = 256 << 20
+	shmBytes       = 64 << 20
+)
+
+// Mount shows a host folder inside the sandbox.
+type Mount struct {
+	Host, Inside string
+	Writable     bool
+}
+
+// Spec is a program and all that it may see.
+type Spec struct {
+	Args []string
+	// Env is the whole environment.
+	Env    []string
+	Dir    string
+	Mounts []Mount
+	// Unconfined runs Args on the host, without Mounts or limits. It is for a program that runs no tenant code.
+	Unconfined bool
+}
+
+// systemPaths are shown read-only where the host has them. The certificates are needed even with no network.
+var systemPaths = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib64",
+	"/etc/ssl/certs", "/etc/alternatives", "/etc/ld.so.cache",
+}
+
+// identityFiles name the sandbox's user, whom the host's own files must not be shown for.
+func identityFiles() map[string]string {
+	uid, gid := owner()
+	return map[string]string{
+		"/etc/passwd": fmt.Sprintf("agent:x:%d:%d::/home/agent:/bin/bash\n", uid, gid),
+		"/etc/group":  fmt.Sprintf("agent:x:%d:\n", gid),
+	}
+}
+
+// command builds the process for spec. The caller closes its ExtraFiles.
+func command(spec Spec) (*exec.Cmd, error) {
+	cmd := &exec.Cmd{Path: spec.Args[0], Args: spec.Args, Dir: spec.Dir, SysProcAttr: unprivileged()}
+	// A nil Env would inherit ours, which /proc/1/environ shows whatever bubblewrap clears.
+	cmd.Env = append([]string{}, spec.Env...)
+	if spec.Unconfined {
+		return cmd, nil
+	}
+	bwrap, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, errors.New("bubblewrap is not installed: install the bubblewrap package, so that bwrap is on PATH")
+	}
+	args := []string{bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent",
+		"--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"}
+	for _, path := range systemPaths {
+		if target, err := os.Readlink(path); err == nil {
+			args = append(args, "--symlink", target, path)
+		} else {
+			args = append(args, "--ro-bind-try", path, path)
+		}
+	}
+	for path, content := range identityFiles() {
+		file, err := filledPipe(content)
+		if err != nil {
+			closeAll(cmd.ExtraFiles...)
+			return nil, err
+		}
+		args = append(args, "--ro-bind-data", strconv.Itoa(3+len(cmd.ExtraFiles)), path)
+		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+	}
+	args = append(args, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
+		"--size", strconv.Itoa(shmBytes), "--tmpfs", "/dev/shm", "--size", strconv.Itoa(tmpBytes), "--tmpfs", "/tmp")
+	for _, mount := range spec.Mounts {
+		bind := "--ro-bind"
+		if mount.Writable {
+			bind = "--bind"
+		}
+		args = append(args, bind, mount.Host, mount.Inside)
+	}
+	// Left writable, / and /dev are each a tmpfs of half the host's memory.
+	args = append(args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", spec.Dir, "--",
+		// Set inside the user namespace, the task limit counts this sandbox alone.
+		"/usr/bin/prlimit", "--core=0", "--data="+strconv.Itoa(maxDataBytes), "--fsize="+strconv.Itoa(maxFileBytes),
+		"--nproc="+strconv.Itoa(maxTasks), "--nofile="+strconv.FormatUint(descriptorLimit(), 10), "--")
+	cmd.Path, cmd.Args, cmd.Dir = bwrap, append(args, spec.Args...), "/"
+	return cmd, nil
+}
+
+// filledPipe returns a file that reads as content, which must fit a pipe's buffer.
+func filledPipe(content string) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	_, err = writer.WriteString(content)
+	if err = errors.Join(err, writer.Close()); err != nil {
+		closeAll(reader)
+		return nil, err
+	}
+	return reader, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
+
+// Probe returns nil if a sandbox starts on this host, or else the reason and the fix.
+func Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	process, err := Start(Spec{Args: []string{"/bin/true"}, Dir: "/"})
+	if err != nil {
+		return err
+	}
+	defer process.Kill()
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("bubblewrap did not start: %w", ctx.Err())
+	case <-process.Done():
+	}
+	if process.Err() == nil {
+		return nil
+	}
+	return fmt.Errorf("bubblewrap cannot start a sandbox (%s): it needs bubblewrap 0.8 or later, /usr/bin/prlimit and "+
+		"unprivileged user namespaces; in a container, set seccomp, apparmor and systempaths to unconfined; "+
+		"on Ubuntu, give bwrap an AppArmor profile that allows userns", bytes.TrimSpace(process.Stderr()))
+}

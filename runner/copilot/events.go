@@ -1,0 +1,228 @@
+package copilot
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"tollgate/agent"
+	"tollgate/runner"
+)
+
+// transcript is what a turn's events have said so far.
+type transcript struct {
+	outcome runner.Outcome
+	// prompted is set once the runtime has taken this turn's prompt. An idle event before that is the last turn's.
+	prompted    bool
+	calledModel bool
+	hasOutput   bool
+	failure     *rpc.SessionErrorData
+	openTools   map[toolKey]openTool
+	// unfinished is the message that each agent is streaming.
+	unfinished map[string]string
+}
+
+// toolKey includes the agent because a model may give two agents' calls one id.
+type toolKey struct{ agentID, toolCallID string }
+
+type openTool struct {
+	name    string
+	started time.Time
+}
+
+func newTranscript() transcript {
+	return transcript{openTools: map[toolKey]openTool{}, unfinished: map[string]string{}}
+}
+
+// onEvent is called by the SDK for each event of the session, in order.
+func (s *session) onEvent(event sdk.SessionEvent) {
+	t := s.runtime.enterTurn(s.id)
+	if t == nil {
+		return
+	}
+	defer t.leave()
+	if t.Progress != nil {
+		t.Progress()
+	}
+	agentID := valueOf(event.AgentID)
+	var message agent.Message
+	t.update(func() {
+		t.follow(agentID, event.Data)
+		message = t.translate(agentID, event.Data)
+		if len(t.openTools)+len(t.unfinished) > maxTracked {
+			s.runtime.kill(violation("too many open tools and messages"))
+		}
+	})
+	if message.Type != "" {
+		t.emit(agentID, message)
+		s.resumeRefill()
+	}
+}
+
+func (t *turn) emit(agentID string, message agent.Message) {
+	if message.Type != agent.TypeSubagent {
+		message.ParentToolUseID = t.session.subagents.parent(agentID)
+	}
+	if t.Emit != nil {
+		t.Emit(message)
+	}
+}
+
+// follow records the events that decide when and how the turn ends.
+func (t *turn) follow(agentID string, data rpc.SessionEventData) {
+	switch data := data.(type) {
+	case *rpc.AssistantUsageData:
+		t.outcome.Usage = t.outcome.Usage.Plus(agent.Usage{
+			InputTokens: data.InputTokens, OutputTokens: data.OutputTokens, ReasoningTokens: data.ReasoningTokens,
+			CacheReadTokens: data.CacheReadTokens, CacheWriteTokens: data.CacheWriteTokens,
+		})
+	case *rpc.SessionBackgroundTasksChangedData:
+		t.tasksChanged = true
+	}
+	if agentID != "" {
+		return
+	}
+	switch data := data.(type) {
+	case *rpc.UserMessageData:
+		t.prompted = true
+	case *rpc.AssistantTurnStartData:
+		t.idle, t.agentIdle, t.failure = false, false, nil
+	case *rpc.AssistantIdleData:
+		t.agentIdle, t.tasksChanged = true, true
+	case *rpc.SessionErrorData:
+		t.failure = data
+	case *rpc.SessionIdleData:
+		t.idle = t.prompted || t.failure != nil || t.ctx.Err() != nil
+	case *rpc.SessionCompactionStartData:
+		t.compacting = true
+	case *rpc.SessionCompactionCompleteData:
+		t.compacting = false
+	}
+}
+
+// translate is the allowlist of events that a client sees: others hold the system prompt and the whole conversation.
+// It returns the zero Message for the rest.
+func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Message {
+	switch data := data.(type) {
+	case *rpc.AssistantMessageDeltaData:
+		if data.DeltaContent != "" {
+			t.unfinished[agentID] = data.MessageID
+			return agent.Message{Type: agent.TypeAssistantDelta, MessageID: data.MessageID, Text: data.DeltaContent}
+		}
+	case *rpc.AssistantReasoningDeltaData:
+		if data.DeltaContent != "" {
+			t.unfinished[agentID] = data.ReasoningID
+			return agent.Message{Type: agent.TypeReasoningDelta, MessageID: data.ReasoningID, Text: data.DeltaContent}
+		}
+	case *rpc.AssistantMessageData:
+		delete(t.unfinished, agentID)
+		if data.Content != "" {
+			if agentID == "" {
+				t.outcome.Text, t.hasOutput = data.Content, true
+			}
+			return agent.Message{Type: agent.TypeAssistant, MessageID: data.MessageID, Text: data.Content}
+		}
+	case *rpc.AssistantTurnRetryData:
+		// A call that the run's own end has cut is not going to be retried.
+		if t.ctx.Err() == nil {
+			defer delete(t.unfinished, agentID)
+			return agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseRetrying, MessageID: t.unfinished[agentID]}
+		}
+	case *rpc.ToolExecutionStartData:
+		return t.toolUse(agentID, data)
+	case *rpc.ToolExecutionCompleteData:
+		return t.toolResult(agentID, data)
+	case *rpc.SubagentStartedData:
+		if agentID != "" && t.session.subagents.add(agentID, data.ToolCallID) > maxTracked {
+			t.session.runtime.kill(violation("too many subagents"))
+		}
+		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseStarted, Agent: data.AgentName, ToolUseID: data.ToolCallID}
+	case *rpc.SubagentCompletedData:
+		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseCompleted, Agent: data.AgentName, ToolUseID: data.ToolCallID}
+	case *rpc.SubagentFailedData:
+		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseFailed, Agent: data.AgentName, ToolUseID: data.ToolCallID, Error: data.Error}
+	}
+	return agent.Message{}
+}
+
+func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.Message {
+	key := toolKey{agentID, data.ToolCallID}
+	if _, open := t.openTools[key]; open {
+		return agent.Message{}
+	}
+	t.openTools[key] = openTool{name: data.ToolName, started: time.Now()}
+	kind := toolKind(data.ToolName)
+	t.hasOutput = true
+	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
+	input := json.RawMessage("{}")
+	if data.Arguments != nil {
+		input, _ = json.Marshal(data.Arguments) // It was decoded from JSON.
+	}
+	return agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input}
+}
+
+func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) agent.Message {
+	key := toolKey{agentID, data.ToolCallID}
+	// On resume, the runtime also completes the tools that an earlier run left open.
+	if _, open := t.openTools[key]; !open {
+		return agent.Message{}
+	}
+	message := t.closeTool(key)
+	t.toolFinished = true
+	message.IsError = !data.Success
+	if data.Result != nil {
+		message.Text = data.Result.Content
+	}
+	if data.Error != nil {
+		message.Text = cmp.Or(data.Error.Message, message.Text)
+		message.Denied = slices.Contains([]string{"denied", "rejected"}, valueOf(data.Error.Code))
+	}
+	if data.ShellExecution != nil {
+		message.ExitCode = new(int(data.ShellExecution.ExitCode))
+		message.IsError = message.IsError || *message.ExitCode != 0
+	}
+	return message
+}
+
+func (t *turn) closeTool(key toolKey) agent.Message {
+	tool := t.openTools[key]
+	delete(t.openTools, key)
+	delete(t.savedTools, key.toolCallID)
+	return agent.Message{Type: agent.TypeToolResult, ToolUseID: key.toolCallID, Tool: tool.name, DurationMS: time.Since(tool.started).Milliseconds()}
+}
+
+// closeOpenTools gives a result to each tool that the runtime went idle without finishing. No callback runs any more.
+func (t *turn) closeOpenTools() {
+	byID := func(a, b toolKey) int { return strings.Compare(a.toolCallID, b.toolCallID) }
+	for _, key := range slices.SortedFunc(maps.Keys(t.openTools), byID) {
+		message := t.closeTool(key)
+		message.IsError, message.Text = true, "The turn ended before the tool did."
+		t.emit(key.agentID, message)
+	}
+}
+
+// providerErrors are the types of session error that a model call causes.
+var providerErrors = []string{"query", "authentication", "authorization", "quota", "rate_limit", "context_limit"}
+
+// verdict is why a turn that went idle is not a success, or nil.
+func (t *turn) verdict() error {
+	switch {
+	case t.failure != nil && t.calledModel && (t.failure.StatusCode != nil || slices.Contains(providerErrors, t.failure.ErrorType)):
+		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: fmt.Sprintf("the model call failed: %.1000s", t.failure.Message)}
+	case t.failure != nil:
+		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: fmt.Sprintf("the agent runtime failed: %.1000s", t.failure.Message)}
+	case t.hasOutput:
+		return nil
+	case t.calledModel:
+		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: "the model answered with no text and no tool call"}
+	default:
+		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime ended the turn with no output"}
+	}
+}

@@ -1,0 +1,156 @@
+package copilot
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const (
+	maxFrameBytes = 64 << 20
+	// The SDK buffers a model request until its last chunk. These bound what one runtime can leave there.
+	maxBufferedRequestBytes = 256 << 20
+	maxBufferedRequests     = 1024
+)
+
+// violation is output that no honest runtime writes. Its text holds none of that output.
+type violation string
+
+func (v violation) Error() string { return "it broke the protocol: " + string(v) }
+
+var frameHeader = regexp.MustCompile(`^Content-Length: ([1-9]\d{0,17})\r\n$`)
+
+// readFrame returns one whole frame, and its body. Memory grows with the bytes that arrive, not with the length claimed.
+func readFrame(in *bufio.Reader, limit int64) (frame, body []byte, err error) {
+	line, err := in.ReadSlice('\n')
+	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		return nil, nil, err
+	}
+	match := frameHeader.FindSubmatch(line)
+	if match == nil {
+		return nil, nil, violation("output that is not a frame")
+	}
+	length, _ := strconv.ParseInt(string(match[1]), 10, 64)
+	if length > limit {
+		return nil, nil, violation(fmt.Sprintf("a frame of %d bytes, where the limit is %d", length, limit))
+	}
+	const blankLine = "\r\n"
+	headerLength := len(line)
+	buffer := bytes.NewBuffer(make([]byte, 0, headerLength+len(blankLine)+int(min(length, 1<<20))+bytes.MinRead))
+	buffer.Write(line)
+	if _, err := io.CopyN(buffer, in, int64(len(blankLine))+length); err != nil {
+		return nil, nil, err
+	}
+	body, ok := bytes.CutPrefix(buffer.Bytes()[headerLength:], []byte(blankLine))
+	if !ok {
+		return nil, nil, violation("a frame with no blank line")
+	}
+	return buffer.Bytes(), body, nil
+}
+
+// jsonSize decodes any JSON value to its length.
+type jsonSize int
+
+func (s *jsonSize) UnmarshalJSON(data []byte) error {
+	*s = jsonSize(len(data))
+	return nil
+}
+
+// envelope is the part of a JSON-RPC message that decides whether the SDK may see it.
+type envelope struct {
+	JSONRPC string    `json:"jsonrpc"`
+	ID      jsonSize  `json:"id"`
+	Method  string    `json:"method"`
+	Result  jsonSize  `json:"result"`
+	Error   *struct{} `json:"error"`
+	Params  struct {
+		RequestID string   `json:"requestId"`
+		Data      jsonSize `json:"data"`
+		Event     struct {
+			Type string `json:"type"`
+		} `json:"event"`
+	} `json:"params"`
+}
+
+// frameFilter stands between a runtime's stdout and the SDK, which trusts what it reads.
+type frameFilter struct {
+	mu       sync.Mutex
+	buffered map[string]int
+	total    int
+}
+
+// copy passes on whole, valid frames until either side ends or the runtime commits a violation.
+func (f *frameFilter) copy(sdk io.Writer, stdout io.Reader) error {
+	in := bufio.NewReaderSize(stdout, 64<<10)
+	for {
+		frame, body, err := readFrame(in, maxFrameBytes)
+		if err != nil {
+			return err
+		}
+		wanted, err := f.inspect(body)
+		if err != nil {
+			return err
+		}
+		if wanted {
+			if _, err := sdk.Write(frame); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (f *frameFilter) inspect(body []byte) (wanted bool, err error) {
+	var message envelope
+	if json.Unmarshal(body, &message) != nil || message.JSONRPC != "2.0" {
+		return false, violation("a frame that is not JSON-RPC")
+	}
+	switch {
+	case message.Method == "":
+		if message.ID == 0 || (message.Result > 0) == (message.Error != nil) {
+			return false, violation("a frame that is neither a request nor a response")
+		}
+		return true, nil
+	case message.ID == 0:
+		// The SDK handles notifications where a panic would end the gateway, so it gets only those that we use.
+		return message.Method == "session.event" && !isDiagnostic(message.Params.Event.Type), nil
+	case message.Method == "llmInference.httpRequestStart",
+		message.Method == "llmInference.httpRequestChunk" && int(message.Params.Data) > len(`""`):
+		return true, f.buffer(message.Params.RequestID, len(body))
+	default:
+		return true, nil
+	}
+}
+
+// isDiagnostic picks out the events that repeat the whole conversation, which are costly to decode.
+func isDiagnostic(eventType string) bool {
+	return strings.HasPrefix(eventType, "model.") || eventType == "system.message"
+}
+
+func (f *frameFilter) buffer(requestID string, size int) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.buffered == nil {
+		f.buffered = map[string]int{}
+	}
+	f.buffered[requestID] += size
+	f.total += size
+	if f.total > maxBufferedRequestBytes || len(f.buffered) > maxBufferedRequests {
+		return violation("too many unfinished model requests")
+	}
+	return nil
+}
+
+// delivered notes that a model request has left the SDK's buffer.
+func (f *frameFilter) delivered(requestID string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.total -= f.buffered[requestID]
+	delete(f.buffered, requestID)
+}

@@ -1,0 +1,71 @@
+package copilot
+
+import (
+	"bufio"
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// link joins the SDK to a runtime's pipes. The SDK reads either a process that it started itself or a TCP
+// connection, so a loopback connection is the only place where frames can be checked before it sees them.
+type link struct {
+	listener net.Listener
+	token    string
+	filter   frameFilter
+}
+
+// serve admits the one connection that presents the token, stops listening, and carries frames both ways
+// until ctx ends. It calls fail, which must end ctx and close the pipes, before the SDK can see the connection close.
+func (l *link) serve(ctx context.Context, stdin io.Writer, stdout io.Reader, fail func(error)) {
+	var copiers sync.WaitGroup
+	defer copiers.Wait()
+	defer context.AfterFunc(ctx, func() { _ = l.listener.Close() })()
+	var admit sync.Once
+	for {
+		conn, err := l.listener.Accept()
+		if err != nil {
+			admit.Do(func() { fail(err) })
+			return
+		}
+		copiers.Go(func() {
+			defer func() { _ = conn.Close() }()
+			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			requests, hello := l.authenticate(conn)
+			admitted := false
+			if hello != nil {
+				admit.Do(func() { admitted = true })
+			}
+			if !admitted {
+				return
+			}
+			_ = l.listener.Close()
+			copiers.Go(func() { fail(l.filter.copy(conn, stdout)) })
+			_, err := stdin.Write(hello)
+			if err == nil {
+				_, err = io.Copy(stdin, requests)
+			}
+			fail(err)
+		})
+	}
+}
+
+// authenticate returns the connection's first frame if it holds the token: any local user can reach the port.
+func (l *link) authenticate(conn net.Conn) (rest *bufio.Reader, hello []byte) {
+	_ = conn.SetReadDeadline(time.Now().Add(startTimeout))
+	rest = bufio.NewReader(conn)
+	hello, body, err := readFrame(rest, 4096)
+	var connect struct {
+		Params struct{ Token string }
+	}
+	if err != nil || json.Unmarshal(body, &connect) != nil ||
+		subtle.ConstantTimeCompare([]byte(connect.Params.Token), []byte(l.token)) != 1 {
+		return nil, nil
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	return rest, hello
+}

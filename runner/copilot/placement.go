@@ -1,0 +1,258 @@
+package copilot
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/sandbox"
+	"tollgate/runner"
+)
+
+// Unless it says otherwise, a function in this file is called with the pool's lock held.
+
+// role is what a runtime is used for, and its label in the runtimes gauge.
+type role string
+
+const (
+	roleSpare     role = "spare"
+	roleShared    role = "shared"
+	roleDedicated role = "dedicated"
+)
+
+// placement is the pool's record of a runtime, guarded by the pool's lock.
+type placement struct {
+	role   role
+	tenant string
+	// warm marks a spare that has had its throwaway turn.
+	warm bool
+	// lent counts the sessions that runs hold, and served all that it was ever given.
+	lent, served int
+	lastUsed     time.Time
+}
+
+func (r *runtime) isAlive() bool { return r.alive.Err() == nil }
+
+// lend returns the session for spec, and whether it is a warm copy. Nil means that the caller must wait.
+func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
+	id := runtimeSessionID(spec)
+	if s := p.sessions[id]; s != nil {
+		if s.state != sessionWarm {
+			return nil, false
+		}
+		if s.version == spec.Version && s.settings == settingsOf(spec) && s.runtime.isAlive() {
+			s.state = sessionLent
+			s.runtime.lent++
+			return s, true
+		}
+		if p.drop(s); p.sessions[id] != nil {
+			return nil, false
+		}
+	}
+	s = &session{pool: p, id: id, settings: settingsOf(spec), state: sessionLent, resumeRefill: func() {}}
+	if spec.Access == agent.AccessNone {
+		s.runtime = p.sharedWithRoom(spec.Tenant)
+	}
+	if s.runtime == nil {
+		if s.runtime = p.unusedRuntime(); s.runtime == nil {
+			return nil, false
+		}
+		s.runtime.tenant = spec.Tenant
+		if spec.Access == agent.AccessNone {
+			p.assign(s.runtime, roleShared)
+		} else {
+			p.assign(s.runtime, roleDedicated)
+		}
+		s.resumeRefill = p.holdRefill()
+	}
+	s.runtime.lent++
+	s.runtime.served++
+	p.sessions[id] = s
+	return s, false
+}
+
+// sharedWithRoom finds a runtime of the tenant that can take a session, evicting its oldest warm one if it must.
+func (p *Pool) sharedWithRoom(tenant string) *runtime {
+	var best *runtime
+	for r := range p.runtimes {
+		if r.role == roleShared && r.tenant == tenant && r.isAlive() && r.served < p.sharedLifetime && r.lent < p.sharedSessions {
+			// Filling the most used one lets those that a burst added go idle.
+			if best == nil || r.served > best.served {
+				best = r
+			}
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	var oldest *session
+	held := best.lent
+	for _, s := range p.sessions {
+		if s.runtime == best && s.state == sessionWarm {
+			held++
+			if oldest == nil || s.lastUsed.Before(oldest.lastUsed) {
+				oldest = s
+			}
+		}
+	}
+	if held >= p.sharedSessions {
+		p.drop(oldest)
+	}
+	return best
+}
+
+// unusedRuntime returns a warm spare, or else a cold runtime. At the limit it makes room for a later call and returns nil.
+func (p *Pool) unusedRuntime() *runtime {
+	roomComing := false
+	for r := range p.runtimes {
+		if r.role == roleSpare && r.warm && r.isAlive() {
+			return r
+		}
+		roomComing = roomComing || (r.lent == 0 && !r.isAlive())
+	}
+	if len(p.runtimes) < p.config.MaxRuntimes {
+		return p.launch()
+	}
+	if oldest, _ := p.idleRuntimes(); oldest != nil && !roomComing {
+		oldest.kill(errRetired)
+	}
+	return nil
+}
+
+// idleRuntimes returns the least recently used of the runtimes that hold only warm sessions, and their number.
+func (p *Pool) idleRuntimes() (oldest *runtime, count int) {
+	for r := range p.runtimes {
+		if r.role != roleSpare && r.lent == 0 && r.isAlive() {
+			count++
+			if oldest == nil || r.lastUsed.Before(oldest.lastUsed) {
+				oldest = r
+			}
+		}
+	}
+	return oldest, count
+}
+
+func (p *Pool) assign(r *runtime, to role) {
+	p.config.Metrics.Runtimes.WithLabelValues(string(r.role)).Dec()
+	p.config.Metrics.Runtimes.WithLabelValues(string(to)).Inc()
+	r.role = to
+}
+
+// launch adds a spare that is still starting.
+func (p *Pool) launch() *runtime {
+	r := &runtime{dir: filepath.Join(p.config.ScratchDir, rand.Text()), sandboxed: p.noSandbox == nil, started: make(chan struct{})}
+	r.alive, r.kill = context.WithCancelCause(p.open)
+	r.role = roleSpare
+	p.runtimes[r] = struct{}{}
+	p.config.Metrics.Runtimes.WithLabelValues(string(roleSpare)).Inc()
+	p.workers.Go(func() { p.supervise(r) })
+	return r
+}
+
+// supervise is the whole life of a runtime. It runs without the lock.
+func (p *Pool) supervise(r *runtime) {
+	startErr := r.start(p.config.PackageDir)
+	if startErr != nil {
+		r.kill(startErr)
+	}
+	close(r.started)
+	<-r.alive.Done()
+	cause := context.Cause(r.alive)
+	crashed := !errors.Is(cause, errRetired)
+	if crashed {
+		p.config.Metrics.RuntimeCrashes.Inc()
+	}
+	r.stop()
+	if crashed {
+		log := p.config.Logger.With("reason", cause)
+		if r.process != nil {
+			log = log.With("exit", r.process.Err())
+			// Once a runtime has served a tenant, its stderr may hold that tenant's text.
+			if startErr != nil {
+				log = log.With("stderr", string(r.process.Stderr()))
+			}
+		}
+		log.Error("an agent runtime failed")
+	}
+	// Its runs still read their last checkpoint and workspace from its folder.
+	_ = p.await(context.Background(), func() bool { return r.lent == 0 })
+	if err := sandbox.Remove(r.dir); err != nil {
+		p.config.Logger.Error("could not remove a runtime's folder", "error", err)
+	}
+	p.update(func() {
+		p.config.Metrics.Runtimes.WithLabelValues(string(r.role)).Dec()
+		delete(p.runtimes, r)
+		for id, s := range p.sessions {
+			if s.runtime == r && s.state == sessionWarm {
+				delete(p.sessions, id)
+			}
+		}
+	})
+}
+
+// takeBack ends a loan. A nil version drops the session.
+func (p *Pool) takeBack(s *session, version *int64) {
+	r := s.runtime
+	r.lent--
+	r.lastUsed, s.lastUsed = time.Now(), time.Now()
+	if r.served >= p.sharedLifetime {
+		p.recycle(r)
+	}
+	if version == nil || !r.isAlive() {
+		p.drop(s)
+		return
+	}
+	s.state, s.version = sessionWarm, *version
+}
+
+// recycle gives a runtime no new session, and ends it once it has lent none.
+func (p *Pool) recycle(r *runtime) {
+	r.served = p.sharedLifetime
+	if r.lent == 0 {
+		r.kill(errRetired)
+	}
+}
+
+// drop forgets a session that is not lent. On a shared runtime its id stays taken until the runtime has let go of it.
+func (p *Pool) drop(s *session) {
+	s.state = sessionDropping
+	if s.runtime.role == roleDedicated {
+		s.runtime.kill(errRetired)
+	}
+	if !s.runtime.isAlive() {
+		delete(p.sessions, s.id)
+		return
+	}
+	p.workers.Go(func() {
+		s.detach()
+		p.update(func() { delete(p.sessions, s.id) })
+	})
+}
+
+// evictIdle ends what has gone unused for the idle timeout, until the pool closes. It takes the lock itself.
+func (p *Pool) evictIdle() {
+	ticker := time.NewTicker(max(p.config.IdleTimeout/4, time.Millisecond))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.open.Done():
+			return
+		case <-ticker.C:
+		}
+		p.update(func() {
+			for r := range p.runtimes {
+				if r.role != roleSpare && r.lent == 0 && time.Since(r.lastUsed) > p.config.IdleTimeout {
+					r.kill(errRetired)
+				}
+			}
+			for _, s := range p.sessions {
+				if s.state == sessionWarm && time.Since(s.lastUsed) > p.config.IdleTimeout {
+					p.drop(s)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,190 @@
+// Package copilot implements runner.Runner on GitHub Copilot's native runtime. It alone imports the Copilot SDK.
+package copilot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"tollgate/agent"
+	"tollgate/internal/metrics"
+	"tollgate/internal/sandbox"
+	"tollgate/runner"
+)
+
+// Config configures a Pool. Only the two folders are required.
+type Config struct {
+	// PackageDir is the unpacked CLI package.
+	PackageDir string
+	// ScratchDir is an empty folder private to this process, for homes and workspaces. All of it is a cache.
+	ScratchDir string
+	// Spares is how many warmed runtimes wait for a session. The default is 2.
+	Spares int
+	// MaxRuntimes bounds the runtime processes, spares included. The default is 64.
+	MaxRuntimes int
+	// IdleTimeout is how long an unused session stays warm. The default is 5 minutes.
+	IdleTimeout time.Duration
+	Metrics     *metrics.Metrics
+	Logger      *slog.Logger
+}
+
+// Pool keeps Copilot runtimes warm and lends out their sessions.
+type Pool struct {
+	config Config
+	// noSandbox is why bubblewrap does not work here, or nil.
+	noSandbox error
+	// sharedSessions and sharedLifetime are how many sessions a shared runtime holds at once, and before it is recycled.
+	sharedSessions, sharedLifetime int
+
+	open    context.Context
+	close   context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	mu       sync.Mutex
+	runtimes map[*runtime]struct{}
+	sessions map[string]*session
+	// changed is closed and replaced whenever a waiter may be able to go on.
+	changed chan struct{}
+	// refillHolds counts the runs that took a runtime and await their first token.
+	refillHolds int
+	wasWarm     bool
+	warmErr     error
+}
+
+var _ runner.Runner = (*Pool)(nil)
+
+// New checks the folders and starts warming spares. ctx bounds only the checks.
+func New(ctx context.Context, config Config) (*Pool, error) {
+	if config.PackageDir == "" || config.ScratchDir == "" {
+		return nil, errors.New("the runner needs the Copilot CLI's package folder and a scratch folder")
+	}
+	if config.Spares < 0 || config.MaxRuntimes < 0 || config.IdleTimeout < 0 {
+		return nil, errors.New("the number of spares, the number of runtimes and the idle timeout must not be negative")
+	}
+	config.Spares = cmp.Or(config.Spares, 2)
+	config.MaxRuntimes = cmp.Or(config.MaxRuntimes, 64)
+	config.IdleTimeout = cmp.Or(config.IdleTimeout, 5*time.Minute)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Metrics == nil {
+		config.Metrics = metrics.New(prometheus.NewRegistry())
+	}
+	var packageErr, scratchErr error
+	config.PackageDir, packageErr = filepath.Abs(config.PackageDir)
+	config.ScratchDir, scratchErr = filepath.Abs(config.ScratchDir)
+	if err := cmp.Or(packageErr, sandbox.CheckReachable(ctx, runtimeProgram(config.PackageDir))); err != nil {
+		return nil, fmt.Errorf("the Copilot runtime: %w", err)
+	}
+	if err := cmp.Or(scratchErr, sandbox.CheckReachable(ctx, config.ScratchDir)); err != nil {
+		return nil, fmt.Errorf("the scratch folder: %w", err)
+	}
+	p := &Pool{
+		config: config, noSandbox: sandbox.Probe(ctx), sharedSessions: 64, sharedLifetime: 1000,
+		runtimes: map[*runtime]struct{}{}, sessions: map[string]*session{}, changed: make(chan struct{}),
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if p.noSandbox != nil {
+		config.Logger.Warn("native tools are unavailable; only access none will run", "reason", p.noSandbox)
+	}
+	p.open, p.close = context.WithCancelCause(context.Background())
+	p.workers.Go(p.keepSpares)
+	p.workers.Go(p.evictIdle)
+	return p, nil
+}
+
+// Supports implements runner.Runner.
+func (p *Pool) Supports(access agent.Access) error {
+	if !access.Valid() {
+		return fmt.Errorf("%q is not an access level", access)
+	}
+	if access != agent.AccessNone && p.noSandbox != nil {
+		return fmt.Errorf("access %s needs a sandbox, and %w", access, p.noSandbox)
+	}
+	return nil
+}
+
+// WaitWarm returns once the first spare is warm, or with the reason why it failed to start.
+func (p *Pool) WaitWarm(ctx context.Context) error {
+	var warmErr error
+	err := p.await(ctx, func() bool {
+		if !p.wasWarm {
+			warmErr = p.warmErr
+		}
+		return p.wasWarm || warmErr != nil
+	})
+	return cmp.Or(err, warmErr)
+}
+
+// Open implements runner.Runner. It waits while the session is lent out, or every runtime is busy.
+// An error is context.Cause(ctx), one that spec's functions returned, or an *agent.Stop.
+func (p *Pool) Open(ctx context.Context, spec runner.Spec) (runner.Session, error) {
+	if err := p.Supports(spec.Access); err != nil {
+		return nil, &agent.Stop{Subtype: agent.ErrorRuntime, Reason: err.Error()}
+	}
+	var s *session
+	var warm bool
+	if err := p.await(ctx, func() bool {
+		s, warm = p.lend(spec)
+		return s != nil
+	}); err != nil {
+		return nil, err
+	}
+	if !warm {
+		if err := s.build(ctx, spec); err != nil {
+			s.giveBack(nil)
+			return nil, err
+		}
+	}
+	return &loan{session: s}, nil
+}
+
+// Close implements runner.Runner.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	p.close(errRetired)
+	p.mu.Unlock()
+	p.workers.Wait()
+	return nil
+}
+
+// await calls ready under the lock, after every change to the pool, until it returns true.
+func (p *Pool) await(ctx context.Context, ready func() bool) error {
+	for {
+		p.mu.Lock()
+		done := p.open.Err() == nil && ctx.Err() == nil && ready()
+		changed := p.changed
+		p.mu.Unlock()
+		if done {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-p.open.Done():
+			return runtimeStop("to start", errRetired)
+		}
+	}
+}
+
+// notify wakes the waiters. The caller holds the lock.
+func (p *Pool) notify() {
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+// update makes a change under the lock and wakes the waiters.
+func (p *Pool) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	p.notify()
+}

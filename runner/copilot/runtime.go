@@ -1,0 +1,199 @@
+package copilot
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	goruntime "runtime"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"tollgate/agent"
+	"tollgate/internal/sandbox"
+)
+
+// Where a sandboxed runtime sees its folders.
+const (
+	insidePackage   = "/opt/pkg"
+	insideHome      = "/home/agent"
+	insideWorkspace = "/workspace"
+)
+
+const (
+	// startTimeout bounds starting a runtime or a session. Either takes well under a second on an idle host.
+	startTimeout = 60 * time.Second
+	// answerTimeout is how long a runtime may ignore an abort or a ping.
+	answerTimeout = 5 * time.Second
+)
+
+var (
+	errExited       = errors.New("it exited")
+	errUnresponsive = errors.New("it stopped answering")
+	// errRetired is the only end of a runtime that is not counted as a crash.
+	errRetired = errors.New("it was shut down")
+)
+
+func runtimeProgram(packageDir string) string {
+	platform := "linux-" + strings.Replace(goruntime.GOARCH, "amd64", "x64", 1)
+	return filepath.Join(packageDir, "prebuilds", platform, "copilot-runtime")
+}
+
+// runtime is one Copilot runtime process and the SDK client that drives it.
+type runtime struct {
+	dir       string
+	sandboxed bool
+	// alive ends, with the reason as its cause, when the runtime dies or is killed.
+	alive context.Context
+	kill  context.CancelCauseFunc
+	// started is closed once the fields below are set, or alive has ended.
+	started chan struct{}
+	process *sandbox.Process
+	client  *sdk.Client
+	// server is client.RPC, which the SDK clears without a lock when it stops.
+	server  *rpc.ServerRPC
+	link    link
+	workers sync.WaitGroup
+
+	// turns maps the runtime's session ids to their live *turn.
+	turns sync.Map
+
+	placement
+}
+
+func (r *runtime) home() string      { return filepath.Join(r.dir, "home") }
+func (r *runtime) workspace() string { return filepath.Join(r.dir, "workspace") }
+
+// workingDirectory is the workspace as the runtime sees it.
+func (r *runtime) workingDirectory() string {
+	if r.sandboxed {
+		return insideWorkspace
+	}
+	return r.workspace()
+}
+
+func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
+	spec := sandbox.Spec{Dir: r.workingDirectory(), Unconfined: !r.sandboxed}
+	home := r.home()
+	if r.sandboxed {
+		spec.Mounts = []sandbox.Mount{
+			{Host: packageDir, Inside: insidePackage},
+			{Host: r.home(), Inside: insideHome, Writable: true},
+			{Host: r.workspace(), Inside: insideWorkspace, Writable: true},
+		}
+		packageDir, home = insidePackage, insideHome
+	}
+	spec.Args = []string{runtimeProgram(packageDir), "--headless", "--stdio", "--no-auto-update", "--no-auto-login", "--log-level", "none"}
+	spec.Env = []string{
+		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home, "COPILOT_HOME=" + filepath.Join(home, stateFolder),
+		"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_DISABLE_KEYTAR=1",
+		// The runtime checks the SDK's token too. It opens nothing once the link has stopped listening.
+		"COPILOT_CONNECTION_TOKEN=" + r.link.token,
+	}
+	return spec
+}
+
+// start launches the process in fresh folders and connects the SDK.
+func (r *runtime) start(packageDir string) error {
+	for _, dir := range []string{r.home(), r.workspace()} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		if err := sandbox.HandOverAll(dir); err != nil {
+			return err
+		}
+	}
+	if err := os.Chmod(r.dir, 0o711); err != nil { // The sandbox's user must pass through it.
+		return err
+	}
+	r.link.token = rand.Text()
+	var err error
+	if r.process, err = sandbox.Start(r.sandboxSpec(packageDir)); err != nil {
+		return err
+	}
+	if r.link.listener, err = new(net.ListenConfig).Listen(r.alive, "tcp", "127.0.0.1:0"); err != nil {
+		return err
+	}
+	r.workers.Go(func() { r.link.serve(r.alive, r.process.Stdin, r.process.Stdout, r.linkFailed) })
+	r.workers.Go(func() {
+		<-r.process.Done()
+		r.kill(errExited)
+	})
+	r.client = sdk.NewClient(&sdk.ClientOptions{
+		Connection:     sdk.URIConnection{URL: r.link.listener.Addr().String(), ConnectionToken: r.link.token},
+		Mode:           sdk.ModeEmpty,
+		Env:            []string{},
+		RequestHandler: &sdk.CopilotRequestHandler{Transport: r, OpenWebSocket: r.refuseWebSocket},
+	})
+	if err := r.call(context.Background(), startTimeout, r.client.Start); err != nil {
+		return err
+	}
+	r.server = r.client.RPC
+	return nil
+}
+
+func (r *runtime) linkFailed(err error) {
+	if _, ok := errors.AsType[violation](err); !ok {
+		err = errExited
+	}
+	r.kill(err)
+}
+
+// stop frees everything but the files, once alive has ended.
+func (r *runtime) stop() {
+	if r.process != nil {
+		r.process.Kill()
+	}
+	if r.client != nil {
+		r.client.ForceStop()
+	}
+	r.workers.Wait()
+}
+
+// call makes an SDK request, and returns on time even if the SDK is stuck writing to a runtime that does not read.
+// The request's context ends with the runtime, which keeps the SDK from dialling the link's old port again.
+func (r *runtime) call(ctx context.Context, timeout time.Duration, request func(context.Context) error) error {
+	bounded, cancel := context.WithTimeoutCause(r.alive, timeout, errUnresponsive)
+	defer cancel()
+	if bounded.Err() != nil {
+		return context.Cause(bounded)
+	}
+	result := make(chan error, 1)
+	go func() { result <- request(bounded) }()
+	select {
+	case err := <-result:
+		if err == nil || bounded.Err() == nil {
+			return err
+		}
+	case <-bounded.Done():
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	return context.Cause(bounded)
+}
+
+// killIfDeaf kills the runtime unless it answers a ping.
+func (r *runtime) killIfDeaf() {
+	if r.call(context.Background(), answerTimeout, func(ctx context.Context) error {
+		_, err := r.client.Ping(ctx, "")
+		return err
+	}) != nil {
+		r.kill(errUnresponsive)
+	}
+}
+
+// runtimeStop words a failure for the tenant.
+func runtimeStop(doing string, err error) *agent.Stop {
+	if _, ok := errors.AsType[*os.PathError](err); ok {
+		// The host's paths are for the operator's log.
+		err = errors.Unwrap(err)
+	}
+	return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: fmt.Sprintf("the agent runtime failed %s: %.500s", doing, fmt.Sprint(err))}
+}

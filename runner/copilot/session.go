@@ -1,0 +1,214 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"tollgate/agent"
+	"tollgate/internal/sandbox"
+	"tollgate/runner"
+)
+
+type sessionState int
+
+const (
+	sessionLent sessionState = iota
+	sessionWarm
+	sessionDropping
+)
+
+// session is one conversation inside a runtime.
+type session struct {
+	pool     *Pool
+	runtime  *runtime
+	id       string
+	settings settings
+	// resumeRefill lets the pool replace the spare that this session took.
+	resumeRefill func()
+
+	// Guarded by the pool's lock.
+	state    sessionState
+	version  int64
+	lastUsed time.Time
+
+	attaching sync.WaitGroup
+	remote    *sdk.Session
+	// unsettled marks a session that the runtime may still be busy with. It is never kept warm.
+	unsettled bool
+	subagents subagents
+
+	saving sync.Mutex
+	stored cursor
+	// offered is where the last Checkpoint ended. Release confirms that it was stored.
+	offered *cursor
+}
+
+// loan is one run's hold on a session. Ending it twice must not end the next run's.
+type loan struct {
+	*session
+	ended sync.Once
+}
+
+// Release implements runner.Session.
+func (l *loan) Release(version int64) { l.ended.Do(func() { l.giveBack(&version) }) }
+
+// Discard implements runner.Session.
+func (l *loan) Discard() { l.ended.Do(func() { l.giveBack(nil) }) }
+
+func (s *session) giveBack(version *int64) {
+	s.resumeRefill()
+	if s.unsettled {
+		version = nil
+	}
+	if s.offered != nil {
+		s.stored, s.offered = *s.offered, nil
+	}
+	s.pool.update(func() { s.pool.takeBack(s, version) })
+}
+
+// Workspace implements runner.Session.
+func (s *session) Workspace() string {
+	if s.settings.access == agent.AccessNone {
+		return ""
+	}
+	return s.runtime.workspace()
+}
+
+// build restores the session's state and files into its runtime, and attaches to it.
+func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
+	var state []byte
+	if spec.LoadState != nil {
+		if state, err = spec.LoadState(ctx); err != nil {
+			return fmt.Errorf("load the session's state: %w", err)
+		}
+	}
+	select {
+	case <-s.runtime.started:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if !s.runtime.isAlive() {
+		return runtimeStop("to start", context.Cause(s.runtime.alive))
+	}
+	if spec.RestoreWorkspace != nil && s.Workspace() != "" {
+		if err := spec.RestoreWorkspace(ctx, s.Workspace()); err != nil {
+			return fmt.Errorf("restore the session's workspace: %w", err)
+		}
+		if err := sandbox.HandOverAll(s.Workspace()); err != nil {
+			return runtimeStop("to restore the workspace", err)
+		}
+	}
+	if len(state) > 0 {
+		if err := writeState(s.runtime.home(), s.id, state); err != nil {
+			return runtimeStop("to restore the session", err)
+		}
+		s.stored = cursorAfter(0, state)
+	}
+	return s.attach(ctx, len(state) > 0)
+}
+
+// attach creates or resumes the runtime's session. If ctx ends first the request goes on, so that detach can undo it.
+func (s *session) attach(ctx context.Context, resume bool) error {
+	r := s.runtime
+	result := make(chan error, 1)
+	s.attaching.Go(func() {
+		var remote *sdk.Session
+		err := r.call(context.Background(), startTimeout, func(ctx context.Context) (err error) {
+			if resume {
+				remote, err = r.client.ResumeSession(ctx, s.id, s.resumeConfig())
+			} else {
+				remote, err = r.client.CreateSession(ctx, s.createConfig())
+			}
+			return err
+		})
+		if err == nil {
+			s.remote = remote
+		} else if errors.Is(err, errUnresponsive) {
+			r.kill(err)
+		}
+		result <- err
+	})
+	select {
+	case err := <-result:
+		if err != nil {
+			return runtimeStop("to open the session", err)
+		}
+		return nil
+	case <-ctx.Done():
+		s.unsettled = true
+		return context.Cause(ctx)
+	}
+}
+
+// detach removes the session and its files from a runtime that lives on.
+func (s *session) detach() {
+	r := s.runtime
+	<-r.started
+	if s.unsettled {
+		r.killIfDeaf()
+	}
+	s.attaching.Wait()
+	if s.remote != nil {
+		err := r.call(context.Background(), startTimeout, func(ctx context.Context) error {
+			return errors.Join(s.remote.Disconnect(), r.client.DeleteSession(ctx, s.id))
+		})
+		if err != nil && r.isAlive() {
+			s.pool.config.Logger.Warn("a runtime could not drop a session, and will be recycled", "error", err)
+			s.pool.update(func() { s.pool.recycle(r) })
+		}
+	}
+	_ = sandbox.Remove(filepath.Join(r.home(), stateDir(s.id)))
+}
+
+// Checkpoint implements runner.Session.
+func (s *session) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	// A runtime that cannot flush has crashed or hung, and what reached the disk is all there is.
+	if err := s.flush(ctx); err != nil {
+		s.unsettled = true
+	}
+	checkpoint, next, err := readState(s.runtime.home(), s.id, s.stored)
+	if err != nil {
+		s.unsettled = true
+		return checkpoint, runtimeStop("to save the session", err)
+	}
+	s.offered = &next
+	return checkpoint, nil
+}
+
+// save passes what is new to store.
+func (s *session) save(ctx context.Context, store func(context.Context, runner.Checkpoint) error) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	checkpoint, next, err := readState(s.runtime.home(), s.id, s.stored)
+	if err != nil || len(checkpoint.Data) == 0 {
+		return err
+	}
+	s.offered = nil
+	if err := store(ctx, checkpoint); err != nil {
+		// It may have been stored all the same, so only a whole copy is sure to fit.
+		s.stored = cursor{}
+		return err
+	}
+	s.stored = next
+	return nil
+}
+
+// flush has the runtime write the events that it still holds in memory.
+func (s *session) flush(ctx context.Context) error {
+	return s.runtime.call(ctx, 2*answerTimeout, func(ctx context.Context) error {
+		_, err := s.runtime.server.Sessions.Save(ctx, &rpc.SessionsSaveRequest{SessionID: s.id})
+		return err
+	})
+}

@@ -1,0 +1,263 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"tollgate/agent"
+	"tollgate/runner"
+)
+
+// settleTimeout bounds the wait for compaction and open model calls after the runtime is idle.
+const settleTimeout = 60 * time.Second
+
+var errTurnEnded = errors.New("the turn has ended")
+
+// turn is one prompt in flight. The SDK's callbacks record what happens, and Run acts on it.
+type turn struct {
+	runner.Turn
+	session *session
+	// ctx ends when the run's context does, or the turn is over.
+	ctx context.Context
+	// over is closed when the turn accepts no more callbacks.
+	over chan struct{}
+	// changed tells Run to look at progress again.
+	changed   chan struct{}
+	callbacks sync.WaitGroup
+
+	mu sync.Mutex
+	progress
+	transcript
+	// savedTools are the tool calls that a stored checkpoint precedes.
+	savedTools map[string]bool
+}
+
+// progress is what Run waits on.
+type progress struct {
+	idle bool
+	// agentIdle is the main agent having finished. A background shell keeps the session from following it.
+	agentIdle bool
+	// startedTasks is set by any tool that can leave a shell or a subagent running.
+	startedTasks bool
+	tasksChanged bool
+	toolFinished bool
+	compacting   bool
+	openCalls    int
+}
+
+// enterTurn returns the session's live turn on this runtime, which then lasts until leave; or nil.
+func (r *runtime) enterTurn(sessionID string) *turn {
+	value, _ := r.turns.Load(sessionID)
+	t, ok := value.(*turn)
+	if !ok {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	select {
+	case <-t.over:
+		return nil
+	default:
+		t.callbacks.Add(1)
+		return t
+	}
+}
+
+func (t *turn) leave() { t.callbacks.Done() }
+
+// update makes a change under the lock and wakes Run.
+func (t *turn) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	select {
+	case t.changed <- struct{}{}:
+	default:
+	}
+}
+
+// takeProgress returns the current state, and clears the flags that ask for one action.
+func (t *turn) takeProgress() progress {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := t.progress
+	t.tasksChanged, t.toolFinished = false, false
+	return now
+}
+
+// Run implements runner.Session.
+func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome, error) {
+	if ctx.Err() != nil {
+		return runner.Outcome{}, context.Cause(ctx)
+	}
+	turnCtx, cancel := context.WithCancelCause(ctx)
+	t := &turn{
+		Turn: request, session: s, ctx: turnCtx, over: make(chan struct{}), changed: make(chan struct{}, 1),
+		transcript: newTranscript(), savedTools: map[string]bool{},
+	}
+	s.runtime.turns.Store(s.id, t)
+
+	err := t.drive()
+	if err != nil {
+		cancel(err)
+		t.abort()
+	}
+	t.endBackgroundWork()
+
+	s.runtime.turns.Delete(s.id)
+	t.update(func() { close(t.over) })
+	cancel(errTurnEnded)
+	t.callbacks.Wait()
+	if err == nil {
+		t.closeOpenTools()
+		err = t.verdict()
+	}
+	return t.outcome, err
+}
+
+// drive sends the prompt and follows the turn until it has settled.
+func (t *turn) drive() error {
+	s, r := t.session, t.session.runtime
+	err := r.call(t.ctx, startTimeout, func(ctx context.Context) error {
+		_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: t.Prompt})
+		return err
+	})
+	if err != nil {
+		// The prompt may yet arrive, after the abort that was meant for it.
+		s.unsettled = true
+		if t.ctx.Err() != nil {
+			return context.Cause(t.ctx)
+		}
+		return runtimeStop("to take the prompt", err)
+	}
+	var settleBy <-chan time.Time
+	for {
+		select {
+		case <-t.changed:
+		case <-t.ctx.Done():
+		case <-r.alive.Done():
+			if t.ctx.Err() == nil {
+				return runtimeStop("during the run", context.Cause(r.alive))
+			}
+		case <-settleBy:
+			s.unsettled = true
+			return nil
+		}
+		now := t.takeProgress()
+		switch {
+		case t.ctx.Err() != nil:
+			return context.Cause(t.ctx)
+		case now.idle && !now.compacting && now.openCalls == 0:
+			return nil
+		case now.idle && settleBy == nil:
+			settleBy = time.After(settleTimeout)
+		case now.agentIdle && now.startedTasks && now.tasksChanged:
+			t.cancelTasks(false)
+		}
+		if now.toolFinished && t.Save != nil {
+			// If this fails, the next checkpoint carries the same lines.
+			_ = s.save(t.ctx, t.Save)
+		}
+	}
+}
+
+// abort stops the runtime's work on the turn, and kills a runtime that does not stop.
+func (t *turn) abort() {
+	s, r := t.session, t.session.runtime
+	err := r.call(context.Background(), answerTimeout, func(ctx context.Context) error {
+		if t.takeProgress().compacting {
+			// Left to fail, a compaction would drop history instead of summarising it.
+			_, _ = s.remote.RPC.History.CancelBackgroundCompaction(ctx)
+		}
+		// An abort that overtakes the start of the turn does nothing, so it is repeated.
+		again := time.NewTicker(250 * time.Millisecond)
+		defer again.Stop()
+		_ = s.remote.Abort(ctx)
+		for now := t.takeProgress(); !now.idle; now = t.takeProgress() {
+			select {
+			case <-t.changed:
+			case <-again.C:
+				t.cancelTasks(true)
+				_ = s.remote.Abort(ctx)
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	switch {
+	case err == nil:
+	case s.settings.access == agent.AccessNone:
+		s.unsettled = true
+		r.killIfDeaf()
+	default:
+		r.kill(errUnresponsive)
+	}
+}
+
+// cancelTasks ends the session's background shells. Unless all is set, it leaves them to a subagent that still works.
+func (t *turn) cancelTasks(all bool) {
+	tasks := t.session.remote.RPC.Tasks
+	_ = t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) error {
+		list, err := tasks.List(ctx)
+		if err != nil {
+			return err
+		}
+		var running []string
+		for _, task := range list.Tasks {
+			switch task := task.(type) {
+			case *rpc.TaskShellInfo:
+				if task.Status == rpc.TaskStatusRunning {
+					running = append(running, task.ID)
+				}
+			case *rpc.TaskAgentInfo:
+				if task.Status == rpc.TaskStatusRunning {
+					if !all {
+						return nil
+					}
+					running = append(running, task.ID)
+				}
+			}
+		}
+		for _, id := range running {
+			_, _ = tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: id})
+		}
+		return nil
+	})
+}
+
+// endBackgroundWork leaves the runtime alone in its sandbox. It knows nothing of what a command put in the background.
+func (t *turn) endBackgroundWork() {
+	r := t.session.runtime
+	if !t.takeProgress().startedTasks || t.session.settings.access == agent.AccessNone || !r.isAlive() {
+		return
+	}
+	t.cancelTasks(true)
+	if err := r.process.KillStrays(); err != nil {
+		r.kill(err)
+	}
+}
+
+// saveBeforeTool stores the conversation up to a tool call, once. It returns why the tool must not run, or "".
+func (t *turn) saveBeforeTool(toolCallID string) (refusal string) {
+	t.mu.Lock()
+	saved := t.savedTools[toolCallID]
+	t.mu.Unlock()
+	switch {
+	case t.ctx.Err() != nil:
+		return refusedNoTurn
+	case saved || t.Save == nil:
+		return ""
+	}
+	if err := t.session.save(t.ctx, t.Save); err != nil {
+		t.session.pool.config.Logger.WarnContext(t.ctx, "a tool was refused because its checkpoint failed", "error", err)
+		return refusedUnsaved
+	}
+	t.update(func() { t.savedTools[toolCallID] = toolCallID != "" })
+	return ""
+}
