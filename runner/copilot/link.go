@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -55,17 +56,21 @@ func (l *link) serve(ctx context.Context, stdin io.Writer, stdout io.Reader, fai
 }
 
 // authenticate returns the connection's first frame if it holds the token: any local user can reach the port.
+// The token is taken out, because a runtime on stdio refuses one.
 func (l *link) authenticate(conn net.Conn) (rest *bufio.Reader, hello []byte) {
 	_ = conn.SetReadDeadline(time.Now().Add(startTimeout))
 	rest = bufio.NewReader(conn)
-	hello, body, err := readFrame(rest, 4096)
-	var connect struct {
-		Params struct{ Token string }
+	_, body, err := readFrame(rest, 4096)
+	var connect map[string]any
+	if err != nil || json.Unmarshal(body, &connect) != nil {
+		return nil, nil
 	}
-	if err != nil || json.Unmarshal(body, &connect) != nil ||
-		subtle.ConstantTimeCompare([]byte(connect.Params.Token), []byte(l.token)) != 1 {
+	params, _ := connect["params"].(map[string]any)
+	if token, _ := params["token"].(string); subtle.ConstantTimeCompare([]byte(token), []byte(l.token)) != 1 {
 		return nil, nil
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	return rest, hello
+	delete(params, "token")
+	body, _ = json.Marshal(connect) // It was decoded from JSON.
+	return rest, fmt.Appendf(nil, "Content-Length: %d\r\n\r\n%s", len(body), body)
 }

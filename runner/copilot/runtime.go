@@ -94,8 +94,6 @@ func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
 	spec.Env = []string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home, "COPILOT_HOME=" + filepath.Join(home, stateFolder),
 		"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_DISABLE_KEYTAR=1",
-		// The runtime checks the SDK's token too. It opens nothing once the link has stopped listening.
-		"COPILOT_CONNECTION_TOKEN=" + r.link.token,
 	}
 	return spec
 }
