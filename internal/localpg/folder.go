@@ -106,11 +106,35 @@ func (f *folder) openForServer(name string) (*os.File, error) {
 		return nil, err
 	}
 	if f.account != nil {
-		if err := os.Chown(path, int(f.account.Uid), int(f.account.Gid)); err != nil {
+		if err := handOver(path, f.account); err != nil {
 			return nil, err
 		}
 	}
 	return os.Open(path)
+}
+
+// handOver gives account a folder and its contents, which are another's after a restore from a backup
+// or a move to a machine with other uids. The folder itself goes last, so an interrupted call is redone.
+func handOver(path string, account *syscall.Credential) error {
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	info, err := root.Stat(".")
+	if err != nil || info.Sys().(*syscall.Stat_t).Uid == account.Uid {
+		return err
+	}
+	err = fs.WalkDir(root.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		return root.Lchown(name, int(account.Uid), int(account.Gid))
+	})
+	if err != nil {
+		return err
+	}
+	return root.Lchown(".", int(account.Uid), int(account.Gid))
 }
 
 // run starts a PostgreSQL program with the subfolder data as inheritedData.

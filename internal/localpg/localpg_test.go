@@ -164,6 +164,27 @@ func TestReopensWhenTheOldProcessIDIsInUseAgain(t *testing.T) {
 	wantValue(t, cluster.URL(), "SELECT text FROM kept", "row")
 }
 
+func TestPlainCopyOfAStoppedClusterOpens(t *testing.T) {
+	t.Parallel()
+	original, restored := t.TempDir(), filepath.Join(t.TempDir(), "restored")
+	cluster := start(t, original, Options{Disposable: true})
+	execute(t, cluster.URL(), "CREATE TABLE kept AS SELECT 'row' AS text")
+	must(t, cluster.Stop())
+	// Without -p, so that root's copy belongs to root.
+	must(t, exec.Command("cp", "-r", original, restored).Run())
+	wantValue(t, start(t, restored, Options{Disposable: true}).URL(), "SELECT text FROM kept", "row")
+}
+
+func TestLockOfAServerStartedByHandIsKept(t *testing.T) {
+	f := &folder{dir: t.TempDir()}
+	pidFile := f.path(dataName, "postmaster.pid")
+	must(t, os.Mkdir(f.path(dataName), 0o700))
+	must(t, os.WriteFile(pidFile, fmt.Appendf(nil, "%d\n%s\n", os.Getpid(), f.path(dataName)), 0o600))
+	must(t, f.clearStaleLocks())
+	_, err := os.Stat(pidFile)
+	must(t, err)
+}
+
 func TestServerThatCannotStartIsExplainedAndFreesTheFolder(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
