@@ -1,0 +1,48 @@
+package billing
+
+import (
+	"testing"
+	"time"
+)
+
+// filled has a month of calls by 1,000 users on 3 models, and a token and a credit budget.
+func filled(b *testing.B, rows int) *fixture {
+	f := newFixture(b)
+	f.exec(`
+		WITH made AS (
+			INSERT INTO calls
+			SELECT 'call' || lpad(n::text, 9, '0'), 'acme', 'user' || n % 1000, '', 'run' || lpad((n / 5)::text, 9, '0'), '', '', 'model' || n % 3,
+			       $2::timestamptz - (1 - n::float8 / $1::int) * interval '30 days', 3000, 1, 2000, 250, 'reported'
+			FROM generate_series(1, $1::int) n RETURNING *)
+		INSERT INTO ledger (kind, tenant_id, user_id, model, run_id, call_id, counted_at, calls, input_tokens, output_tokens, credits)
+		SELECT 'charge', tenant_id, user_id, model, run_id, id, held_at, 1, 900, 100, 1 FROM made`, rows, start)
+	f.exec(`VACUUM ANALYZE`)
+	f.put("tokens", `{"unit":"tokens","limit":1e14,"period":"month"}`)
+	f.put("credits", `{"unit":"credits","limit":1e6,"period":"day","scope":"user"}`)
+	return f
+}
+
+// BenchmarkLedgerSize alternates between a small and a large ledger, so that both meet the same machine load.
+func BenchmarkLedgerSize(b *testing.B) {
+	small, large := filled(b, 10_000), filled(b, 1_000_000)
+	b.Run("hold and settle", func(b *testing.B) {
+		var took [2]time.Duration
+		for b.Loop() {
+			for i, f := range []*fixture{small, large} {
+				began := time.Now()
+				f.settle(f.hold(callBy("user1")), costing(1))
+				took[i] += time.Since(began)
+			}
+		}
+		b.ReportMetric(took[1].Seconds()*1000/float64(b.N), "ms/call-at-1M")
+		b.ReportMetric(took[1].Seconds()/took[0].Seconds(), "1M/10k")
+	})
+	b.Run("month report", func(b *testing.B) {
+		for b.Loop() {
+			report, err := large.Report(b.Context(), Query{Tenant: "acme", From: start.AddDate(0, 0, -30), To: start.Add(time.Second)})
+			if err != nil || report.Total.Calls < 1_000_000 {
+				b.Fatal(report.Total.Calls, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,184 @@
+package relay
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tollgate/agent"
+	"tollgate/billing"
+	"tollgate/internal/pgtest"
+)
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+
+const (
+	decoyKey  = "sk-decoy/0123456789abcdef"
+	streamed  = `{"model":"m","stream":true,"messages":[{"role":"user","content":"hi"}]}`
+	textChunk = `data: {"choices":[{"delta":{"content":"abcd"}}]}` + "\n\n"
+)
+
+// fixture is a gate in front of a loopback provider.
+type fixture struct {
+	*Gate
+	t        *testing.T
+	ledger   *billing.Ledger
+	requests atomic.Int64
+	messages chan agent.Message
+	stops    chan *agent.Stop
+	endRun   context.CancelFunc
+}
+
+type setup struct {
+	pool    *pgxpool.Pool
+	silence time.Duration
+	budget  *billing.BudgetSpec
+	grant   func(*Grant)
+}
+
+func newFixture(t *testing.T, s setup, provider http.HandlerFunc) *fixture {
+	f := &fixture{t: t, messages: make(chan agent.Message, 100), stops: make(chan *agent.Stop, 10)}
+	if s.pool == nil {
+		s.pool = pgtest.Pool(t)
+	}
+	_, err := s.pool.Exec(t.Context(), `INSERT INTO tenants (id) VALUES ('acme')`)
+	f.must(err)
+	log := slog.New(slog.DiscardHandler)
+	f.ledger = billing.New(s.pool, billing.Options{Logger: log})
+	if s.budget != nil {
+		_, err := f.ledger.PutBudget(t.Context(), "acme", "b", *s.budget)
+		f.must(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The server notices a closed connection only once the body is read.
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(strings.NewReader(string(body)))
+		f.requests.Add(1)
+		provider(w, r)
+	}))
+	grant := Grant{Tenant: "acme", RunID: "run", Provider: Provider{Wire: agent.WireOpenAI, URL: server.URL + "/v1/", Key: decoyKey},
+		Emit: func(m agent.Message) { f.messages <- m }, Stop: func(s *agent.Stop) { f.stops <- s }}
+	if s.grant != nil {
+		s.grant(&grant)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	f.Gate, f.endRun = New(f.ledger, Options{SilenceTimeout: s.silence, Logger: log}).Open(ctx, grant), cancel
+	t.Cleanup(func() {
+		f.Close(ctx)
+		_ = f.ledger.Close(ctx)
+		server.Close()
+	})
+	return f
+}
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) request(ctx context.Context, body string) *http.Request {
+	return httptest.NewRequestWithContext(ctx, http.MethodPost, "http://model.invalid/chat/completions", strings.NewReader(body))
+}
+
+// answer is what the runtime gets.
+type answer struct {
+	status int
+	header http.Header
+	body   string
+	err    error
+}
+
+func (f *fixture) do(req *http.Request) answer {
+	response, err := f.RoundTrip(req)
+	if err != nil {
+		return answer{err: err}
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	return answer{response.StatusCode, response.Header, string(body), err}
+}
+
+func (f *fixture) post(body string) answer { return f.do(f.request(f.t.Context(), body)) }
+
+// finish closes the gate, and checks its summary against the ledger and the usage messages.
+func (f *fixture) finish() Summary {
+	f.t.Helper()
+	summary := f.Close(f.t.Context())
+	report, err := f.ledger.Report(f.t.Context(), billing.Query{Tenant: "acme"})
+	f.must(err)
+	var emitted billing.Totals
+	for len(f.messages) > 0 {
+		emitted = billing.Totals{Calls: emitted.Calls + 1, Usage: emitted.Plus(*(<-f.messages).Usage)}
+	}
+	if want := compact(billing.Totals{Calls: int64(summary.Calls), Usage: summary.Usage}); compact(report.Total) != want || compact(emitted) != want {
+		f.t.Errorf("summary %s, ledger %s, messages %s", want, compact(report.Total), compact(emitted))
+	}
+	return summary
+}
+
+func (f *fixture) wantStop(subtype agent.Subtype) {
+	f.t.Helper()
+	requests := f.requests.Load()
+	if got := f.post(streamed); got.status != http.StatusPaymentRequired || f.requests.Load() != requests {
+		f.t.Errorf("a call after the stop got %+v", got)
+	}
+	if len(f.stops) != 1 {
+		f.t.Fatalf("%d stops, want one", len(f.stops))
+	}
+	if stop := <-f.stops; stop.Subtype != subtype {
+		f.t.Errorf("stopped with %v, want %s", stop, subtype)
+	}
+}
+
+// compact is a value's JSON without its unknown fields.
+func compact(value any) string {
+	data, _ := json.Marshal(value)
+	var members map[string]any
+	_ = json.Unmarshal(data, &members)
+	for name, member := range members {
+		if member == nil {
+			delete(members, name)
+		}
+	}
+	data, _ = json.Marshal(members)
+	return string(data)
+}
+
+func wireFile(t testing.TB, name string) string {
+	data, err := os.ReadFile(filepath.Join("testdata", "chat", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func respond(status int, contentType, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+func send(w http.ResponseWriter, events string) {
+	w.Header().Set("Content-Type", eventStream)
+	_, _ = io.WriteString(w, events)
+	w.(http.Flusher).Flush()
+}
+
+func succeed(t *testing.T) http.HandlerFunc {
+	return respond(http.StatusOK, eventStream, wireFile(t, "credits.sse"))
+}
