@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"tollgate/internal/gatewaytest"
+	"tollgate/internal/scriptedmodel"
+)
+
+const spares = 2
+
+// rig is a gateway on its private Postgres, a tenant with a budget, and the model that both sides call.
+type rig struct {
+	dir      string
+	provider *httptest.Server
+	gateway  *gatewaytest.Process
+	key      string
+}
+
+func startRig(ctx context.Context) (*rig, error) {
+	dir, err := gatewaytest.TempDir()
+	if err != nil {
+		return nil, err
+	}
+	r := &rig{dir: dir, provider: httptest.NewServer(scriptedmodel.New())}
+	if err := errors.Join(r.launch(ctx), ctx.Err()); err != nil {
+		return nil, errors.Join(err, r.close())
+	}
+	return r, nil
+}
+
+func (r *rig) providerURL() string { return r.provider.URL + "/v1" }
+
+func (r *rig) launch(ctx context.Context) error {
+	binary, err := gatewaytest.Build(ctx, r.dir)
+	if err != nil {
+		return err
+	}
+	r.gateway, err = gatewaytest.Launch(binary, "serve", gatewaytest.Env{
+		"GATEWAY_DATA_DIR": filepath.Join(r.dir, "data"), "GATEWAY_ADMIN_KEY": gatewaytest.AdminKey,
+		"GATEWAY_PROVIDER_URL": r.providerURL(), "GATEWAY_MODEL": scriptedmodel.Name, "GATEWAY_SPARES": strconv.Itoa(spares),
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := r.admin(ctx, http.MethodPost, "", gatewaytest.Body{"id": "bench"}); err != nil {
+		return err
+	}
+	// With a budget, every call takes a hold, as it would in production.
+	if _, err := r.admin(ctx, http.MethodPut, "/bench/budgets/cap", gatewaytest.Body{"unit": "tokens", "limit": 1_000_000_000, "period": "month"}); err != nil {
+		return err
+	}
+	created, err := r.admin(ctx, http.MethodPost, "/bench/keys", gatewaytest.Body{})
+	r.key, _ = created["key"].(string)
+	return err
+}
+
+func (r *rig) close() (err error) {
+	if r.gateway != nil {
+		err = r.gateway.Stop()
+	}
+	r.provider.Close()
+	return errors.Join(err, os.RemoveAll(r.dir))
+}
+
+func (r *rig) admin(ctx context.Context, method, path string, body gatewaytest.Body) (answer map[string]any, err error) {
+	response, err := r.call(ctx, method, "/v1/admin/tenants"+path, gatewaytest.AdminKey, body)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Close() }()
+	err = json.NewDecoder(response).Decode(&answer)
+	return answer, err
+}
+
+// call returns the body of a successful response.
+func (r *rig) call(ctx context.Context, method, path, key string, body gatewaytest.Body) (io.ReadCloser, error) {
+	payload, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, r.gateway.URL+path, bytes.NewReader(payload))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+key)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode >= http.StatusBadRequest {
+		defer func() { _ = response.Body.Close() }()
+		problem, _ := io.ReadAll(response.Body)
+		return nil, fmt.Errorf("%s %s: %s: %s", method, path, response.Status, problem)
+	}
+	return response.Body, nil
+}
+
+// settle waits until the gateway has its spares, so that warming one slows neither side's next sample.
+func (r *rig) settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, gatewaytest.Patience)
+	defer cancel()
+	for {
+		metrics, err := r.gateway.Scrape(ctx)
+		if err != nil {
+			return fmt.Errorf("wait for %d spare runtimes: %w", spares, err)
+		}
+		if metrics.Sum("gateway_runtimes", "kind=spare") >= spares {
+			return nil
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}

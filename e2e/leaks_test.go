@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"tollgate/agent"
+	"tollgate/internal/gatewaytest"
+	"tollgate/internal/pgtest"
+)
+
+func TestRunsAndCancelsWithBackgroundShellsLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	const sessions, runsEach = 10, 20
+	// Pooled connections come and go. A leak in each session would be more than this, and one in each run far more.
+	const slack = sessions - 1
+	gateway := gatewaytest.Start(t, env{"GATEWAY_IDLE_TIMEOUT": "2s", "DATABASE_URL": pgtest.URL(t) + "&pool_max_conns=4"})
+	tenant, sleep := gateway.NewTenant(t), newSleeper()
+	background := bash(sleep.command())
+	background.Args["mode"] = "async"
+	background.Args["initial_wait"] = 0
+	disowned := bash("setsid " + sleep.command() + " >/dev/null 2>&1 &")
+
+	session := func(conversation string, runs int) {
+		for i := range runs {
+			shell := use(disowned)
+			if i%4 < 2 {
+				shell = use(background)
+			}
+			ending, cancelled := say("done"), i%2 == 0
+			if cancelled {
+				ending = hang
+			}
+			stream := tenant.Stream(body{"prompt": script(shell, ending), "access": "full", "conversation": conversation})
+			if started := stream.Until(agent.TypeToolResult); started.IsError {
+				t.Fatalf("the shell did not start: %s", started.Text)
+			}
+			if runID := stream.Until(agent.TypeAssistantDelta).RunID; cancelled {
+				tenant.Cancel(runID).Want(http.StatusAccepted)
+				stream.FinishAs(agent.Cancelled)
+			} else {
+				stream.FinishAs(agent.Success)
+			}
+		}
+	}
+	awaitIdle := func() {
+		gatewaytest.Eventually(t, func() error {
+			if children := gateway.Children(t); len(children) > 0 {
+				return fmt.Errorf("processes are left: %v", children)
+			}
+			return nil
+		})
+		equal(t, "shells left", sleep.count(t), 0)
+	}
+
+	session("warm-up", 4)
+	awaitIdle()
+	before := gateway.Metrics(t)
+	for i := range sessions {
+		session(fmt.Sprint("session ", i), runsEach)
+	}
+	awaitIdle()
+	gatewaytest.Eventually(t, func() error {
+		after := gateway.Metrics(t)
+		for _, name := range []string{"go_goroutines", "process_open_fds"} {
+			if before.Sum(name) == 0 || after.Sum(name) > before.Sum(name)+slack {
+				return fmt.Errorf("%s went from %v to %v", name, before.Sum(name), after.Sum(name))
+			}
+		}
+		return nil
+	})
+	equal(t, "active runs", gateway.Metrics(t).Sum("gateway_active_runs"), 0)
+}
+
+func TestStoppingTheGatewayEndsItsShells(t *testing.T) {
+	t.Parallel()
+	gateway, sleep := gatewaytest.Start(t, nil), newSleeper()
+	tenant := gateway.NewTenant(t)
+	tenant.Succeed(body{"access": "full", "prompt": script(use(bash("setsid " + sleep.command() + " >/dev/null 2>&1 &")))})
+	if err := gateway.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	sleep.await(t, 0)
+}

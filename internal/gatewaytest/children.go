@@ -1,0 +1,66 @@
+package gatewaytest
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/prometheus/procfs"
+)
+
+// Child is a process below the gateway.
+type Child struct {
+	PID, ParentPID int
+	Name           string
+}
+
+// Children returns every process below the gateway, at any depth, unreaped ones included.
+func (p *Process) Children(t testing.TB) []Child {
+	t.Helper()
+	byParent := map[int][]Child{}
+	for _, process := range allProcesses(t) {
+		// A process may end while the list is read.
+		if stat, err := process.Stat(); err == nil {
+			byParent[stat.PPID] = append(byParent[stat.PPID], Child{PID: stat.PID, ParentPID: stat.PPID, Name: stat.Comm})
+		}
+	}
+	children := byParent[p.cmd.Process.Pid]
+	for i := 0; i < len(children); i++ {
+		children = append(children, byParent[children[i].PID]...)
+	}
+	return children
+}
+
+// Runtimes returns the process ids of the gateway's Copilot runtimes.
+func (p *Process) Runtimes(t testing.TB) (pids []int) {
+	t.Helper()
+	const name = "copilot-runtime"
+	children := p.Children(t)
+	for _, child := range children {
+		// A runtime's fork bears its name until it executes a tool.
+		forked := slices.ContainsFunc(children, func(parent Child) bool { return parent.PID == child.ParentPID && parent.Name == name })
+		if child.Name == name && !forked {
+			pids = append(pids, child.PID)
+		}
+	}
+	return pids
+}
+
+// CountProcesses counts the host's processes that have exactly this command line, orphans included.
+func CountProcesses(t testing.TB, commandLine ...string) (count int) {
+	t.Helper()
+	for _, process := range allProcesses(t) {
+		if args, err := process.CmdLine(); err == nil && slices.Equal(args, commandLine) {
+			count++
+		}
+	}
+	return count
+}
+
+func allProcesses(t testing.TB) procfs.Procs {
+	t.Helper()
+	processes, err := procfs.AllProcs()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return processes
+}
