@@ -72,7 +72,7 @@ func TestHowEachAnswerIsChargedAndExplained(t *testing.T) {
 		"400":          {provider: respond(400, asJSON, echoing), status: 400, usage: free, reason: "bad key [redacted] or [redacted]"},
 		"404":          {provider: http.NotFound, status: 404, usage: free, reason: "check the provider URL"},
 		"503":          {provider: respond(503, "text/plain", decoyKey), status: 503, usage: free, reason: "503", outage: true},
-		"redirect":     {provider: http.RedirectHandler("/elsewhere", 307).ServeHTTP, status: 400, usage: free, reason: "redirects are not followed"},
+		"redirect":     {provider: http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP, status: 400, usage: free, reason: "redirects are not followed"},
 		"refused": {url: strings.Replace(closed.URL, "//", "//decoy:decoy@", 1) + "?key=decoy", status: 200, usage: free,
 			reason: "connection refused", outage: true, broken: true},
 		"bad URL": {url: "decoy:decoy@host", status: 400, usage: free, reason: "must be like"},
