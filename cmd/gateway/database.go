@@ -58,9 +58,9 @@ func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err err
 
 func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		// The parser's own message may quote the password.
-		return nil, errors.New("DATABASE_URL is not a Postgres URL, such as postgres://user:password@host/database")
+	// The parser's own message may quote the password, and an unescaped one would be quoted later as a host or database.
+	if err != nil || strings.Contains(config.ConnConfig.Host+config.ConnConfig.Database, "@") && !filepath.IsAbs(config.ConnConfig.Host) {
+		return nil, errors.New("DATABASE_URL is not a Postgres URL, such as postgres://user:password@host/database with the password percent-encoded")
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = 16

@@ -63,6 +63,8 @@ func serve(ctx context.Context, settings *serverSettings, provider providerSetti
 
 	select {
 	case err = <-failed:
+	case <-g.databaseDied:
+		err = errors.New("the private Postgres has ended; starting the gateway again recovers it")
 	case <-ctx.Done():
 	}
 	log.Info("draining", "timeout", settings.DrainTimeout.String())

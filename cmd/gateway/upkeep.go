@@ -28,7 +28,10 @@ type doctorCommand struct {
 }
 
 func (c *doctorCommand) Run(ctx context.Context, term terminal) error {
-	if !doctor.Run(ctx, doctor.Options{CacheDir: c.CacheDir, DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, ProviderURL: c.ProviderURL, Model: c.Model}, term.out) {
+	options := doctor.Options{
+		CacheDir: c.CacheDir, DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, ProviderType: c.ProviderType, ProviderURL: c.ProviderURL, Model: c.Model,
+	}
+	if !doctor.Run(ctx, options, term.out) {
 		return exitCode(1)
 	}
 	return nil

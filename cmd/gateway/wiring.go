@@ -30,6 +30,8 @@ type gateway struct {
 	registry *prometheus.Registry
 	pool     *copilot.Pool
 	closers  []func() error
+	// databaseDied is closed if the private Postgres ends. It is nil with DATABASE_URL.
+	databaseDied <-chan struct{}
 }
 
 // close stops what open started, last first.
@@ -81,6 +83,9 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return err
 	}
 	g.onClose(db.close)
+	if db.cluster != nil {
+		g.databaseDied = db.cluster.Exited()
+	}
 	store, err := tenants.Open(ctx, db.Pool, s.SecretKey)
 	if err != nil {
 		return err
