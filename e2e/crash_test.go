@@ -12,15 +12,6 @@ import (
 	"tollgate/internal/gatewaytest"
 )
 
-func onlyRuntime(t *testing.T, gateway *gatewaytest.Gateway) (pid int) {
-	t.Helper()
-	pids := gateway.Runtimes(t)
-	if len(pids) != 1 {
-		t.Fatalf("want one runtime among %v", gateway.Children(t))
-	}
-	return pids[0]
-}
-
 func awaitRuntimeGone(t *testing.T, gateway *gatewaytest.Gateway, pid int) {
 	t.Helper()
 	gatewaytest.Eventually(t, func() error {
@@ -67,7 +58,7 @@ func TestBrokenRuntimeFailsOnlyItsOwnRunsAndIsReplaced(t *testing.T) {
 				return stream
 			}
 			doomed := []*gatewaytest.Stream{start(victim), start(victim)}
-			pid := onlyRuntime(t, gateway)
+			pid := victim.RuntimeOf(doomed[0].Seen.SessionID())
 			spared := start(bystander)
 
 			breakRuntime(t, pid)
@@ -90,7 +81,7 @@ func TestRuntimeThatDiesIdleCostsNoRun(t *testing.T) {
 	gateway := gatewaytest.Start(t, nil)
 	tenant := gateway.NewTenant(t)
 	session := tenant.Succeed(body{"prompt": "the word is damson"}).SessionID()
-	pid := onlyRuntime(t, gateway)
+	pid := tenant.RuntimeOf(session)
 	signal(t, pid, syscall.SIGKILL)
 	gatewaytest.Eventually(t, func() error {
 		if crashes := gateway.Metrics(t).Sum("gateway_runtime_crashes_total"); crashes != 1 {
@@ -105,11 +96,16 @@ func TestRuntimeThatDiesIdleCostsNoRun(t *testing.T) {
 func TestSessionKilledDuringAToolResumesWithoutRunningItAgain(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		kill   func(*testing.T, *gatewaytest.Gateway)
+		kill   func(t *testing.T, g *gatewaytest.Gateway, runtime int)
 		ending agent.Subtype
 	}{
-		"runtime": {func(t *testing.T, g *gatewaytest.Gateway) { signal(t, onlyRuntime(t, g), syscall.SIGKILL) }, agent.ErrorRuntime},
-		"gateway": {func(t *testing.T, g *gatewaytest.Gateway) { g.Kill(); g.Restart(t) }, agent.ErrorInterrupted},
+		"runtime": {func(t *testing.T, _ *gatewaytest.Gateway, runtime int) {
+			signal(t, runtime, syscall.SIGKILL)
+		}, agent.ErrorRuntime},
+		"gateway": {func(t *testing.T, g *gatewaytest.Gateway, _ int) {
+			g.Kill()
+			g.Restart(t)
+		}, agent.ErrorInterrupted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -120,7 +116,7 @@ func TestSessionKilledDuringAToolResumesWithoutRunningItAgain(t *testing.T) {
 			toolUse := stream.Until(agent.TypeToolUse)
 			sleep.await(t, 1)
 
-			c.kill(t, gateway)
+			c.kill(t, gateway, tenant.RuntimeOf(session))
 			sleep.await(t, 0)
 			killed := tenant.Events(toolUse.RunID).FinishAs(c.ending)
 			equal(t, "what the client had seen", killed[:len(stream.Seen)], stream.Seen)

@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"encoding/hex"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
@@ -45,15 +49,15 @@ func TestDatabaseHoldsNoKey(t *testing.T) {
 	tenant := gateway.NewTenant(t)
 	tenant.Succeed(body{"prompt": "hi"})
 	db := pgtest.Connect(t, gateway.Env["DATABASE_URL"])
-	stored := func(text string) (found bool) {
-		// In the XML of a table, bytea is hex.
-		err := db.QueryRow(t.Context(), `
-			SELECT bool_or(strpos(dump, $1) > 0 OR strpos(lower(dump), encode(convert_to($1, 'UTF8'), 'hex')) > 0)
-			FROM set_config('xmlbinary', 'hex', true) AS setting, schema_to_xml('public', false, false, left(setting, 0)) AS tables, CAST(tables AS text) AS dump`, text).Scan(&found)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return found
+	rows, _ := db.Query(t.Context(), `
+		SELECT query_to_xml(format('SELECT t::text FROM %I t', tablename), false, false, '')::text FROM pg_tables WHERE schemaname = 'public'`)
+	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		t.Fatal(err)
+	}
+	dump := strings.Join(tables, "")
+	stored := func(text string) bool {
+		return strings.Contains(dump, text) || strings.Contains(dump, hex.EncodeToString([]byte(text)))
 	}
 	equal(t, "the search finds text and bytes", []bool{stored(tenant.ID), stored("initializing")}, []bool{true, true})
 	for _, secret := range []string{tenant.Key, gatewaytest.AdminKey, gatewaytest.SecretKey, gatewaytest.ProviderKey} {

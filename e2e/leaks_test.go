@@ -19,7 +19,6 @@ func TestRunsAndCancelsWithBackgroundShellsLeaveNothingBehind(t *testing.T) {
 	tenant, sleep := gateway.NewTenant(t), newSleeper()
 	background := bash(sleep.command())
 	background.Args["mode"] = "async"
-	background.Args["initial_wait"] = 0
 	disowned := bash("setsid " + sleep.command() + " >/dev/null 2>&1 &")
 
 	session := func(conversation string, runs int) {
@@ -44,24 +43,30 @@ func TestRunsAndCancelsWithBackgroundShellsLeaveNothingBehind(t *testing.T) {
 			}
 		}
 	}
-	awaitIdle := func() {
+	// At rest there is one spare runtime, and the processes of its sandbox.
+	awaitIdle := func() (processes int) {
 		gatewaytest.Eventually(t, func() error {
-			if children := gateway.Children(t); len(children) > 0 {
-				return fmt.Errorf("processes are left: %v", children)
+			scrape := gateway.Metrics(t)
+			if scrape.Sum("gateway_runtimes") != 1 || scrape.Sum("gateway_runtimes", "kind=spare") != 1 || len(gateway.Runtimes(t)) != 1 {
+				return fmt.Errorf("runtimes are left: %v", gateway.Children(t))
 			}
 			return nil
 		})
 		equal(t, "shells left", sleep.count(t), 0)
+		return len(gateway.Children(t))
 	}
 
 	session("warm-up", 4)
-	awaitIdle()
+	processes := awaitIdle()
 	before := gateway.Metrics(t)
 	for i := range sessions {
 		session(fmt.Sprint("session ", i), runsEach)
 	}
 	awaitIdle()
 	gatewaytest.Eventually(t, func() error {
+		if children := gateway.Children(t); len(children) > processes {
+			return fmt.Errorf("%d processes became %v", processes, children)
+		}
 		after := gateway.Metrics(t)
 		for _, name := range []string{"go_goroutines", "process_open_fds"} {
 			if before.Sum(name) == 0 || after.Sum(name) > before.Sum(name)+slack {

@@ -24,14 +24,14 @@ func TestMisconfiguredProviderGivesAResultThatSaysSo(t *testing.T) {
 		"wrong key":  {env{"GATEWAY_PROVIDER_KEY": "decoy-wrong-key"}, "key"},
 		"wrong path": {env{"GATEWAY_PROVIDER_URL": serve(http.NotFound)}, "URL"},
 		// The port stays this test's own, which a closed one would not.
-		"wrong scheme": {env{"GATEWAY_PROVIDER_URL": strings.Replace(serve(http.NotFound), "http:", "https:", 1)}, "URL"},
+		"wrong scheme": {env{"GATEWAY_PROVIDER_URL": strings.Replace(serve(http.NotFound), "http:", "https:", 1)}, "could not be reached"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tenant := gatewaytest.Start(t, c.settings).NewTenant(t)
 			result := tenant.Stream(body{"prompt": "hi"}).FinishAs(agent.ErrorProvider).Result()
 			if !strings.Contains(strings.ToLower(result.Error), strings.ToLower(c.mention)) || strings.Contains(result.Error, "decoy-") {
-				t.Errorf("the error should mention the %s and hold no secret: %q", c.mention, result.Error)
+				t.Errorf("the error should mention %q and hold no secret: %q", c.mention, result.Error)
 			}
 			equal(t, "usage", tenant.Usage().Usage, agent.Usage{})
 		})

@@ -34,14 +34,13 @@ func TestPromptReachesTheModelWholeAsText(t *testing.T) {
 	}
 }
 
-func TestLargestPromptIsSentWholeOrFailsAloud(t *testing.T) {
+func TestPromptBeyondTheContextWindowFailsAloudAndIsNotCut(t *testing.T) {
 	tenant := sharedTenant(t)
-	prompt := strings.Repeat("word ", 1<<20)[:1<<20]
-	result := tenant.Run(body{"prompt": prompt}).Result()
-	if result.Subtype == agent.Success && !strings.Contains(tenant.ModelCalls()[0].Prompt(), strings.TrimSpace(prompt)) {
-		t.Errorf("the run succeeded on %d bytes of a 1 MiB prompt", len(tenant.ModelCalls()[0].Prompt()))
+	result := tenant.Run(body{"prompt": strings.Repeat("word ", 1<<20)[:1<<20]}).Result()
+	if !result.IsError || !strings.Contains(result.Error, "tokens") {
+		t.Errorf("a prompt of 200,000 tokens ends as %s: %q", result.Subtype, result.Error)
 	}
-	t.Logf("%s %s", result.Subtype, result.Error)
+	equal(t, "model calls", len(tenant.ModelCalls()), 0)
 }
 
 func TestBrokenUTF8InAPromptIsReplaced(t *testing.T) {
@@ -78,8 +77,9 @@ func TestAwkwardToolOutputSurvivesAndOversizedOutputIsMarked(t *testing.T) {
 			t.Errorf("the output lost %q: %q", part, results[0].Text)
 		}
 	}
-	if huge := results[1]; len(huge.Text) > 1<<20 || !huge.Truncated || !strings.Contains(huge.Text, "xxxx") {
-		t.Errorf("5 MB of output became %d bytes with truncated=%t: %.300q", len(huge.Text), huge.Truncated, huge.Text)
+	// The runtime cuts a shell's output before the gateway's own limit is reached, and says so in the text.
+	if huge := results[1]; len(huge.Text) > 1<<20 || !strings.Contains(huge.Text, "too large") || !strings.Contains(huge.Text, "xxxx") {
+		t.Errorf("5 MB of output became %d bytes: %.300q", len(huge.Text), huge.Text)
 	}
 
 	gateway.Restart(t)

@@ -75,7 +75,7 @@ func TestFrozenRuntimeIsAbortedKilledAndReplaced(t *testing.T) {
 	tenant := gateway.NewTenant(t)
 	stream := tenant.Stream(body{"prompt": script(gated("Working", "thaw"))})
 	stream.Until(agent.TypeAssistantDelta)
-	frozen := onlyRuntime(t, gateway)
+	frozen := tenant.RuntimeOf(stream.Seen.SessionID())
 	signal(t, frozen, syscall.SIGSTOP)
 	gateway.Model.Open("thaw")
 

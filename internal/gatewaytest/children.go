@@ -1,9 +1,13 @@
 package gatewaytest
 
 import (
+	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/prometheus/procfs"
 )
 
@@ -43,6 +47,26 @@ func (p *Process) Runtimes(t testing.TB) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// RuntimeOf returns the process id of the runtime that holds one of the tenant's sessions.
+func (n Tenant) RuntimeOf(sessionID string) int {
+	t, p := n.t, n.gateway
+	t.Helper()
+	// The runner's name for the session, which no response shows.
+	folder := uuid.NewSHA1(uuid.Nil, []byte(n.ID+"\x00"+sessionID))
+	for _, pid := range p.Runtimes(t) {
+		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		for variable := range strings.SplitSeq(string(environment), "\x00") {
+			if home, ok := strings.CutPrefix(variable, "COPILOT_HOME="); ok {
+				if _, err := os.Stat(fmt.Sprintf("/proc/%d/root%s/session-state/%s", pid, home, folder)); err == nil {
+					return pid
+				}
+			}
+		}
+	}
+	t.Fatalf("no runtime holds session %s among %v", sessionID, p.Children(t))
+	return 0
 }
 
 // CountProcesses counts the host's processes that have exactly this command line, orphans included.

@@ -141,7 +141,7 @@ func open(command string, env Env) (*Gateway, error) {
 		"GATEWAY_ADMIN_KEY": AdminKey, "GATEWAY_SECRET_KEY": SecretKey,
 		"GATEWAY_PROVIDER_URL": g.provider.URL + "/v1", "GATEWAY_PROVIDER_KEY": ProviderKey, "GATEWAY_MODEL": scriptedmodel.Name,
 		// Warming spares that a test never uses is most of the cost of a short-lived gateway.
-		"GATEWAY_SPARES": "0",
+		"GATEWAY_SPARES": "1",
 	}, env, Env{"GATEWAY_DATA_DIR": dataDir})
 	if err := g.launch(); err != nil {
 		return nil, errors.Join(err, g.close())
@@ -188,7 +188,9 @@ func (g *Gateway) showLogs(t testing.TB) {
 		return
 	}
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(g.Logs())), func(line string) bool { return strings.Contains(line, `"level":"INFO"`) })
-	t.Logf("the gateway's last warnings and errors:\n%s", strings.Join(lines[max(0, len(lines)-logLinesShown):], ""))
+	if len(lines) > 0 {
+		t.Logf("the gateway's last warnings and errors:\n%s", strings.Join(lines[max(0, len(lines)-logLinesShown):], ""))
+	}
 }
 
 // Eventually waits until check returns nil, and fails the test with its last error if it never does.
