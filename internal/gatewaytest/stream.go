@@ -33,7 +33,7 @@ type Stream struct {
 // OpenStream makes a request that must be answered with an event stream.
 func (c Client) OpenStream(method, path string, body any) *Stream {
 	c.t.Helper()
-	response := c.send(method, path, body)
+	response := c.send(method, path, body) //nolint:bodyclose // The Stream closes it.
 	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		c.t.Fatalf("%s %s: status %d and no event stream: %.500s", method, path, response.StatusCode, c.read(response).Body)
 	}
