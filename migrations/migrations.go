@@ -9,6 +9,7 @@ import (
 	"github.com/golang-migrate/migrate/v4"
 	migratepgx "github.com/golang-migrate/migrate/v4/database/pgx/v5"
 	"github.com/golang-migrate/migrate/v4/source/iofs"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 )
@@ -23,7 +24,12 @@ func Up(databaseURL string) (version uint, err error) {
 	if err != nil {
 		return 0, err
 	}
-	db := stdlib.OpenDB(*config.ConnConfig)
+	return UpWith(config.ConnConfig)
+}
+
+// UpWith is Up for a parsed configuration.
+func UpWith(config *pgx.ConnConfig) (version uint, err error) {
+	db := stdlib.OpenDB(*config)
 	defer func() { err = errors.Join(err, db.Close()) }()
 	target, err := migratepgx.WithInstance(db, &migratepgx.Config{})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/eventlog"
+	"tollgate/internal/fault"
 	"tollgate/internal/metrics"
 	"tollgate/relay"
 	"tollgate/runner"
@@ -140,7 +141,7 @@ func (e *execution) emit(message agent.Message) {
 // saveCheckpoint stops the run if it fails: a tool that ran unrecorded could be run again after a crash.
 func (e *execution) saveCheckpoint(ctx context.Context, checkpoint runner.Checkpoint) error {
 	err := pgx.BeginFunc(ctx, e.DB, func(tx pgx.Tx) error {
-		if _, err := lockRun(ctx, tx, e.id, e.Replica); err != nil {
+		if _, err := lockRun(ctx, tx, e.id, e.Replica, "SHARE"); err != nil {
 			return err
 		}
 		return storeCheckpoint(ctx, tx, e.session.id, checkpoint)
@@ -155,7 +156,10 @@ func (e *execution) saveCheckpoint(ctx context.Context, checkpoint runner.Checkp
 // explain turns whatever ended the run into the subtype and reason that the tenant sees.
 func (e *execution) explain(err error, failure *relay.Failure) *agent.Stop {
 	stop, ok := errors.AsType[*agent.Stop](err)
+	known, isKnown := errors.AsType[*fault.Error](err)
 	switch {
+	case isKnown:
+		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: known.Message}
 	case !ok:
 		e.log.Error("the runtime failed", "error", err)
 		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime could not start the session; the gateway's log has the cause under this run's id"}

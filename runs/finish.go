@@ -97,7 +97,7 @@ func (s *Service) commitEnding(ctx context.Context, owner string, end ending) (e
 	result := end.result
 	var event eventlog.Event
 	err := pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
-		if result.SessionID, err = lockRun(ctx, tx, result.RunID, owner); err != nil {
+		if result.SessionID, err = lockRun(ctx, tx, result.RunID, owner, "UPDATE"); err != nil {
 			return err
 		}
 		if err := storeCheckpoint(ctx, tx, result.SessionID, end.checkpoint); err != nil {

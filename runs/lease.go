@@ -20,8 +20,9 @@ const (
 var errLeaseLost = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway that was executing the run stopped before it finished"}
 
 // lockRun is the fence: it locks an unfinished run of owner, or returns errLeaseLost.
-func lockRun(ctx context.Context, tx pgx.Tx, runID, owner string) (sessionID string, err error) {
-	err = tx.QueryRow(ctx, `SELECT session_id FROM runs WHERE id = $1 AND replica_id = $2 AND status <> 'finished' FOR UPDATE`,
+// While the run has events to store the mode must be SHARE, or the replica's one event writer would wait.
+func lockRun(ctx context.Context, tx pgx.Tx, runID, owner, mode string) (sessionID string, err error) {
+	err = tx.QueryRow(ctx, `SELECT session_id FROM runs WHERE id = $1 AND replica_id = $2 AND status <> 'finished' FOR `+mode,
 		runID, owner).Scan(&sessionID)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return "", errLeaseLost
@@ -63,7 +64,7 @@ func (s *Service) keepLease() {
 			if time.Since(steadySince) > leaseTerm*2/3 {
 				_, err = s.DB.Exec(ctx, `DELETE FROM replicas WHERE expires_at < now()`)
 			}
-			err = errors.Join(err, s.reconcile(ctx), s.rescueOrphans(ctx))
+			err = errors.Join(err, s.reconcile(ctx), s.rescueOrphans(ctx), s.reclaimHolds(ctx))
 		}
 		cancel()
 		if err != nil && s.ctx.Err() == nil {
@@ -140,4 +141,19 @@ func (s *Service) rescue(ctx context.Context, run orphan) error {
 	s.countEnding(s.Logger.With("run_id", run.ID, "tenant", run.Tenant, "lost_replica", run.Replica), run.Tenant, end.result)
 	s.events.Notify(run.ID)
 	return nil
+}
+
+// reclaimHolds estimates the calls of runs whose replica stored the result but died before their settlement landed.
+func (s *Service) reclaimHolds(ctx context.Context) error {
+	holding, err := s.Ledger.RunsWithHolds(ctx)
+	if err != nil || len(holding) == 0 {
+		return err
+	}
+	rows, _ := s.DB.Query(ctx, `
+		SELECT id FROM runs WHERE id = ANY($1) AND status = 'finished' AND NOT EXISTS (SELECT FROM replicas WHERE id = replica_id)`, holding)
+	stranded, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	for _, runID := range stranded {
+		err = errors.Join(err, s.Ledger.AbandonRun(ctx, runID))
+	}
+	return err
 }

@@ -9,6 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
+	"slices"
 	"syscall"
 
 	"tollgate/internal/fault"
@@ -28,24 +30,39 @@ type entry struct {
 type listing []entry
 
 // list finds the folders, files and symlinks under root. Pipes, sockets and devices are not kept.
+// It does not use root.FS, which refuses names that are not UTF-8.
 func list(root *os.Root) (listing, error) {
 	var found listing
 	var size int64
-	err := fs.WalkDir(root.FS(), ".", func(path string, item fs.DirEntry, err error) error {
-		if err != nil || path == "." || item.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return err
-		}
-		info, err := root.Lstat(path)
+	for folders := []string{"."}; len(folders) > 0; folders = folders[1:] {
+		folder, err := root.OpenFile(folders[0], os.O_RDONLY|syscall.O_DIRECTORY, 0)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		found = append(found, entry{path, info})
-		if size += info.Size(); size > MaxBytes || len(found) > MaxFiles {
-			return fault.New(fault.TooLarge, "workspace_too_large", "the workspace passed the limit of %d MiB or %d files", MaxBytes>>20, MaxFiles)
+		names, err := folder.Readdirnames(-1)
+		if err := errors.Join(err, folder.Close()); err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return found, err
+		slices.Sort(names)
+		for _, name := range names {
+			name = path.Join(folders[0], name)
+			info, err := root.Lstat(name)
+			if err != nil {
+				return nil, err
+			}
+			if info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+				continue
+			}
+			if info.IsDir() {
+				folders = append(folders, name)
+			}
+			found = append(found, entry{name, info})
+			if size += info.Size(); size > MaxBytes || len(found) > MaxFiles {
+				return nil, fault.New(fault.TooLarge, "workspace_too_large", "the workspace passed the limit of %d MiB or %d files", MaxBytes>>20, MaxFiles)
+			}
+		}
+	}
+	return found, nil
 }
 
 // fingerprint uses the change time, which a tool cannot set back as it can the modification time.

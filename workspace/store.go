@@ -9,6 +9,8 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/gcerrors"
+
+	"tollgate/internal/fault"
 )
 
 // Store holds archives under keys that Save returns. The empty key is the empty workspace.
@@ -59,7 +61,9 @@ func (s *Store) Restore(ctx context.Context, key, dir string) error {
 		return nil
 	}
 	reader, err := s.bucket.NewReader(ctx, key, nil)
-	if err != nil {
+	if gcerrors.Code(err) == gcerrors.NotFound {
+		return fault.New(fault.Gone, "workspace_missing", "the session's saved workspace is not in this gateway's storage; replicas must share it")
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = reader.Close() }()

@@ -18,6 +18,9 @@ import (
 	"tollgate/internal/fault"
 )
 
+// statusClientLeft is nginx's. Nobody reads it, and it keeps hang-ups out of alerts on 5xx.
+const statusClientLeft = 499
+
 var statusOfKind = map[fault.Kind]int{
 	fault.Invalid:       http.StatusBadRequest,
 	fault.Unauthorized:  http.StatusUnauthorized,
@@ -36,9 +39,10 @@ var statusOfKind = map[fault.Kind]int{
 func Explain(w http.ResponseWriter, r *http.Request, err error) (status int, problem *fault.Error) {
 	problem, known := errors.AsType[*fault.Error](err)
 	if !known {
-		if r.Context().Err() == nil {
-			Logger(r).Error("request failed", "error", err)
+		if r.Context().Err() != nil {
+			return statusClientLeft, &fault.Error{Code: "client_left", Message: "the client closed the request"}
 		}
+		Logger(r).Error("request failed", "error", err)
 		if !databaseIsAway(err) {
 			return http.StatusInternalServerError, &fault.Error{Code: "internal", Message: "the gateway failed; its log has the cause under this request_id"}
 		}

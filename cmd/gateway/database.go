@@ -47,16 +47,16 @@ func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err err
 		}
 		url = db.cluster.URL()
 	}
-	if db.Pool, err = connect(ctx, url); err != nil {
+	if db.Pool, err = connect(ctx, url, s.schema); err != nil {
 		return nil, err
 	}
-	if db.schemaVersion, err = migrations.Up(url); err != nil {
+	if db.schemaVersion, err = migrations.UpWith(db.Config().ConnConfig); err != nil {
 		return nil, err
 	}
 	return db, nil
 }
 
-func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
+func connect(ctx context.Context, url, schema string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
 	// The parser's own message may quote the password, and an unescaped one would be quoted later as a host or database.
 	if err != nil || strings.Contains(config.ConnConfig.Host+config.ConnConfig.Database, "@") && !filepath.IsAbs(config.ConnConfig.Host) {
@@ -70,6 +70,9 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	}
 	// A frozen replica must not keep its locks from the one that rescues its runs.
 	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	if schema != "" {
+		config.ConnConfig.RuntimeParams["search_path"] = schema
+	}
 	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
 		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
 		return nil
@@ -78,7 +81,10 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := pool.Ping(ctx); err != nil {
+	if err = pool.Ping(ctx); err == nil && schema != "" {
+		_, err = pool.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+schema)
+	}
+	if err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("cannot reach Postgres (DATABASE_URL): %w", err)
 	}

@@ -17,6 +17,8 @@ type demoCommand struct {
 }
 
 func (c *demoCommand) Run(ctx context.Context, term terminal) error {
+	// The demo's key must not open the real gateway, nor its made-up credits enter the real ledger.
+	c.schema = "tollgate_demo"
 	model, err := listen("127.0.0.1:0", scriptedmodel.Demo(), slog.Default(), make(chan error, 1))
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -40,7 +41,17 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process without waiting for runs.
 	context.AfterFunc(ctx, stop)
+	unsetEmptySettings()
 	os.Exit(run(ctx, os.Args[1:], terminal{os.Stdin, os.Stdout, os.Stderr}))
+}
+
+// unsetEmptySettings gives an empty variable its default. An empty GATEWAY_LISTEN would otherwise mean every interface.
+func unsetEmptySettings() {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); value == "" && strings.HasPrefix(name, "GATEWAY_") {
+			_ = os.Unsetenv(name)
+		}
+	}
 }
 
 func run(ctx context.Context, args []string, term terminal) int {

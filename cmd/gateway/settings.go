@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"tollgate/agent"
@@ -15,6 +16,9 @@ import (
 type storageSettings struct {
 	DatabaseURL string `env:"DATABASE_URL" help:"Postgres to use. Without it, a private one runs in the data folder."`
 	DataDir     string `env:"GATEWAY_DATA_DIR" default:"${data_dir}" type:"path" help:"Folder for generated keys, saved workspaces and the private Postgres."`
+
+	// schema keeps the tables apart from the real ones, if it is set.
+	schema string
 }
 
 type cacheSettings struct {
@@ -88,7 +92,8 @@ func (s *serverSettings) resolveKeys() error {
 		{&s.AdminKey, "GATEWAY_ADMIN_KEY", datadir.AdminKeyFile, 16},
 		{&s.SecretKey, "GATEWAY_SECRET_KEY", datadir.SecretKeyFile, 32},
 	} {
-		if *key.value == "" {
+		// A key read from a file often ends in a newline, which no header can carry.
+		if *key.value = strings.TrimSpace(*key.value); *key.value == "" {
 			var err error
 			if *key.value, err = datadir.EnsureKey(s.DataDir, key.file); err != nil {
 				return err
