@@ -65,7 +65,7 @@ type Turn struct {
 	Transport http.RoundTripper
 	// Emit receives messages in order, without Seq, RunID and SessionID. It never gets usage or result messages.
 	Emit func(agent.Message)
-	// Progress is called for each event of the runtime, forwarded or not.
+	// Progress is called for each event of the runtime, forwarded or not, except its diagnostics.
 	Progress func()
 	// Save stores a checkpoint. It is called before each tool runs, which waits for it and is refused
 	// if it fails, and again after the tool. Calls never overlap.

@@ -35,7 +35,7 @@ func (l *link) serve(ctx context.Context, stdin io.Writer, stdout io.Reader, fai
 		}
 		copiers.Go(func() {
 			defer func() { _ = conn.Close() }()
-			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			defer context.AfterFunc(ctx, func() { hangUp(conn) })()
 			requests, hello := l.authenticate(conn)
 			admitted := false
 			if hello != nil {
@@ -51,7 +51,16 @@ func (l *link) serve(ctx context.Context, stdin io.Writer, stdout io.Reader, fai
 				_, err = io.Copy(stdin, requests)
 			}
 			fail(err)
+			_, _ = io.Copy(io.Discard, requests)
 		})
+	}
+}
+
+// hangUp lets the SDK close first. A close with unread data is a reset, which the SDK reports on our stdout.
+func hangUp(conn net.Conn) {
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
 	}
 }
 

@@ -3,8 +3,10 @@ package copilot
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,12 +30,36 @@ func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 	reason := refusedNoTurn
 	if t := s.runtime.enterTurn(s.id); t != nil {
 		defer t.leave()
-		reason = t.saveBeforeTool(input.ToolCallID)
+		reason = refusedOutside
+		if s.writesInWorkspace(input) {
+			reason = t.saveBeforeTool(input.ToolCallID)
+		}
 	}
 	if reason == "" {
 		return nil, nil // No output leaves the decision to the permission request.
 	}
 	return &sdk.PreToolUseHookOutput{PermissionDecision: "deny", PermissionDecisionReason: reason}, nil
+}
+
+var patchTarget = regexp.MustCompile(`(?m)^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$`)
+
+// writesInWorkspace checks a tool's own arguments, because the runtime asks no permission for its plan file in the home.
+func (s *session) writesInWorkspace(input sdk.PreToolUseHookInput) bool {
+	args, _ := input.ToolArgs.(map[string]any)
+	var targets []string
+	switch input.ToolName {
+	case "create", "edit":
+		target, _ := args["path"].(string)
+		targets = append(targets, target)
+	case "apply_patch":
+		for _, value := range slices.AppendSeq([]any{input.ToolArgs}, maps.Values(args)) {
+			patch, _ := value.(string)
+			for _, match := range patchTarget.FindAllStringSubmatch(patch, -1) {
+				targets = append(targets, strings.TrimSpace(match[1]))
+			}
+		}
+	}
+	return !slices.ContainsFunc(targets, func(target string) bool { return !inWorkspace(s.runtime.workspace(), target) })
 }
 
 func (s *session) onPermissionRequest(request sdk.PermissionRequest, _ sdk.PermissionInvocation) (rpc.PermissionDecision, error) {
@@ -86,6 +112,10 @@ func inWorkspace(hostDir, name string) bool {
 		return false
 	}
 	defer func() { _ = root.Close() }()
+	// The runtime may read a leading ~ as its home.
+	if strings.HasPrefix(name, "~") {
+		return false
+	}
 	const maxLinks = 40
 	at, links := insideWorkspace, 0
 	if path.IsAbs(name) {

@@ -40,7 +40,7 @@ type session struct {
 
 	attaching sync.WaitGroup
 	remote    *sdk.Session
-	// unsettled marks a session that the runtime may still be busy with. It is never kept warm.
+	// unsettled marks a session that must not be kept warm, such as one that the runtime may still be busy with.
 	unsettled bool
 	subagents subagents
 
@@ -122,7 +122,9 @@ func (s *session) attach(ctx context.Context, resume bool) error {
 		var remote *sdk.Session
 		err := r.call(context.Background(), startTimeout, func(ctx context.Context) (err error) {
 			if resume {
-				remote, err = r.client.ResumeSession(ctx, s.id, s.resumeConfig())
+				if remote, err = r.client.ResumeSession(ctx, s.id, s.resumeConfig()); err == nil {
+					err = s.clearStoredEffort(ctx, remote)
+				}
 			} else {
 				remote, err = r.client.CreateSession(ctx, s.createConfig())
 			}

@@ -1,7 +1,10 @@
 package copilot
 
 import (
+	"context"
+
 	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
 	"github.com/google/uuid"
 
 	"tollgate/agent"
@@ -13,6 +16,10 @@ const (
 	providerURL = "http://relay.invalid"
 	// largeOutputDir is where the runtime puts a tool's output that is too long to show the model at once.
 	largeOutputDir = "/tmp/tool-output"
+
+	assumedContextTokens = 128_000
+	// longPromptBytes is the size from which a prompt may not fit the assumed context.
+	longPromptBytes = 100_000
 )
 
 // settings is what a runtime's session is created with. A warm copy serves only a run with equal settings.
@@ -77,4 +84,29 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		// A tool that was cut off is reported to the model as interrupted, never run again.
 		ContinuePendingWork: new(false),
 	}
+}
+
+// clearStoredEffort undoes a resume, which restores the last run's effort when this run names none.
+func (s *session) clearStoredEffort(ctx context.Context, remote *sdk.Session) error {
+	if s.settings.effort != "" {
+		return nil
+	}
+	current, err := remote.RPC.Model.GetCurrent(ctx)
+	if err == nil && valueOf(current.ReasoningEffort) != "" {
+		_, err = remote.RPC.Options.Update(ctx, &rpc.SessionUpdateOptionsParams{ReasoningEffort: new("")})
+	}
+	return err
+}
+
+// makeRoomFor lets a long prompt through for one turn. The runtime assumes a context of 128,000 tokens for a model
+// that it does not know, and would refuse the prompt itself; only the provider knows the real limit.
+func (s *session) makeRoomFor(ctx context.Context, prompt string) error {
+	// A byte is at most one token, and twice the room keeps the prompt clear of the compaction threshold.
+	tokens := assumedContextTokens + 2*int64(len(prompt))
+	_, err := s.remote.RPC.Options.Update(ctx, &rpc.SessionUpdateOptionsParams{
+		ModelCapabilitiesOverrides: &rpc.ModelCapabilitiesOverride{
+			Limits: &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: &tokens, MaxContextWindowTokens: new(2 * tokens)},
+		},
+	})
+	return err
 }

@@ -123,7 +123,15 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 // drive sends the prompt and follows the turn until it has settled.
 func (t *turn) drive() error {
 	s, r := t.session, t.session.runtime
+	long := len(t.Prompt) >= longPromptBytes
+	// The next run starts from a rebuilt session, which compacts at the usual size.
+	s.unsettled = s.unsettled || long
 	err := r.call(t.ctx, startTimeout, func(ctx context.Context) error {
+		if long {
+			if err := s.makeRoomFor(ctx, t.Prompt); err != nil {
+				return err
+			}
+		}
 		_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: t.Prompt})
 		return err
 	})
