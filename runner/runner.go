@@ -32,6 +32,8 @@ type Spec struct {
 	SystemPrompt string
 	Effort       string
 
+	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.
+	Placed func()
 	// LoadState returns the conversation as its checkpoints left it. It may be empty at any version.
 	LoadState func(ctx context.Context) ([]byte, error)
 	// RestoreWorkspace fills an empty folder with the session's files. Nil means that there are none.

@@ -69,7 +69,7 @@ func (e *execution) converse() ending {
 	})
 	stopWatching := e.watch(gate)
 	var outcome runner.Outcome
-	lent, err := e.Runner.Open(e.ctx, e.spec())
+	lent, err := e.openSession()
 	if err == nil {
 		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: e.model})
 		outcome, err = lent.Run(e.ctx, runner.Turn{
@@ -101,17 +101,21 @@ func (e *execution) converse() ending {
 	return end
 }
 
-func (e *execution) spec() runner.Spec {
+func (e *execution) openSession() (runner.Session, error) {
+	// A wait too short to notice is not worth an event.
+	queued := time.AfterFunc(500*time.Millisecond, func() { e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseQueued}) })
+	defer queued.Stop()
 	spec := runner.Spec{
 		ID: e.session.id, Tenant: e.Caller.Tenant.ID, Access: e.session.access, Version: e.session.version,
 		Wire: e.provider.Wire, Model: e.model,
 		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
+		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
 	}
 	if key := e.session.workspaceKey; key != "" {
 		spec.RestoreWorkspace = func(ctx context.Context, dir string) error { return e.Workspaces.Restore(ctx, key, dir) }
 	}
-	return spec
+	return e.Runner.Open(e.ctx, spec)
 }
 
 func (e *execution) prompt() string {

@@ -32,6 +32,8 @@ type watchdog struct {
 	mu           sync.Mutex
 	lastProgress time.Time
 	runtimeSpoke bool
+	// queued is the wait for a free runtime, which only the run's timeout limits.
+	queued       bool
 	runningTools map[string]time.Time
 }
 
@@ -39,6 +41,12 @@ type watchdog struct {
 type callActivity struct {
 	busy, retrying bool
 	last           time.Time
+}
+
+func (w *watchdog) setQueued(queued bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastProgress, w.queued = time.Now(), queued
 }
 
 func (w *watchdog) progress() {
@@ -76,7 +84,7 @@ func (w *watchdog) check(calls callActivity, silenceLimit, toolLimit time.Durati
 	if calls.retrying {
 		limit = max(limit, retryBackoff)
 	}
-	if calls.busy || len(w.runningTools) > 0 || min(time.Since(w.lastProgress), time.Since(calls.last)) < limit {
+	if w.queued || calls.busy || len(w.runningTools) > 0 || min(time.Since(w.lastProgress), time.Since(calls.last)) < limit {
 		return nil
 	}
 	if w.runtimeSpoke {
@@ -87,7 +95,7 @@ func (w *watchdog) check(calls callActivity, silenceLimit, toolLimit time.Durati
 
 // watch checks the run until the returned function is called.
 func (e *execution) watch(gate *relay.Gate) (stop func()) {
-	e.watchdog.lastProgress = time.Now()
+	e.watchdog.setQueued(true)
 	ticker := time.NewTicker(min(e.SilenceTimeout/10, e.ToolTimeout/10, time.Second))
 	done := make(chan struct{})
 	go func() {

@@ -137,6 +137,9 @@ func (p *Pool) Open(ctx context.Context, spec runner.Spec) (runner.Session, erro
 	}); err != nil {
 		return nil, err
 	}
+	if spec.Placed != nil {
+		spec.Placed()
+	}
 	if !warm {
 		if err := s.build(ctx, spec); err != nil {
 			s.giveBack(nil)
