@@ -34,13 +34,11 @@ func TestPromptReachesTheModelWholeAsText(t *testing.T) {
 	}
 }
 
-func TestPromptBeyondTheContextWindowFailsAloudAndIsNotCut(t *testing.T) {
+func TestPromptAtTheSizeLimitReachesTheModelWhole(t *testing.T) {
 	tenant := sharedTenant(t)
-	result := tenant.Run(body{"prompt": strings.Repeat("word ", 1<<20)[:1<<20]}).Result()
-	if !result.IsError || !strings.Contains(result.Error, "tokens") {
-		t.Errorf("a prompt of 200,000 tokens ends as %s: %q", result.Subtype, result.Error)
-	}
-	equal(t, "model calls", len(tenant.ModelCalls()), 0)
+	prompt := strings.Repeat("word ", 1<<20)[:1<<20]
+	tenant.Succeed(body{"prompt": prompt})
+	equal(t, "the prompt arrived", strings.Contains(tenant.ModelCalls()[0].Prompt(), prompt), true)
 }
 
 func TestBrokenUTF8InAPromptIsReplaced(t *testing.T) {
