@@ -76,7 +76,7 @@ func TestAwkwardToolOutputSurvivesAndOversizedOutputIsMarked(t *testing.T) {
 		}
 	}
 	// The runtime cuts a shell's output before the gateway's own limit is reached, and says so in the text.
-	if huge := results[1]; len(huge.Text) > 1<<20 || !strings.Contains(huge.Text, "too large") || !strings.Contains(huge.Text, "xxxx") {
+	if huge := results[1]; len(huge.Text) > 1<<20 || !huge.Truncated || !strings.Contains(huge.Text, "xxxx") {
 		t.Errorf("5 MB of output became %d bytes: %.300q", len(huge.Text), huge.Text)
 	}
 

@@ -179,6 +179,8 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 	message.IsError = !data.Success
 	if data.Result != nil {
 		message.Text = data.Result.Content
+		// The runtime says only in words that it has cut the output.
+		message.Truncated = strings.HasPrefix(message.Text, "Output too large to read at once")
 	}
 	if data.Error != nil {
 		message.Text = cmp.Or(data.Error.Message, message.Text)
