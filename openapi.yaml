@@ -12,6 +12,7 @@ security:
 tags:
   - name: Runs
   - name: Usage
+  - name: Credentials
   - name: Admin
   - name: Service
 paths:
@@ -112,8 +113,67 @@ paths:
         - $ref: "#/components/parameters/From"
         - $ref: "#/components/parameters/To"
         - $ref: "#/components/parameters/User"
+        - $ref: "#/components/parameters/GroupBy"
+        - $ref: "#/components/parameters/Format"
       responses:
         "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/usage/calls:
+    get:
+      tags: [Usage]
+      operationId: listLedger
+      summary: The tenant's ledger, newest first
+      description: >-
+        As CSV it is every matching entry, not one page.
+      parameters:
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/User"
+        - {name: run_id, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Format"
+      responses:
+        "200": {$ref: "#/components/responses/Ledger"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/users/{user}/github-token:
+    parameters: [{name: user, in: path, required: true, schema: {type: string}}]
+    put:
+      tags: [Credentials]
+      operationId: putUserToken
+      summary: Store an end user's GitHub token
+      description: >-
+        Runs of that user under a `github` provider use it in place of the tenant's. It is encrypted and never returned.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/UserToken"}
+      responses:
+        "204": {description: Stored.}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Credentials]
+      operationId: deleteUserToken
+      summary: Forget an end user's GitHub token
+      responses:
+        "204": {description: Forgotten.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/models:
+    get:
+      tags: [Runs]
+      operationId: listModels
+      summary: The models that the tenant may use
+      description: >-
+        The provider's own list, within `allowed_models`. If the provider has none to give, the models that are configured.
+      parameters:
+        - $ref: "#/components/parameters/User"
+      responses:
+        "200":
+          description: In OpenAI's shape.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ModelList"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/budgets:
     get:
@@ -135,12 +195,9 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required: [id]
-              additionalProperties: false
-              properties:
-                id: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
-                name: {$ref: "#/components/schemas/Label"}
+              allOf:
+                - {type: object, required: [id], properties: {id: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}}}
+                - $ref: "#/components/schemas/TenantChange"
       responses:
         "201": {$ref: "#/components/responses/Tenant"}
         default: {$ref: "#/components/responses/Problem"}
@@ -170,6 +227,43 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Tenant"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      tags: [Admin]
+      operationId: patchTenant
+      summary: Change a tenant's settings
+      description: >-
+        A field that is left out stays as it is; null restores its default.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TenantChange"}
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/suspend:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Admin]
+      operationId: suspendTenant
+      summary: Suspend a tenant
+      description: >-
+        Its keys get 403 `tenant_suspended`, and its runs are cancelled.
+      security: [adminKey: []]
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/unsuspend:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Admin]
+      operationId: unsuspendTenant
+      summary: Lift a suspension
+      security: [adminKey: []]
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/admin/tenants/{id}/keys:
     parameters: [$ref: "#/components/parameters/ID"]
     post:
@@ -186,12 +280,58 @@ paths:
               additionalProperties: false
               properties:
                 name: {$ref: "#/components/schemas/Label"}
+                expires_at: {type: string, format: date-time, nullable: true}
       responses:
         "201":
           description: The new key.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Key"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Admin]
+      operationId: listKeys
+      summary: List a tenant's keys, newest first
+      security: [adminKey: []]
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of keys.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/keys/{key_id}:
+    parameters: [$ref: "#/components/parameters/ID", {name: key_id, in: path, required: true, schema: {type: string}}]
+    patch:
+      tags: [Admin]
+      operationId: patchKey
+      summary: Change a key's name or expiry
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/KeyChange"}
+      responses:
+        "200":
+          description: The key.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Key"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: revokeKey
+      summary: Revoke a key
+      security: [adminKey: []]
+      responses:
+        "204": {description: Revoked on every replica.}
         default: {$ref: "#/components/responses/Problem"}
   /v1/admin/tenants/{id}/budgets:
     parameters: [$ref: "#/components/parameters/ID"]
@@ -231,6 +371,112 @@ paths:
       security: [adminKey: []]
       responses:
         "204": {description: Deleted. The ledger is unchanged.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/adjustments:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Admin]
+      operationId: adjust
+      summary: Correct a tenant's usage
+      security: [adminKey: []]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: A repeat returns the first entry., schema: {type: string, maxLength: 256}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Adjustment"}
+      responses:
+        "201":
+          description: The new entry.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/LedgerEntry"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/usage:
+    get:
+      tags: [Admin]
+      operationId: getAllUsage
+      summary: Sum usage across tenants
+      security: [adminKey: []]
+      parameters:
+        - {name: tenant, in: query, description: "One tenant. Default: all.", schema: {type: string}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/User"
+        - $ref: "#/components/parameters/GroupBy"
+        - $ref: "#/components/parameters/Format"
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/usage/calls:
+    get:
+      tags: [Admin]
+      operationId: listAllLedger
+      summary: The ledger across tenants
+      security: [adminKey: []]
+      parameters:
+        - {name: tenant, in: query, description: "One tenant. Default: all.", schema: {type: string}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/User"
+        - {name: run_id, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Format"
+      responses:
+        "200": {$ref: "#/components/responses/Ledger"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/usage/verify:
+    post:
+      tags: [Admin]
+      operationId: verifyUsage
+      summary: Check the counters against the ledger
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/VerifyRequest"}
+      responses:
+        "200":
+          description: What differs.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Verification"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/audit:
+    get:
+      tags: [Admin]
+      operationId: listAudit
+      summary: Admin changes, newest first
+      security: [adminKey: []]
+      parameters:
+        - {name: tenant, in: query, description: "One tenant. Default: all.", schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of changes.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/secret-key/rotate:
+    post:
+      tags: [Admin]
+      operationId: rotateSecretKey
+      summary: Encrypt every stored secret with GATEWAY_NEXT_SECRET_KEY
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: How many were encrypted anew.
+          content:
+            application/json:
+              schema: {type: object, required: [secrets], properties: {secrets: {type: integer}}}
         default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
@@ -272,6 +518,8 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
     From: {name: from, in: query, description: "Inclusive. A UTC date or an RFC 3339 time.", schema: {type: string}}
     To: {name: to, in: query, description: "Exclusive. A UTC date or an RFC 3339 time.", schema: {type: string}}
+    GroupBy: {name: group_by, in: query, description: "Any of day, model, user, agent, key and tenant, with commas. Default: day.", schema: {type: string}}
+    Format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
   responses:
     Problem:
       description: A refusal or failure. 429 and 503 come with Retry-After.
@@ -310,7 +558,17 @@ components:
             required: [total, data]
             properties:
               total: {$ref: "#/components/schemas/UsageSum"}
-              data: {type: array, items: {$ref: "#/components/schemas/UsageSum"}}
+              data: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}
+        text/csv: {}
+    Ledger:
+      description: A page of entries.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/List"
+              - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/LedgerEntry"}}}}
+        text/csv: {}
   schemas:
     Label: {type: string, maxLength: 256, description: One line of at most 256 bytes.}
     List:
@@ -357,6 +615,13 @@ components:
         effort: {type: string, enum: ["", none, minimal, low, medium, high, xhigh, max], description: Reasoning effort.}
         access: {$ref: "#/components/schemas/Access"}
         max_turns: {type: integer, minimum: 1, maximum: 10000, default: 50, description: "Model calls, subagents' included, retries and compaction not."}
+        limits:
+          type: object
+          additionalProperties: false
+          description: Budgets of this run alone. Reaching one ends it with `error_budget`.
+          properties:
+            tokens: {type: integer, minimum: 1}
+            credits: {type: number}
         metadata: {type: object, nullable: true, description: Returned with the run. At most 16 KiB.}
         stream: {type: boolean, default: true}
         background: {type: boolean, default: false}
@@ -431,21 +696,144 @@ components:
             is_error: {type: boolean}
             error: {type: string}
             duration_ms: {type: integer}
+    TenantChange:
+      type: object
+      properties:
+        name: {type: string, nullable: true, maxLength: 256}
+        suspended: {type: boolean, nullable: true}
+        default_model: {type: string, nullable: true, description: "Default: GATEWAY_MODEL."}
+        allowed_models: {type: array, nullable: true, maxItems: 200, items: {type: string}, description: Null allows any. It binds subagents too.}
+        max_access: {type: string, nullable: true, enum: [none, read, write, full, null]}
+        max_concurrent_runs: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: "Default: 100."}
+        runs_per_minute: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: Null is no limit.}
+        provider:
+          type: object
+          nullable: true
+          description: The tenant's own provider, replaced whole. Null is the gateway's default one.
+          required: [type]
+          properties:
+            type: {type: string, enum: [openai, openai-responses, azure, anthropic, github]}
+            url: {type: string, description: The base URL. Optional for `github`.}
+            key: {type: string, writeOnly: true, description: Encrypted and never returned.}
+            key_file: {type: string, description: "The name of a file in GATEWAY_TOKEN_DIR, read anew for each call."}
+            cap_field: {type: string, enum: [max_completion_tokens, max_tokens], description: The output cap's name on the chat-completions wire.}
+            context_tokens: {type: integer, description: "The largest prompt that the provider's models take, where the runtime does not know them."}
+            has_key: {type: boolean, readOnly: true}
     Tenant:
+      allOf:
+        - $ref: "#/components/schemas/TenantChange"
+        - type: object
+          required: [id, name, suspended, max_access, max_concurrent_runs, created_at]
+          properties:
+            id: {type: string}
+            created_at: {type: string, format: date-time}
+    KeyChange:
       type: object
-      required: [id, name, created_at]
       properties:
-        id: {type: string}
-        name: {type: string}
-        created_at: {type: string, format: date-time}
+        name: {type: string, nullable: true, maxLength: 256}
+        expires_at: {type: string, format: date-time, nullable: true}
     Key:
+      allOf:
+        - $ref: "#/components/schemas/KeyChange"
+        - type: object
+          required: [id, name, created_at]
+          properties:
+            id: {type: string}
+            key: {type: string, description: Only when it is created.}
+            hint: {type: string, description: Its last four characters.}
+            created_at: {type: string, format: date-time}
+            revoked_at: {type: string, format: date-time, nullable: true}
+    UserToken: {type: object, required: [token], additionalProperties: false, properties: {token: {type: string, writeOnly: true}}}
+    ModelList:
       type: object
-      required: [id, name, created_at]
+      required: [object, data]
       properties:
-        id: {type: string}
-        name: {type: string}
-        key: {type: string, description: Only when it is created.}
-        created_at: {type: string, format: date-time}
+        object: {type: string, enum: [list]}
+        data:
+          type: array
+          items:
+            type: object
+            required: [id, object]
+            properties: {id: {type: string}, object: {type: string}, created: {type: integer}, owned_by: {type: string}}
+    AuditEntry:
+      type: object
+      required: [id, at, action, completed]
+      properties:
+        id: {type: integer}
+        at: {type: string, format: date-time}
+        action: {type: string, example: budget.put}
+        tenant: {type: string}
+        target: {type: string}
+        details: {type: object, nullable: true, description: "What was asked for, without secrets."}
+        request_id: {type: string}
+        remote_addr: {type: string}
+        completed: {type: boolean, description: False if the gateway failed before it knew that the change was made.}
+    UsageRow:
+      description: Has the members that it is grouped by.
+      allOf:
+        - $ref: "#/components/schemas/UsageSum"
+        - type: object
+          properties:
+            day: {type: string, format: date}
+            model: {type: string}
+            user: {type: string}
+            agent: {type: string}
+            key: {type: string, description: The key's id.}
+            tenant: {type: string}
+    LedgerEntry:
+      description: A charge is one model call. A reversal takes back an estimate that a late report replaced.
+      allOf:
+        - $ref: "#/components/schemas/UsageSum"
+        - type: object
+          required: [id, kind, tenant, at, recorded_at]
+          properties:
+            id: {type: integer}
+            kind: {type: string, enum: [charge, reversal, adjustment]}
+            tenant: {type: string}
+            user: {type: string}
+            key: {type: string}
+            agent: {type: string}
+            model: {type: string}
+            run_id: {type: string, nullable: true}
+            call_id: {type: string, nullable: true}
+            at: {type: string, format: date-time, description: The moment whose windows it counts in.}
+            recorded_at: {type: string, format: date-time}
+            note: {type: string, nullable: true}
+    Adjustment:
+      type: object
+      required: [note]
+      additionalProperties: false
+      description: Negative amounts give spend back. History stays.
+      properties:
+        note: {type: string}
+        call_id: {type: string, description: "The call to correct. It sets the user, key, agent, model, run and time."}
+        user: {type: string}
+        model: {type: string}
+        at: {type: string, format: date-time, description: "Picks the windows. Default: now."}
+        input_tokens: {type: integer}
+        output_tokens: {type: integer}
+        credits: {type: number}
+        estimated_tokens: {type: integer}
+        estimated_credits: {type: number}
+    VerifyRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        tenant: {type: string, description: "Default: all."}
+        rebuild: {type: boolean, description: Rebuild the counters that differ.}
+    Verification:
+      type: object
+      required: [ok, tenants, differences, rebuilt]
+      properties:
+        ok: {type: boolean, description: Nothing differed.}
+        tenants: {type: integer, description: How many were checked.}
+        rebuilt: {type: boolean}
+        differences:
+          type: array
+          items:
+            type: object
+            required: [tenant, counter, stored, ledger]
+            properties: {tenant: {type: string}, counter: {type: string}, stored: {type: string}, ledger: {type: string}}
     BudgetSpec:
       type: object
       required: [unit, limit, period]
@@ -467,3 +855,4 @@ components:
             remaining: {type: number}
             resets_at: {type: string, format: date-time, nullable: true}
             enforced: {type: boolean, description: False for a credit budget once a model has answered with no credits.}
+            warning: {type: string, description: Why it is not enforced.}

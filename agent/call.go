@@ -28,5 +28,13 @@ func CallOriginFrom(ctx context.Context) CallOrigin {
 // Wire is the protocol that a provider speaks.
 type Wire string
 
-// WireOpenAI is OpenAI's chat completions.
-const WireOpenAI Wire = "openai"
+// Provider protocols.
+const (
+	// WireOpenAI is OpenAI's chat completions.
+	WireOpenAI    Wire = "openai"
+	WireResponses Wire = "openai-responses"
+	WireAzure     Wire = "azure"
+	WireAnthropic Wire = "anthropic"
+	// WireGitHub is GitHub Copilot's hosted models, which use the other wires by model.
+	WireGitHub Wire = "github"
+)

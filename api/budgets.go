@@ -3,11 +3,20 @@ package api
 import (
 	"net/http"
 
+	"github.com/go-chi/chi/v5"
+
 	"tollgate/api/httpio"
 	"tollgate/billing"
 	"tollgate/internal/page"
 	"tollgate/tenants"
 )
+
+func (s *Server) budgetRoutes(r chi.Router) {
+	r.Get("/v1/budgets", s.tenant(s.ownBudgets))
+	r.Get("/v1/admin/tenants/{id}/budgets", s.admin(s.tenantBudgets))
+	r.Put("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.putBudget))
+	r.Delete("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.deleteBudget))
+}
 
 func (s *Server) ownBudgets(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	query, err := httpio.Query(r, "user")

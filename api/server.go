@@ -47,16 +47,12 @@ func (s *Server) Router() chi.Router {
 	r.Get("/v1/runs/{id}/events", s.tenant(s.runEvents))
 	r.Post("/v1/runs/{id}/cancel", s.tenant(s.cancelRun))
 
-	r.Get("/v1/usage", s.tenant(s.usage))
-	r.Get("/v1/budgets", s.tenant(s.ownBudgets))
+	r.Get("/v1/models", s.tenant(s.listModels))
 
-	r.Post("/v1/admin/tenants", s.admin(s.createTenant))
-	r.Get("/v1/admin/tenants", s.admin(s.listTenants))
-	r.Get("/v1/admin/tenants/{id}", s.admin(s.getTenant))
-	r.Post("/v1/admin/tenants/{id}/keys", s.admin(s.createKey))
-	r.Get("/v1/admin/tenants/{id}/budgets", s.admin(s.tenantBudgets))
-	r.Put("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.putBudget))
-	r.Delete("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.deleteBudget))
+	s.usageRoutes(r)
+	s.budgetRoutes(r)
+	s.tenantRoutes(r)
+	s.credentialRoutes(r)
 	return r
 }
 

@@ -1,19 +1,40 @@
 package api
 
 import (
+	"context"
 	"net/http"
+
+	"github.com/go-chi/chi/v5"
 
 	"tollgate/api/httpio"
 	"tollgate/tenants"
 )
+
+func (s *Server) tenantRoutes(r chi.Router) {
+	r.Post("/v1/admin/tenants", s.admin(s.createTenant))
+	r.Get("/v1/admin/tenants", s.admin(s.listTenants))
+	r.Get("/v1/admin/tenants/{id}", s.admin(s.getTenant))
+	r.Patch("/v1/admin/tenants/{id}", s.admin(s.patchTenant))
+	r.Post("/v1/admin/tenants/{id}/suspend", s.admin(func(w http.ResponseWriter, r *http.Request) error {
+		return s.updateTenant(w, r, "tenant.suspend", tenants.Change{Suspended: tenants.Set(true)})
+	}))
+	r.Post("/v1/admin/tenants/{id}/unsuspend", s.admin(func(w http.ResponseWriter, r *http.Request) error {
+		return s.updateTenant(w, r, "tenant.unsuspend", tenants.Change{Suspended: tenants.Set(false)})
+	}))
+	r.Get("/v1/admin/audit", s.admin(s.auditLog))
+}
 
 func (s *Server) createTenant(w http.ResponseWriter, r *http.Request) error {
 	var spec tenants.NewTenant
 	if err := httpio.Decode(w, r, &spec); err != nil {
 		return err
 	}
-	tenant, err := s.Tenants.Create(r.Context(), spec)
-	return httpio.JSON(w, http.StatusCreated, tenant, err)
+	if err := s.Runs.CheckProvider(spec.Provider.Value); err != nil {
+		return err
+	}
+	return auditedJSON(s, w, r, http.StatusCreated, change{"tenant.create", spec.ID, "", spec}, func(ctx context.Context) (tenants.Tenant, error) {
+		return s.Tenants.Create(ctx, spec)
+	})
 }
 
 func (s *Server) listTenants(w http.ResponseWriter, r *http.Request) error {
@@ -30,11 +51,24 @@ func (s *Server) getTenant(w http.ResponseWriter, r *http.Request) error {
 	return httpio.JSON(w, http.StatusOK, tenant, err)
 }
 
-func (s *Server) createKey(w http.ResponseWriter, r *http.Request) error {
-	var spec tenants.NewKey
-	if err := httpio.Decode(w, r, &spec); err != nil {
+func (s *Server) patchTenant(w http.ResponseWriter, r *http.Request) error {
+	var settings tenants.Change
+	if err := httpio.Decode(w, r, &settings); err != nil {
 		return err
 	}
-	key, err := s.Tenants.CreateKey(r.Context(), r.PathValue("id"), spec)
-	return httpio.JSON(w, http.StatusCreated, key, err)
+	if err := s.Runs.CheckProvider(settings.Provider.Value); err != nil {
+		return err
+	}
+	return s.updateTenant(w, r, "tenant.update", settings)
+}
+
+func (s *Server) updateTenant(w http.ResponseWriter, r *http.Request, action string, settings tenants.Change) error {
+	id := r.PathValue("id")
+	return auditedJSON(s, w, r, http.StatusOK, change{action, id, "", settings}, func(ctx context.Context) (tenants.Tenant, error) {
+		tenant, err := s.Tenants.Update(ctx, id, settings)
+		if err == nil && tenant.Suspended {
+			err = s.Runs.CancelAll(ctx, id)
+		}
+		return tenant, err
+	})
 }

@@ -3,10 +3,16 @@ package api
 import (
 	"net/http"
 
+	"github.com/go-chi/chi/v5"
+
 	"tollgate/api/httpio"
 	"tollgate/billing"
 	"tollgate/tenants"
 )
+
+func (s *Server) usageRoutes(r chi.Router) {
+	r.Get("/v1/usage", s.tenant(s.usage))
+}
 
 func (s *Server) usage(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	params, err := httpio.Query(r, "from", "to", "user")

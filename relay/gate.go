@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tollgate/agent"
+	"tollgate/billing"
 )
 
 // Grant is what one run may do, and whom it is charged to.
@@ -19,6 +20,8 @@ type Grant struct {
 	Models []string
 	// MaxTurns counts subagents' calls, but not retries or compaction. Zero is no limit.
 	MaxTurns int
+	// Limits are the run's own budgets.
+	Limits billing.Limits
 	// Emit gets one usage message for each charged call, possibly concurrently.
 	Emit func(agent.Message)
 	// Stop is called at most once, with the reason why every later call is refused.
@@ -154,4 +157,11 @@ func (g *Gate) silenced(started time.Time, reason string) {
 	if second {
 		g.latch(agent.ErrorSilentStream, reason+", for the second time in this run")
 	}
+}
+
+// Retrying reports whether the most recent call failed, so that the runtime may be resting before it tries again.
+func (g *Gate) Retrying() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.summary.Failure != nil
 }

@@ -17,6 +17,12 @@ type Provider struct {
 	// URL is the base, as in https://host/v1.
 	URL string
 	Key string
+	// KeyFile is read for each call in place of Key, so that the key can rotate.
+	KeyFile string
+	// CapField names the output cap on the chat-completions wire. Empty is max_completion_tokens.
+	CapField string
+	// ContextTokens is the largest prompt that the provider's models take, or 0 to leave that to the runtime.
+	ContextTokens int64
 }
 
 // Validate returns why no call could be made to p. The error holds no credential.

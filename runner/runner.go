@@ -31,6 +31,15 @@ type Spec struct {
 	Model        string
 	SystemPrompt string
 	Effort       string
+	// ContextTokens is the largest prompt that the model takes, or 0 to leave that to the runtime.
+	ContextTokens int64
+	// Models bind the session's subagents too. Empty allows any.
+	Models []string
+	// Credential differs between runs whose provider or its owner differ. It is no secret.
+	Credential string
+	// Account, under agent.WireGitHub, receives what the runtime asks of GitHub that is no model call: the account
+	// routes and GET /models. It adds the real token. Only the method, path and query of a request mean anything.
+	Account http.RoundTripper
 
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.
 	Placed func()

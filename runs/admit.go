@@ -116,23 +116,24 @@ func (s *Service) plan(ctx context.Context, submission Submission) (*execution, 
 	}
 	sess.access = cmp.Or(sess.access, agent.AccessNone)
 	sess.settings = request.over(sess.settings)
-	e := &execution{
-		Service: s, Submission: submission, id: ids.New("run"), accepted: time.Now(), session: sess,
-		user: cmp.Or(request.User, sess.user), provider: s.Provider, model: cmp.Or(valueOr(sess.settings.Model, ""), s.Model),
+	tenant := submission.Caller.Tenant
+	e := &execution{Service: s, Submission: submission, id: ids.New("run"), accepted: time.Now(), session: sess, user: cmp.Or(request.User, sess.user)}
+	if !tenant.MaxAccess.Includes(sess.access) {
+		return nil, fault.New(fault.Forbidden, "access_not_allowed", "access %q is above this tenant's maximum, %q", sess.access, tenant.MaxAccess)
 	}
-	if e.provider.URL == "" {
-		return nil, fault.New(fault.Unavailable, "provider_not_configured", "no model provider is configured; the operator sets GATEWAY_PROVIDER_URL")
+	if e.credential, err = s.credentialFor(ctx, tenant, e.user); err != nil {
+		return nil, err
 	}
-	if e.model == "" {
-		return nil, fault.Field("model", "is required, because the gateway has no default model")
+	if e.model, err = s.modelFor(tenant, valueOr(sess.settings.Model, "")); err != nil {
+		return nil, err
 	}
 	if err := s.Runner.Supports(sess.access); err != nil {
 		return nil, fault.New(fault.Unprocessable, "sandbox_unavailable", "access %q needs a sandbox: %v", sess.access, err)
 	}
-	if err := s.Ledger.CheckBudgets(ctx, submission.Caller.Tenant.ID, e.user); err != nil {
+	if err := s.Ledger.CheckBudgets(ctx, tenant.ID, e.user); err != nil {
 		return nil, err
 	}
-	e.log = s.Logger.With("run_id", e.id, "session_id", sess.id, "tenant", submission.Caller.Tenant.ID, "request_id", submission.RequestID)
+	e.log = s.Logger.With("run_id", e.id, "session_id", sess.id, "tenant", tenant.ID, "request_id", submission.RequestID)
 	e.ctx, e.stop = context.WithCancelCause(s.ctx)
 	return e, nil
 }
@@ -140,16 +141,8 @@ func (s *Service) plan(ctx context.Context, submission Submission) (*execution, 
 // insert stores the run with its first event, under the tenant's admission lock.
 func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (eventlog.Event, error) {
 	tenant := e.Caller.Tenant
-	var unfinished int
-	batch := &pgx.Batch{}
-	batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('admit/' || $1, 0))`, tenant.ID)
-	batch.Queue(`SELECT count(*) FROM runs WHERE tenant_id = $1 AND status <> 'finished'`, tenant.ID).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&unfinished) })
-	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+	if err := takeQuota(ctx, tx, tenant); err != nil {
 		return eventlog.Event{}, err
-	}
-	if limit := tenants.DefaultMaxConcurrentRuns; unfinished >= limit {
-		return eventlog.Event{}, fault.New(fault.RateLimited, "too_many_runs", "the tenant already has its limit of %d unfinished runs", limit).After(time.Second)
 	}
 	if err := e.session.claim(ctx, tx, tenant.ID, e.id); err != nil {
 		return eventlog.Event{}, err

@@ -44,13 +44,16 @@ func verdictOf(subtype agent.Subtype, failure *relay.Failure) verdict {
 	return noVerdict
 }
 
-// breakerKey is a credential, by the name of its owner, and a model.
-type breakerKey struct{ provider, model string }
+// breakerKey is a credential and a model. provider is the credential's owner, for the metric.
+type breakerKey struct{ provider, credential, model string }
 
-// defaultProvider labels the operator's credential. No tenant id starts with an underscore.
-const defaultProvider = "_default"
-
-func (e *execution) breakerKey() breakerKey { return breakerKey{defaultProvider, e.model} }
+func (e *execution) breakerKey() breakerKey {
+	owner := e.credential.owner
+	if owner != defaultProvider {
+		owner = e.Metrics.Tenant(owner)
+	}
+	return breakerKey{owner, e.credential.identity(), e.model}
+}
 
 // breakers holds a breaker for each key that is in use or has lost a run.
 type breakers struct {

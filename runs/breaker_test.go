@@ -12,7 +12,7 @@ import (
 
 func TestBreakerOpensAfterFiveLostRunsAndClosesOnAProbe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, key := newBreakers(metrics.New(prometheus.NewRegistry())), breakerKey{"p", "m"}
+		b, key := newBreakers(metrics.New(prometheus.NewRegistry())), breakerKey{"p", "c", "m"}
 		expect := func(step string, key breakerKey, allowed bool) *trial {
 			t.Helper()
 			trial, err := b.allow(key)
@@ -25,7 +25,7 @@ func TestBreakerOpensAfterFiveLostRunsAndClosesOnAProbe(t *testing.T) {
 			expect("before five in a row", key, true).end(v)
 		}
 		expect("open", key, false)
-		expect("another model", breakerKey{"p", "other"}, true).end(providerUp)
+		expect("another model", breakerKey{"p", "c", "other"}, true).end(providerUp)
 
 		time.Sleep(breakerRest + time.Second)
 		probe := expect("probe", key, true)

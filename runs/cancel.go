@@ -21,9 +21,21 @@ func (s *Service) Cancel(ctx context.Context, caller tenants.Caller, runID strin
 	if err := s.authorize(ctx, caller, runID); err != nil {
 		return err
 	}
+	return s.requestCancel(ctx, "id", runID)
+}
+
+// CancelAll asks every run of a tenant to stop.
+func (s *Service) CancelAll(ctx context.Context, tenant string) error {
+	return s.requestCancel(ctx, "tenant_id", tenant)
+}
+
+func (s *Service) requestCancel(ctx context.Context, column, value string) error {
+	// Locked in order of id, as the event writer does.
 	_, err := s.DB.Exec(ctx, `
-		WITH asked AS (UPDATE runs SET cancel_requested = true WHERE id = $1 AND status <> 'finished' RETURNING id)
-		SELECT pg_notify($2, id) FROM asked`, runID, cancelChannel)
+		WITH asked AS (
+			UPDATE runs SET cancel_requested = true
+			WHERE id = ANY (ARRAY(SELECT id FROM runs WHERE `+column+` = $1 AND status <> 'finished' ORDER BY id FOR NO KEY UPDATE)) RETURNING id)
+		SELECT pg_notify($2, id) FROM asked`, value, cancelChannel)
 	return err
 }
 

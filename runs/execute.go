@@ -28,13 +28,13 @@ const interruptedNotice = "[Notice from the gateway: the previous turn was inter
 type execution struct {
 	*Service
 	Submission
-	id       string
-	accepted time.Time
-	session  session
-	user     string
-	provider relay.Provider
-	model    string
-	log      *slog.Logger
+	id         string
+	accepted   time.Time
+	session    session
+	user       string
+	credential credential
+	model      string
+	log        *slog.Logger
 
 	// stop latches the first reason, an *agent.Stop, for which the run must end.
 	ctx  context.Context
@@ -64,7 +64,7 @@ func (e *execution) run() {
 func (e *execution) converse() ending {
 	gate := e.Relay.Open(e.ctx, relay.Grant{
 		Tenant: e.Caller.Tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id,
-		Provider: e.provider, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
+		Provider: e.credential.Provider, Models: e.Caller.Tenant.AllowedModels, Limits: e.Request.Limits, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
 		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
 	})
 	stopWatching := e.watch(gate)
@@ -107,7 +107,8 @@ func (e *execution) openSession() (runner.Session, error) {
 	defer queued.Stop()
 	spec := runner.Spec{
 		ID: e.session.id, Tenant: e.Caller.Tenant.ID, Access: e.session.access, Version: e.session.version,
-		Wire: e.provider.Wire, Model: e.model,
+		Wire: e.credential.Wire, Model: e.model, Models: e.Caller.Tenant.AllowedModels, ContextTokens: e.credential.ContextTokens,
+		Credential: e.credential.identity(), Account: e.Relay.Account(e.credential.Provider),
 		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
 		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },

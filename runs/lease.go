@@ -81,7 +81,9 @@ func (s *Service) reconcile(ctx context.Context) error {
 	if len(active) == 0 {
 		return nil
 	}
-	rows, _ := s.DB.Query(ctx, `SELECT id, status = 'finished' FROM runs WHERE id = ANY($1) AND (cancel_requested OR status = 'finished')`,
+	rows, _ := s.DB.Query(ctx, `
+		SELECT id, status = 'finished' FROM runs WHERE id = ANY($1)
+			AND (cancel_requested OR status = 'finished' OR (SELECT suspended FROM tenants WHERE id = tenant_id))`,
 		slices.Collect(maps.Keys(active)))
 	var runID string
 	var finished bool

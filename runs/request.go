@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tollgate/agent"
+	"tollgate/billing"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 )
@@ -30,6 +31,7 @@ type Request struct {
 	Settings
 	Access   agent.Access    `json:"access,omitempty"`
 	MaxTurns *int            `json:"max_turns,omitempty"`
+	Limits   billing.Limits  `json:"limits,omitzero"`
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 
 	Stream       *bool  `json:"stream,omitempty"`
@@ -96,7 +98,7 @@ func (r Request) validate() error {
 	case len(r.Metadata) > 0 && r.Metadata[0] != '{' && string(r.Metadata) != "null":
 		return fault.Field("metadata", "must be an object")
 	}
-	return nil
+	return r.Limits.Validate()
 }
 
 // encode is the stored form. The same request gives the same bytes however its fields were ordered or spaced.

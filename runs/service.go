@@ -17,6 +17,7 @@ import (
 	"tollgate/internal/metrics"
 	"tollgate/relay"
 	"tollgate/runner"
+	"tollgate/tenants"
 	"tollgate/workspace"
 )
 
@@ -28,12 +29,15 @@ type Config struct {
 	Runner     runner.Runner
 	Relay      *relay.Relay
 	Ledger     *billing.Ledger
+	Tenants    *tenants.Store
 	Workspaces *workspace.Store
 	Metrics    *metrics.Metrics
 	Logger     *slog.Logger
 
 	Provider relay.Provider
 	Model    string
+	// TokenDir holds the key files that tenants' providers name.
+	TokenDir string
 
 	SilenceTimeout time.Duration
 	RunTimeout     time.Duration

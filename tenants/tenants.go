@@ -1,4 +1,4 @@
-// Package tenants stores tenants and their API keys.
+// Package tenants stores tenants, their settings, API keys and secrets, and the audit log of changes to them.
 package tenants
 
 import (
@@ -10,26 +10,36 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tollgate/agent"
 	"tollgate/internal/fault"
-	"tollgate/internal/ids"
 	"tollgate/internal/page"
 )
-
-// DefaultMaxConcurrentRuns is how many unfinished runs a new tenant may have.
-const DefaultMaxConcurrentRuns = 100
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`).MatchString
 
 // Tenant is a team with its own keys, sessions and budgets.
 type Tenant struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name"`
+	ID           string `json:"id"`
+	Name         string `json:"name"`
+	Suspended    bool   `json:"suspended"`
+	DefaultModel string `json:"default_model"`
+	// AllowedModels is nil if any model may be used.
+	AllowedModels     []string     `json:"allowed_models"`
+	MaxAccess         agent.Access `json:"max_access"`
+	MaxConcurrentRuns int          `json:"max_concurrent_runs"`
+	RunsPerMinute     *int         `json:"runs_per_minute"`
+	// Provider is nil for a tenant on the gateway's default provider.
+	Provider  *Provider `json:"provider"`
 	CreatedAt time.Time `json:"created_at"`
 }
 
-const tenantColumns = "t.id, t.name, t.created_at"
+const tenantColumns = `t.id, t.name, t.suspended, t.default_model, t.allowed_models, t.max_access,
+	t.max_concurrent_runs, t.runs_per_minute, t.provider, t.created_at`
 
-func (t *Tenant) columns() []any { return []any{&t.ID, &t.Name, &t.CreatedAt} }
+func (t *Tenant) columns() []any {
+	return []any{&t.ID, &t.Name, &t.Suspended, &t.DefaultModel, &t.AllowedModels, &t.MaxAccess,
+		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.Provider, &t.CreatedAt}
+}
 
 func scanTenant(row pgx.CollectableRow) (Tenant, error) {
 	var t Tenant
@@ -39,35 +49,43 @@ func scanTenant(row pgx.CollectableRow) (Tenant, error) {
 
 // Store keeps tenants in Postgres.
 type Store struct {
-	db        *pgxpool.Pool
-	secretKey string
+	db *pgxpool.Pool
+	// keys is GATEWAY_SECRET_KEY and, during a rotation, the next one.
+	keys []secretKey
 }
 
 // NewTenant is the request to create a tenant.
 type NewTenant struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
+	ID string `json:"id"`
+	Change
 }
 
 // Create adds a tenant.
-func (s *Store) Create(ctx context.Context, spec NewTenant) (Tenant, error) {
+func (s *Store) Create(ctx context.Context, spec NewTenant) (tenant Tenant, err error) {
 	if !validID(spec.ID) {
 		return Tenant{}, fault.Field("id", "must be 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit")
 	}
-	if err := ids.CheckLabel("name", spec.Name); err != nil {
-		return Tenant{}, err
-	}
-	rows, _ := s.db.Query(ctx, `INSERT INTO tenants AS t (id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING `+tenantColumns, spec.ID, spec.Name)
-	tenant, err := pgx.CollectOneRow(rows, scanTenant)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return Tenant{}, fault.New(fault.Conflict, "tenant_exists", "tenant %q already exists", spec.ID)
-	}
+	err = pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
+		inserted, err := tx.Exec(ctx, `INSERT INTO tenants (id) VALUES ($1) ON CONFLICT DO NOTHING`, spec.ID)
+		if err != nil {
+			return err
+		}
+		if inserted.RowsAffected() == 0 {
+			return fault.New(fault.Conflict, "tenant_exists", "tenant %q already exists", spec.ID)
+		}
+		tenant, err = s.apply(ctx, tx, spec.ID, spec.Change)
+		return err
+	})
 	return tenant, err
 }
 
 // Get returns one tenant.
 func (s *Store) Get(ctx context.Context, id string) (Tenant, error) {
 	rows, _ := s.db.Query(ctx, `SELECT `+tenantColumns+` FROM tenants t WHERE id = $1`, id)
+	return oneTenant(rows, id)
+}
+
+func oneTenant(rows pgx.Rows, id string) (Tenant, error) {
 	tenant, err := pgx.CollectOneRow(rows, scanTenant)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Tenant{}, fault.Missing("tenant", id)

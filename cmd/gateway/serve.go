@@ -39,7 +39,7 @@ func serve(ctx context.Context, settings *serverSettings, provider providerSetti
 	if err := g.pool.WaitWarm(warmCtx); err != nil && ctx.Err() == nil {
 		log.Warn("no runtime is warm yet; run gateway doctor if runs fail", "error", err)
 	}
-	if provider.ProviderURL == "" {
+	if provider.ProviderURL == "" && provider.ProviderType == "openai" {
 		log.Warn("no default provider: set GATEWAY_PROVIDER_URL, or try gateway demo")
 	}
 

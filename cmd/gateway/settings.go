@@ -26,15 +26,21 @@ type cacheSettings struct {
 }
 
 type providerSettings struct {
-	ProviderType string `env:"GATEWAY_PROVIDER_TYPE" default:"openai" help:"Protocol of the default provider: openai."`
-	ProviderURL  string `env:"GATEWAY_PROVIDER_URL" help:"Base URL of the default provider, as in http://host/v1."`
-	ProviderKey  string `env:"GATEWAY_PROVIDER_KEY" help:"Its API key."`
-	Model        string `env:"GATEWAY_MODEL" help:"Model for runs that name none."`
+	ProviderType          string `env:"GATEWAY_PROVIDER_TYPE" default:"openai" help:"Protocol of the default provider: openai, openai-responses, azure, anthropic or github."`
+	ProviderURL           string `env:"GATEWAY_PROVIDER_URL" help:"Base URL of the default provider, as in http://host/v1."`
+	ProviderKey           string `env:"GATEWAY_PROVIDER_KEY" help:"Its API key."`
+	ProviderKeyFile       string `env:"GATEWAY_PROVIDER_KEY_FILE" type:"path" help:"A file that holds its key, read anew for each call."`
+	ProviderCapField      string `env:"GATEWAY_PROVIDER_CAP_FIELD" help:"Name of the output cap on chat completions: max_completion_tokens (the default) or max_tokens."`
+	ProviderContextTokens int64  `env:"GATEWAY_PROVIDER_CONTEXT_TOKENS" help:"Largest prompt that its models take, where the runtime does not know them."`
+	Model                 string `env:"GATEWAY_MODEL" help:"Model for runs that name none."`
 }
 
 func (s providerSettings) provider() (relay.Provider, error) {
-	provider := relay.Provider{Wire: agent.Wire(cmp.Or(s.ProviderType, "openai")), URL: s.ProviderURL, Key: s.ProviderKey}
-	if provider.URL == "" {
+	provider := relay.Provider{
+		Wire: agent.Wire(strings.ToLower(cmp.Or(s.ProviderType, "openai"))), URL: s.ProviderURL, Key: s.ProviderKey,
+		KeyFile: s.ProviderKeyFile, CapField: s.ProviderCapField, ContextTokens: s.ProviderContextTokens,
+	}
+	if provider.URL == "" && provider.Wire == agent.WireOpenAI {
 		return provider, nil
 	}
 	if err := provider.Validate(); err != nil {
@@ -50,6 +56,8 @@ type serverSettings struct {
 	MetricsListen string     `env:"GATEWAY_METRICS_LISTEN" default:"127.0.0.1:9464" help:"Address of /metrics."`
 	AdminKey      string     `env:"GATEWAY_ADMIN_KEY" help:"Key for /v1/admin, at least 16 characters. Default: generated, in admin.key in the data folder."`
 	SecretKey     string     `env:"GATEWAY_SECRET_KEY" help:"Key that all replicas share, at least 32 characters. Default: generated, in secret.key in the data folder."`
+	NextSecretKey string     `env:"GATEWAY_NEXT_SECRET_KEY" help:"The key to change to, during a rotation."`
+	TokenDir      string     `env:"GATEWAY_TOKEN_DIR" type:"path" help:"Folder of the key files that tenants' providers name. Default: tokens in the data folder."`
 	LogLevel      slog.Level `env:"GATEWAY_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 
 	MaxOutputTokens int64         `env:"GATEWAY_MAX_OUTPUT_TOKENS" default:"16384" help:"Output cap on calls under a token budget."`
@@ -102,6 +110,9 @@ func (s *serverSettings) resolveKeys() error {
 		if len(*key.value) < key.shortest {
 			return fmt.Errorf("%s must be at least %d characters", key.name, key.shortest)
 		}
+	}
+	if s.NextSecretKey = strings.TrimSpace(s.NextSecretKey); s.NextSecretKey != "" && len(s.NextSecretKey) < 32 {
+		return errors.New("GATEWAY_NEXT_SECRET_KEY must be at least 32 characters")
 	}
 	return nil
 }

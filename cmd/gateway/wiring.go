@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	if db.cluster != nil {
 		g.databaseDied = db.cluster.Exited()
 	}
-	store, err := tenants.Open(ctx, db.Pool, s.SecretKey)
+	store, err := tenants.Open(ctx, db.Pool, s.SecretKey, s.NextSecretKey)
 	if err != nil {
 		return err
 	}
@@ -103,8 +104,8 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	})
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
-		Relay:    relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
-		Provider: provider, Model: p.Model,
+		Relay:   relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
+		Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 	}, replica.Dead)
 	if err != nil {

@@ -1,0 +1,133 @@
+package tenants
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/internal/fault"
+)
+
+// MaxSecretBytes bounds one stored secret.
+const MaxSecretBytes = 48 << 10
+
+// Secret is a value that JSON, logs and fmt show only as a placeholder.
+type Secret string
+
+const redacted = "[redacted]"
+
+func (Secret) String() string { return redacted }
+
+// MarshalText keeps the value out of responses and the audit log.
+func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+
+// LogValue keeps the value out of logs.
+func (Secret) LogValue() slog.Value { return slog.StringValue(redacted) }
+
+// SecretKind is what a secret is for.
+type SecretKind string
+
+// Kinds of secret.
+const (
+	ProviderKey SecretKind = "provider_key"
+	// GitHubToken is named by its end user.
+	GitHubToken SecretKind = "github_token"
+)
+
+// SecretRef names a stored secret.
+type SecretRef struct {
+	Tenant string
+	Kind   SecretKind
+	Name   string
+}
+
+// binding is authenticated with the value, so that a row copied to another tenant or name does not decrypt.
+func (r SecretRef) binding() []byte { return fmt.Appendf(nil, "%q %q %q", r.Tenant, r.Kind, r.Name) }
+
+func (k secretKey) seal(ref SecretRef, value Secret) []byte {
+	return k.cipher().Seal(nil, nil, []byte(value), ref.binding())
+}
+
+// PutSecret stores or replaces a secret.
+func (s *Store) PutSecret(ctx context.Context, ref SecretRef, value Secret) error {
+	return pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error { return s.putSecret(ctx, tx, ref, value) })
+}
+
+func (s *Store) putSecret(ctx context.Context, tx pgx.Tx, ref SecretRef, value Secret) error {
+	if len(value) > MaxSecretBytes {
+		return fault.New(fault.TooLarge, "secret_too_large", "the secret is %d bytes; the limit is %d", len(value), MaxSecretBytes)
+	}
+	key, err := s.currentKey(ctx, tx)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, `
+		INSERT INTO secrets (tenant_id, kind, name, key_fingerprint, sealed) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT ON CONSTRAINT secrets_pkey DO UPDATE SET key_fingerprint = $4, sealed = $5, updated_at = now()`,
+		ref.Tenant, ref.Kind, ref.Name, key.fingerprint(), key.seal(ref, value))
+	return err
+}
+
+// DeleteSecret removes a secret, or reports that there is none.
+func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
+	return pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
+		found, err := deleteSecret(ctx, tx, ref)
+		if err == nil && !found {
+			return fault.Missing(string(ref.Kind), ref.Name)
+		}
+		return err
+	})
+}
+
+func deleteSecret(ctx context.Context, tx pgx.Tx, ref SecretRef) (found bool, err error) {
+	deleted, err := tx.Exec(ctx, `DELETE FROM secrets WHERE (tenant_id, kind, name) = ($1, $2, $3)`, ref.Tenant, ref.Kind, ref.Name)
+	return deleted.RowsAffected() > 0, err
+}
+
+// ProviderCredential returns a tenant's provider with its key. They are read together, so that a key
+// is never sent to the URL of the provider that it replaced.
+func (s *Store) ProviderCredential(ctx context.Context, tenant string) (provider *Provider, key Secret, err error) {
+	ref := SecretRef{Tenant: tenant, Kind: ProviderKey}
+	var fingerprint, sealed []byte
+	err = s.db.QueryRow(ctx, `
+		SELECT provider, key_fingerprint, sealed FROM tenants LEFT JOIN secrets ON tenant_id = id AND kind = $2 WHERE id = $1`,
+		tenant, ref.Kind).Scan(&provider, &fingerprint, &sealed)
+	if err == nil && sealed != nil {
+		key, err = s.unseal(ref, fingerprint, sealed)
+	}
+	return provider, key, err
+}
+
+// Secret returns a stored secret, or "" if there is none.
+func (s *Store) Secret(ctx context.Context, ref SecretRef) (Secret, error) {
+	rows, _ := s.db.Query(ctx, `SELECT `+sealedColumns+` FROM secrets WHERE (tenant_id, kind, name) = ($1, $2, $3)`, ref.Tenant, ref.Kind, ref.Name)
+	secrets, err := s.unsealAll(rows)
+	return secrets[ref], err
+}
+
+const sealedColumns = "tenant_id, kind, name, key_fingerprint, sealed"
+
+func (s *Store) unsealAll(rows pgx.Rows) (map[SecretRef]Secret, error) {
+	secrets := map[SecretRef]Secret{}
+	var ref SecretRef
+	var fingerprint, sealed []byte
+	_, err := pgx.ForEachRow(rows, []any{&ref.Tenant, &ref.Kind, &ref.Name, &fingerprint, &sealed}, func() (err error) {
+		secrets[ref], err = s.unseal(ref, fingerprint, sealed)
+		return err
+	})
+	return secrets, err
+}
+
+func (s *Store) unseal(ref SecretRef, fingerprint, sealed []byte) (Secret, error) {
+	key, err := s.keyWith(fingerprint)
+	if err != nil {
+		return "", err
+	}
+	value, err := key.cipher().Open(nil, nil, sealed, ref.binding())
+	if err != nil {
+		return "", fmt.Errorf("decrypt a %s of tenant %s: %w", ref.Kind, ref.Tenant, err)
+	}
+	return Secret(value), nil
+}

@@ -1,0 +1,135 @@
+package tenants
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
+
+// Limits of a tenant's settings.
+const (
+	DefaultMaxConcurrentRuns = 100
+	maxRunCount              = 1_000_000
+	maxAllowedModels         = 200
+)
+
+// Endpoint is what is not secret of a tenant's own model provider.
+type Endpoint struct {
+	Type agent.Wire `json:"type"`
+	URL  string     `json:"url,omitempty"`
+	// KeyFile names a file in the operator's token folder. A free path would let the admin API read any file.
+	KeyFile       string `json:"key_file,omitempty"`
+	CapField      string `json:"cap_field,omitempty"`
+	ContextTokens int64  `json:"context_tokens,omitempty"`
+}
+
+// Provider is a tenant's own provider as the API shows it.
+type Provider struct {
+	Endpoint
+	HasKey bool `json:"has_key"`
+}
+
+// NewProvider replaces a Provider whole, so that a stored key never follows a changed URL.
+type NewProvider struct {
+	Endpoint
+	Key Secret `json:"key,omitempty"`
+}
+
+// Change is a change to a tenant's settings.
+type Change struct {
+	Name              Optional[string]       `json:"name,omitzero"`
+	Suspended         Optional[bool]         `json:"suspended,omitzero"`
+	DefaultModel      Optional[string]       `json:"default_model,omitzero"`
+	AllowedModels     Optional[[]string]     `json:"allowed_models,omitzero"`
+	MaxAccess         Optional[agent.Access] `json:"max_access,omitzero"`
+	MaxConcurrentRuns Optional[int]          `json:"max_concurrent_runs,omitzero"`
+	RunsPerMinute     Optional[int]          `json:"runs_per_minute,omitzero"`
+	Provider          Optional[NewProvider]  `json:"provider,omitzero"`
+}
+
+// Allows reports whether the tenant may use a model.
+func (t Tenant) Allows(model string) bool {
+	return t.AllowedModels == nil || slices.Contains(t.AllowedModels, model)
+}
+
+// Update changes a tenant's settings.
+func (s *Store) Update(ctx context.Context, id string, change Change) (tenant Tenant, err error) {
+	err = pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) (err error) {
+		tenant, err = s.apply(ctx, tx, id, change)
+		return err
+	})
+	return tenant, err
+}
+
+func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) (Tenant, error) {
+	rows, _ := tx.Query(ctx, `SELECT `+tenantColumns+` FROM tenants t WHERE id = $1 FOR NO KEY UPDATE`, id)
+	t, err := oneTenant(rows, id)
+	if err != nil {
+		return Tenant{}, err
+	}
+	change.Name.applyTo(&t.Name, "")
+	change.Suspended.applyTo(&t.Suspended, false)
+	change.DefaultModel.applyTo(&t.DefaultModel, "")
+	change.AllowedModels.applyTo(&t.AllowedModels, nil)
+	change.MaxAccess.applyTo(&t.MaxAccess, agent.AccessFull)
+	change.MaxConcurrentRuns.applyTo(&t.MaxConcurrentRuns, DefaultMaxConcurrentRuns)
+	change.RunsPerMinute.applyToNullable(&t.RunsPerMinute)
+	if err := t.validate(); err != nil {
+		return Tenant{}, err
+	}
+	if change.Provider.Given {
+		if t.Provider, err = s.replaceProvider(ctx, tx, id, change.Provider.Value); err != nil {
+			return Tenant{}, err
+		}
+	}
+	_, err = tx.Exec(ctx, `
+		UPDATE tenants SET name = $2, suspended = $3, default_model = $4, allowed_models = $5, max_access = $6,
+			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9 WHERE id = $1`,
+		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider)
+	return t, err
+}
+
+func (t Tenant) validate() error {
+	switch {
+	case !t.MaxAccess.Valid():
+		return fault.Field("max_access", "must be none, read, write or full")
+	case t.MaxConcurrentRuns < 1 || t.MaxConcurrentRuns > maxRunCount:
+		return fault.Field("max_concurrent_runs", "must be from 1 to %d", maxRunCount)
+	case t.RunsPerMinute != nil && (*t.RunsPerMinute < 1 || *t.RunsPerMinute > maxRunCount):
+		return fault.Field("runs_per_minute", "must be from 1 to %d, or null for no limit", maxRunCount)
+	case t.AllowedModels != nil && (len(t.AllowedModels) == 0 || len(t.AllowedModels) > maxAllowedModels || slices.Contains(t.AllowedModels, "")):
+		return fault.Field("allowed_models", "must name from 1 to %d models, or be null to allow any", maxAllowedModels)
+	case t.DefaultModel != "" && !t.Allows(t.DefaultModel):
+		return fault.Field("default_model", "must be one of allowed_models")
+	}
+	err := errors.Join(ids.CheckLabel("name", t.Name), ids.CheckLabel("default_model", t.DefaultModel))
+	for _, model := range t.AllowedModels {
+		err = errors.Join(err, ids.CheckLabel("allowed_models", model))
+	}
+	return err
+}
+
+func (s *Store) replaceProvider(ctx context.Context, tx pgx.Tx, tenant string, spec *NewProvider) (*Provider, error) {
+	keyRef := SecretRef{Tenant: tenant, Kind: ProviderKey}
+	if _, err := deleteSecret(ctx, tx, keyRef); err != nil || spec == nil {
+		return nil, err
+	}
+	if spec.KeyFile != "" && (spec.Key != "" || !filepath.IsLocal(spec.KeyFile)) {
+		return nil, fault.Field("provider.key_file", "must name a file inside GATEWAY_TOKEN_DIR, and cannot be given together with key")
+	}
+	if err := errors.Join(ids.CheckLabel("provider.key_file", spec.KeyFile), ids.CheckLabel("provider.url", spec.URL)); err != nil {
+		return nil, err
+	}
+	provider := &Provider{Endpoint: spec.Endpoint, HasKey: spec.Key != ""}
+	if !provider.HasKey {
+		return provider, nil
+	}
+	return provider, s.putSecret(ctx, tx, keyRef, spec.Key)
+}
