@@ -111,11 +111,11 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 		}
 		s.stored = cursorAfter(0, state)
 	}
-	return s.attach(ctx, len(state) > 0)
+	return s.attach(ctx, len(state) > 0, spec.Models)
 }
 
 // attach creates or resumes the runtime's session. If ctx ends first the request goes on, so that detach can undo it.
-func (s *session) attach(ctx context.Context, resume bool) error {
+func (s *session) attach(ctx context.Context, resume bool, models []string) error {
 	r := s.runtime
 	result := make(chan error, 1)
 	s.attaching.Go(func() {
@@ -127,6 +127,9 @@ func (s *session) attach(ctx context.Context, resume bool) error {
 				}
 			} else {
 				remote, err = r.client.CreateSession(ctx, s.createConfig())
+			}
+			if err == nil {
+				err = restrictModels(ctx, remote, models)
 			}
 			return err
 		})

@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"context"
+	"fmt"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
@@ -24,15 +25,36 @@ const (
 
 // settings is what a runtime's session is created with. A warm copy serves only a run with equal settings.
 type settings struct {
-	access       agent.Access
-	wire         agent.Wire
-	model        string
-	systemPrompt string
-	effort       string
+	access        agent.Access
+	wire          agent.Wire
+	model         string
+	systemPrompt  string
+	effort        string
+	contextTokens int64
+	// models is the allowed models, quoted so that settings compare with ==.
+	models     string
+	credential string
 }
 
 func settingsOf(spec runner.Spec) settings {
-	return settings{access: spec.Access, wire: spec.Wire, model: spec.Model, systemPrompt: spec.SystemPrompt, effort: spec.Effort}
+	return settings{
+		access: spec.Access, wire: spec.Wire, model: spec.Model, systemPrompt: spec.SystemPrompt, effort: spec.Effort,
+		contextTokens: spec.ContextTokens, models: fmt.Sprintf("%q", spec.Models), credential: spec.Credential,
+	}
+}
+
+// provider is nil for GitHub's own models. Azure's address and key header are the relay's business.
+func (s settings) provider() *sdk.ProviderConfig {
+	switch s.wire {
+	case agent.WireGitHub:
+		return nil
+	case agent.WireAnthropic:
+		return &sdk.ProviderConfig{Type: "anthropic", BaseURL: providerURL}
+	case agent.WireResponses:
+		return &sdk.ProviderConfig{Type: "openai", WireAPI: "responses", BaseURL: providerURL}
+	default:
+		return &sdk.ProviderConfig{Type: "openai", WireAPI: "completions", BaseURL: providerURL}
+	}
 }
 
 // runtimeSessionID is the same on every replica, because the stored state names it.
@@ -46,7 +68,7 @@ func (s *session) createConfig() *sdk.SessionConfig {
 		SessionID:                      s.id,
 		Model:                          s.settings.model,
 		ReasoningEffort:                s.settings.effort,
-		Provider:                       &sdk.ProviderConfig{Type: "openai", WireAPI: "completions", BaseURL: providerURL},
+		Provider:                       s.settings.provider(),
 		SystemMessage:                  &sdk.SystemMessageConfig{Mode: "append", Content: s.settings.systemPrompt},
 		AvailableTools:                 availableTools(s.settings.access),
 		WorkingDirectory:               s.runtime.workingDirectory(),
@@ -56,6 +78,9 @@ func (s *session) createConfig() *sdk.SessionConfig {
 		EnableFileHooks:                new(false),
 		OnEvent:                        s.onEvent,
 		OnPermissionRequest:            s.onPermissionRequest,
+	}
+	if config.Provider != nil {
+		config.Provider.MaxPromptTokens = int(s.settings.contextTokens)
 	}
 	if s.settings.access != agent.AccessNone {
 		config.Hooks = &sdk.SessionHooks{OnPreToolUse: s.beforeTool}
@@ -95,6 +120,15 @@ func (s *session) clearStoredEffort(ctx context.Context, remote *sdk.Session) er
 	if err == nil && valueOf(current.ReasoningEffort) != "" {
 		_, err = remote.RPC.Options.Update(ctx, &rpc.SessionUpdateOptionsParams{ReasoningEffort: new("")})
 	}
+	return err
+}
+
+// restrictModels keeps subagents from choosing a model that the relay would refuse.
+func restrictModels(ctx context.Context, remote *sdk.Session, models []string) error {
+	if len(models) == 0 {
+		return nil
+	}
+	_, err := remote.RPC.Model.SetAllowedModels(ctx, &rpc.ModelSetAllowedModelsRequest{AllowedModels: models})
 	return err
 }
 

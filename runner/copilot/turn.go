@@ -123,7 +123,7 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 // drive sends the prompt and follows the turn until it has settled.
 func (t *turn) drive() error {
 	s, r := t.session, t.session.runtime
-	long := len(t.Prompt) >= longPromptBytes
+	long := len(t.Prompt) >= longPromptBytes && s.settings.contextTokens == 0 && s.settings.wire != agent.WireGitHub
 	// The next run starts from a rebuilt session, which compacts at the usual size.
 	s.unsettled = s.unsettled || long
 	err := r.call(t.ctx, startTimeout, func(ctx context.Context) error {
