@@ -34,14 +34,16 @@ func (g *Gate) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // admit returns a call that holds its budgets, or the response that refuses it.
 func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
-	if g.upstreamErr != nil {
-		return nil, g.refuse(http.StatusBadRequest, g.upstreamErr.Error())
+	provider, path := g.grant.Provider, requestPath(req)
+	paths, known := modelPaths[provider.Wire]
+	if !known {
+		return nil, g.fail(provider.Validate())
 	}
-	path := g.upstream.wire.path()
-	if req.Method != http.MethodPost || "/"+strings.TrimPrefix(req.URL.Path, "/") != path || req.Header.Get("Upgrade") != "" {
-		return nil, refusal(http.StatusForbidden, "only POST "+path+" is relayed")
+	if req.Method != http.MethodPost || !slices.Contains(paths, path) || req.Header.Get("Upgrade") != "" {
+		return nil, refusal(http.StatusForbidden, "only POST "+strings.Join(paths, " or ")+" is relayed")
 	}
-	request, size, err := g.readRequest(req)
+	format := provider.wireAt(path)
+	request, size, err := readRequest(req, format)
 	if err != nil {
 		return nil, g.refuse(http.StatusBadRequest, "the gateway refused a model request: "+err.Error())
 	}
@@ -49,7 +51,16 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 		return nil, g.refuse(http.StatusForbidden, fmt.Sprintf("model %q is not allowed for this run", request.model))
 	}
 
-	c := &call{gate: g, request: request, origin: agent.CallOriginFrom(req.Context()), meter: g.upstream.wire.newMeter()}
+	upstream, err := g.relay.connect(g.admitCtx, provider)
+	if err == nil {
+		err = upstream.checkAzureModel(request.model)
+	}
+	if err != nil {
+		return nil, g.fail(err)
+	}
+
+	c := &call{gate: g, upstream: upstream, path: path, request: request, origin: agent.CallOriginFrom(req.Context()), meter: format.newMeter(),
+		premiumRequests: g.relay.premiumRequests(g.admitCtx, upstream, request.model, req.Header.Get("X-Initiator"))}
 	var allowed bool
 	g.mu.Lock()
 	allowed, c.tookTurn = g.turns.begin(c.origin.Compaction)
@@ -64,12 +75,12 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 	return c, nil
 }
 
-func (g *Gate) readRequest(req *http.Request) (request *modelRequest, size int64, err error) {
+func readRequest(req *http.Request, format wire) (request *modelRequest, size int64, err error) {
 	body, err := readAtMost(cmp.Or[io.Reader](req.Body, http.NoBody), MaxRequestBytes)
 	if err != nil {
 		return nil, 0, err
 	}
-	if request, err = g.upstream.wire.parse(body); err != nil {
+	if request, err = format.parse(body); err != nil {
 		return nil, 0, err
 	}
 	if request.model == "" {
@@ -109,10 +120,18 @@ func (g *Gate) takeHold(requestCtx context.Context, request *modelRequest, size 
 
 // refuse fails one call. The run may go on, as after a subagent's error.
 func (g *Gate) refuse(status int, reason string) *http.Response {
+	return g.fail(&callError{&Failure{Reason: reason}, status})
+}
+
+func (g *Gate) fail(err error) *http.Response {
+	if g.admitCtx.Err() != nil {
+		return g.shutResponse()
+	}
+	failed := asCallError(err)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.summary.Failure = &Failure{Reason: reason}
-	return refusal(status, reason)
+	g.summary.Failure = failed.Failure
+	return refusal(failed.status, failed.Reason)
 }
 
 // shutResponse is a 402, after which the runtime ends its turn at once.

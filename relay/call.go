@@ -7,7 +7,6 @@ import (
 	"mime"
 	"net/http"
 	"net/http/httptrace"
-	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -22,20 +21,20 @@ const (
 	settleWait = 2 * time.Second
 )
 
-var (
-	forwardedRequestHeaders  = []string{"User-Agent", "X-Initiator"}
-	forwardedResponseHeaders = []string{"Retry-After", "Retry-After-Ms", "X-Request-Id"}
-	plainHeaderValue         = regexp.MustCompile(`^[ -~]{1,256}$`).MatchString
-)
+var forwardedResponseHeaders = []string{"Retry-After", "Retry-After-Ms", "X-Request-Id", "Request-Id", "X-Github-Request-Id"}
 
 // call is one admitted model call, from its hold to its settlement.
 type call struct {
 	gate     *Gate
+	upstream *upstream
+	path     string
 	request  *modelRequest
 	origin   agent.CallOrigin
 	tookTurn bool
 	hold     *billing.Hold
 	meter    meter
+	// premiumRequests is what the call counts as if the provider accepts it.
+	premiumRequests *float64
 
 	ctx     context.Context
 	cut     context.CancelCauseFunc
@@ -87,28 +86,20 @@ func (c *call) run(from *http.Request) *http.Response {
 
 // send also reports whether the provider may have seen a request that failed.
 func (c *call) send(from http.Header) (answer *http.Response, sent bool, err error) {
-	upstream := c.gate.upstream
+	upstream := c.upstream
 	body, err := c.request.encode(c.hold.OutputCap)
 	if err != nil {
 		return nil, false, err
 	}
 	var wrote atomic.Bool
 	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, upstream.base.JoinPath(upstream.wire.path()).String(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, upstream.callURL(c.path, c.request.model).String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, false, err
 	}
-	for _, name := range forwardedRequestHeaders {
-		// A value that the client would refuse to send must not look like an outage of the provider.
-		if value := from.Get(name); plainHeaderValue(value) {
-			req.Header.Set(name, value)
-		}
-	}
+	req.Header = upstream.headers(from)
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, "+eventStream)
-	if upstream.key != "" {
-		upstream.wire.authorize(req.Header, upstream.key)
-	}
 	answer, err = c.gate.relay.client.Do(req)
 	return answer, wrote.Load(), err
 }
@@ -116,7 +107,7 @@ func (c *call) send(from http.Header) (answer *http.Response, sent bool, err err
 func (c *call) withHeaders(response, answer *http.Response) *http.Response {
 	for _, name := range forwardedResponseHeaders {
 		if value := answer.Header.Get(name); plainHeaderValue(value) {
-			response.Header.Set(name, c.gate.upstream.redactError.Replace(value))
+			response.Header.Set(name, c.upstream.redactError.Replace(value))
 		}
 	}
 	return response
@@ -124,7 +115,7 @@ func (c *call) withHeaders(response, answer *http.Response) *http.Response {
 
 // interrupted explains an error in sending or reading.
 func (c *call) interrupted(what string, err error) ending {
-	upstream := c.gate.upstream
+	upstream := c.upstream
 	switch {
 	case errors.Is(context.Cause(c.ctx), errSilent):
 		return ending{failure: upstream.failure(true, "", "sent no output for %s", c.gate.relay.opts.SilenceTimeout)}
@@ -148,6 +139,7 @@ func (c *call) retryResponse(end ending) *http.Response {
 func (c *call) settle(chargeable bool, end ending) {
 	g, seen, elapsed := c.gate, c.meter.reading(), time.Since(c.started)
 	c.silence.stop()
+	seen.usage.PremiumRequests = c.premiumRequests
 	c.charged = g.settle(c.hold, billing.Outcome{Chargeable: chargeable, Completed: end.completed, Reported: seen.usage, TextBytes: seen.textBytes})
 
 	g.mu.Lock()

@@ -4,118 +4,60 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
-	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 
 	"tollgate/agent"
 )
 
 // chatWire is OpenAI's chat completions.
-type chatWire struct{}
+type chatWire struct {
+	// capField, if set, is the only name of the output cap that the provider knows.
+	capField string
+}
 
-var (
-	// chatForwarded are the fields that reach the provider. Compatible servers have many others that
-	// override the model or the cap, so the rest are dropped.
-	chatForwarded = []string{
+var chatRules = requestRules{
+	// This drops n, whose default is one choice.
+	forwarded: []string{
 		"model", "messages", "stream", "tools", "tool_choice", "parallel_tool_calls", "response_format",
-		"max_tokens", "max_completion_tokens", "temperature", "top_p", "frequency_penalty", "presence_penalty", "stop", "seed",
+		"temperature", "top_p", "frequency_penalty", "presence_penalty", "stop", "seed",
 		"reasoning_effort", "reasoning", "thinking", "thinking_budget", "verbosity", "prompt_cache_key", "user", "safety_identifier",
-	}
-	// chatRefused ask for provider-side tools, stored context or output that the cap does not bound.
-	chatRefused = []string{"web_search_options", "data_sources", "plugins", "mcp_servers", "previous_response_id", "conversation", "prediction", "audio"}
-	chatCaps    = []string{"max_completion_tokens", "max_tokens"}
-)
-
-func (chatWire) path() string { return "/chat/completions" }
-
-func (chatWire) authorize(header http.Header, key string) { header.Set("Authorization", "Bearer "+key) }
+	},
+	refused: []string{"web_search_options", "data_sources", "plugins", "mcp_servers", "previous_response_id", "conversation", "prediction", "audio"},
+	caps:    []string{"max_completion_tokens", "max_tokens"},
+}
 
 func (chatWire) newMeter() meter { return &chatMeter{} }
 
-func (chatWire) parse(data []byte) (*modelRequest, error) {
-	body, err := parseFields(data)
+func (w chatWire) parse(data []byte) (*modelRequest, error) {
+	request, err := chatRules.parse(data)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(chatRefused, body.has); i >= 0 {
-		return nil, fmt.Errorf("%s is not allowed", chatRefused[i])
-	}
-	// This also drops n, whose default is one choice.
-	maps.DeleteFunc(body, func(name string, _ json.RawMessage) bool {
-		return !slices.Contains(chatForwarded, name) || !body.has(name)
-	})
-
-	request := &modelRequest{model: body.text("model")}
-	if body.has("stream") && json.Unmarshal(body["stream"], &request.stream) != nil {
-		return nil, errors.New("stream must be true or false")
-	}
+	request.capField = cmp.Or(w.capField, request.capField)
 	if request.stream {
-		body["stream_options"] = json.RawMessage(`{"include_usage":true}`)
+		request.body["stream_options"] = json.RawMessage(`{"include_usage":true}`)
 	}
-	capField := chatCaps[0]
-	for _, name := range chatCaps {
-		if !body.has(name) {
-			continue
-		}
-		own := count(body[name], maxReportedTokens)
-		if own == nil || *own == 0 {
-			return nil, fmt.Errorf("%s must be a whole number from 1 to %d", name, maxReportedTokens)
-		}
-		if request.outputCap == 0 || *own < request.outputCap {
-			request.outputCap, capField = *own, name
-		}
-		delete(body, name)
-	}
-	request.encode = func(outputCap int64) ([]byte, error) {
-		if outputCap = cmp.Or(outputCap, request.outputCap); outputCap > 0 {
-			body[capField] = strconv.AppendInt(nil, outputCap, 10)
-		}
-		return body.encode()
-	}
-	if err := body.each("tools", checkChatTool); err != nil {
-		return nil, err
-	}
-	return request, body.each("messages", func(message fields) error {
-		images, err := checkChatMessage(message)
-		request.images += images
-		return err
-	})
+	return request, cmp.Or(
+		request.body.each("tools", checkOpenAITool),
+		request.body.each("messages", func(message fields) error { return checkChatMessage(request, message) }),
+	)
 }
 
-func checkChatTool(tool fields) error {
-	if kind := tool.text("type"); kind != "function" && kind != "custom" {
-		return fmt.Errorf("type %.64q would run at the provider, which is not allowed", kind)
-	}
-	return nil
-}
-
-func checkChatMessage(message fields) (images int64, err error) {
+func checkChatMessage(request *modelRequest, message fields) error {
 	if message.has("audio") {
-		return 0, errors.New("stored audio is not allowed")
+		return errors.New("stored audio is not allowed")
 	}
-	if !message.has("content") || message["content"][0] == '"' {
-		return 0, nil
-	}
-	err = message.each("content", func(part fields) error {
+	return message.eachUnlessText("content", func(part fields) error {
 		switch kind := part.text("type"); kind {
 		case "text", "refusal", "thinking":
 			return nil
 		case "image_url":
-			// A provider that fetches a URL would be the sandbox's way to the network.
-			if image, err := parseFields(part["image_url"]); err != nil || !strings.HasPrefix(image.text("url"), "data:") {
-				return errors.New("an image must be a data: URL")
-			}
-			images++
-			return nil
+			image, _ := parseFields(part["image_url"])
+			return request.addImage(image.text("url"))
 		default:
-			return fmt.Errorf("type %.64q is not allowed", kind)
+			return typeNotAllowed(kind)
 		}
 	})
-	return images, err
 }
 
 // chatChunk is a chunk of a stream or a whole completion.
@@ -155,16 +97,20 @@ func textBytesIn(value any) (total int64) {
 }
 
 type chatUsage struct {
-	Prompt        json.RawMessage `json:"prompt_tokens"`
-	Completion    json.RawMessage `json:"completion_tokens"`
-	PromptDetails struct {
-		Cached        json.RawMessage `json:"cached_tokens"`
-		CacheCreation json.RawMessage `json:"cache_creation_tokens"`
-		CacheWrite    json.RawMessage `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
-	CompletionDetails struct {
-		Reasoning json.RawMessage `json:"reasoning_tokens"`
-	} `json:"completion_tokens_details"`
+	Prompt            json.RawMessage `json:"prompt_tokens"`
+	Completion        json.RawMessage `json:"completion_tokens"`
+	PromptDetails     inputDetails    `json:"prompt_tokens_details"`
+	CompletionDetails outputDetails   `json:"completion_tokens_details"`
+}
+
+type inputDetails struct {
+	Cached        json.RawMessage `json:"cached_tokens"`
+	CacheCreation json.RawMessage `json:"cache_creation_tokens"`
+	CacheWrite    json.RawMessage `json:"cache_write_tokens"`
+}
+
+type outputDetails struct {
+	Reasoning json.RawMessage `json:"reasoning_tokens"`
 }
 
 // tokens returns the counts, if they can be believed. All zeros is a placeholder: no call is free of tokens.
@@ -212,7 +158,7 @@ func (m *chatMeter) take(data []byte) (choices int) {
 	}
 	m.seen.usage.Credits = credits
 	if chunk.Error != nil && string(chunk.Error) != "null" {
-		m.seen.failure = cmp.Or(errorMessage(data), "no message")
+		m.seen.failure = failureIn(data)
 	}
 	return len(chunk.Choices)
 }

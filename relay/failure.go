@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"tollgate/agent"
 )
 
 // Failure is why a model call failed.
@@ -45,7 +47,10 @@ func (u *upstream) statusFailure(status int, body []byte) *Failure {
 	case status == http.StatusForbidden:
 		advice = " (check that the provider key may use this model)"
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
-		advice = " (check the provider URL, which usually ends in /v1, and the model name)"
+		advice = " (check the provider URL and the model name)"
+		if u.Wire == agent.WireOpenAI || u.Wire == agent.WireResponses {
+			advice = " (check the provider URL, which usually ends in /v1, and the model name)"
+		}
 	case status < http.StatusBadRequest:
 		advice = " (redirects are not followed; check the provider URL)"
 	}
@@ -58,6 +63,9 @@ func errorMessage(body []byte) string {
 	inner, _ := parseFields(outer["error"])
 	return cmp.Or(inner.text("message"), outer.text("error"), outer.text("message"), outer.text("detail"))
 }
+
+// failureIn describes an error that came inside a successful response. It is never empty.
+func failureIn(body []byte) string { return cmp.Or(errorMessage(body), "no message") }
 
 func newResponse(status int, contentType string, body io.ReadCloser) *http.Response {
 	return &http.Response{

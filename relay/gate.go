@@ -42,11 +42,9 @@ type Summary struct {
 
 // Gate is the http.RoundTripper for one run's model calls.
 type Gate struct {
-	relay       *Relay
-	grant       Grant
-	log         *slog.Logger
-	upstream    *upstream
-	upstreamErr error
+	relay *Relay
+	grant Grant
+	log   *slog.Logger
 
 	// Open calls last as long as callCtx. New and waiting ones are refused once admitCtx, its child, ends.
 	callCtx, admitCtx context.Context
@@ -69,7 +67,6 @@ var errRunEnded = errors.New("the run has ended")
 func (r *Relay) Open(ctx context.Context, grant Grant) *Gate {
 	g := &Gate{relay: r, grant: grant, lastActivity: time.Now(), turns: turnCounter{limit: grant.MaxTurns},
 		log: r.opts.Logger.With("tenant", grant.Tenant, "run_id", grant.RunID)}
-	g.upstream, g.upstreamErr = grant.Provider.resolve()
 	g.callCtx, g.cutCalls = context.WithCancel(ctx)
 	g.admitCtx, g.stopAdmitting = context.WithCancelCause(g.callCtx)
 	return g

@@ -79,6 +79,14 @@ func (f fields) each(name string, visit func(fields) error) error {
 	return nil
 }
 
+// eachUnlessText is each for a member that may also be a string.
+func (f fields) eachUnlessText(name string, visit func(fields) error) error {
+	if f.has(name) && f[name][0] == '"' {
+		return nil
+	}
+	return f.each(name, visit)
+}
+
 func (f fields) encode() ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)

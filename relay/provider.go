@@ -1,10 +1,14 @@
 package relay
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -14,7 +18,7 @@ import (
 // Provider is where model calls go.
 type Provider struct {
 	Wire agent.Wire
-	// URL is the base, as in https://host/v1.
+	// URL is the base, as in https://host/v1. For GitHub it is that of the REST API, and may be empty.
 	URL string
 	Key string
 	// KeyFile is read for each call in place of Key, so that the key can rotate.
@@ -25,47 +29,94 @@ type Provider struct {
 	ContextTokens int64
 }
 
-// Validate returns why no call could be made to p. The error holds no credential.
+// Validate returns why no call could be made to p. The error holds no credential. KeyFile need not exist yet.
 func (p Provider) Validate() error {
 	_, err := p.resolve()
 	return err
 }
 
-// upstream is a Provider that is ready for calls.
+// upstream is a Provider that is ready for a call. Its Key is the current one.
 type upstream struct {
-	wire wire
+	Provider
 	base *url.URL
-	key  string
 	// Errors lose every secret. Model output loses only long ones, since a placeholder key such as "ollama" is also a word.
 	redactError, redactOutput *strings.Replacer
 }
 
-const shortestErrorSecret, shortestOutputSecret = 4, 16
+const (
+	shortestErrorSecret, shortestOutputSecret = 4, 16
+	minContextTokens, maxContextTokens        = 1024, maxReportedTokens
+)
+
+var errProviderURL = errors.New("the provider URL must be like https://host/v1")
+
+// load is resolve with the key that KeyFile holds now.
+func (p Provider) load() (_ *upstream, err error) {
+	if p.KeyFile != "" {
+		if p.Key, err = readKeyFile(p.KeyFile); err != nil {
+			return nil, err
+		}
+	}
+	return p.resolve()
+}
+
+func (p Provider) checkSettings() error {
+	paths, known := modelPaths[p.Wire]
+	switch {
+	case !known:
+		return fmt.Errorf("provider type %q is not supported; use one of %q", p.Wire, slices.Sorted(maps.Keys(modelPaths)))
+	case p.CapField != "" && !slices.Contains(paths, chatPath):
+		return fmt.Errorf("the cap field applies only to chat completions, which provider type %q does not use", p.Wire)
+	case p.CapField != "" && !slices.Contains(chatRules.caps, p.CapField):
+		return fmt.Errorf("the cap field must be one of %q", chatRules.caps)
+	case p.ContextTokens != 0 && (p.ContextTokens < minContextTokens || p.ContextTokens > maxContextTokens):
+		return fmt.Errorf("the context tokens must be from %d to %d", minContextTokens, maxContextTokens)
+	case strings.ContainsFunc(p.Key, unicode.IsControl):
+		return errors.New("the provider key must be one line of text")
+	}
+	return nil
+}
 
 func (p Provider) resolve() (*upstream, error) {
-	wire, known := wires[p.Wire]
-	if !known {
-		return nil, fmt.Errorf("provider type %q is not supported", p.Wire)
+	p.URL, p.Key = strings.TrimSpace(p.URL), strings.TrimSpace(p.Key)
+	if p.Wire == agent.WireGitHub && p.URL == "" {
+		p.URL = defaultGitHubURL
 	}
-	base, err := url.Parse(strings.TrimSpace(p.URL))
+	if err := p.checkSettings(); err != nil {
+		return nil, err
+	}
+	base, err := url.Parse(p.URL)
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, errors.New("the provider URL must be like https://host/v1")
+		return nil, errProviderURL
 	}
-	key := strings.TrimSpace(p.Key)
-	if strings.ContainsFunc(key, unicode.IsControl) {
-		return nil, errors.New("the provider key must be one line of text")
-	}
-	secrets := []string{key}
+	secrets := []string{p.Key}
 	if base.User != nil {
 		password, _ := base.User.Password()
 		basic := base64.StdEncoding.EncodeToString([]byte(base.User.Username() + ":" + password))
 		secrets = append(secrets, basic, password, base.User.Username())
 	}
-	for _, values := range base.Query() {
-		secrets = append(secrets, values...)
+	for name, values := range base.Query() {
+		if name != "api-version" {
+			secrets = append(secrets, values...)
+		}
 	}
-	return &upstream{wire: wire, base: base, key: key,
-		redactError: redactor(secrets, shortestErrorSecret), redactOutput: redactor(secrets, shortestOutputSecret)}, nil
+	u := &upstream{Provider: p, base: base, redactError: redactor(secrets, shortestErrorSecret), redactOutput: redactor(secrets, shortestOutputSecret)}
+	return u, u.checkAzureURL()
+}
+
+// redactJSON encodes a document afresh, which undoes any escapes that would hide a secret from redact.
+func redactJSON(body []byte, redact *strings.Replacer) (_ string, ok bool) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	var parsed any
+	if decoder.Decode(&parsed) != nil {
+		return "", false
+	}
+	var plain strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(parsed)
+	return redact.Replace(strings.TrimSpace(plain.String())), err == nil
 }
 
 // redactor removes secrets as they are, and as JSON encoders and URLs escape them.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,6 +39,9 @@ type Relay struct {
 	ledger *billing.Ledger
 	opts   Options
 	client *http.Client
+
+	copilotAPIs *cache[*url.URL]
+	catalogs    *cache[[]listedModel]
 }
 
 // New returns a Relay that charges to ledger.
@@ -57,7 +61,7 @@ func New(ledger *billing.Ledger, opts Options) *Relay {
 		Transport: transport,
 		// A redirect would take the credential to an address that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}, copilotAPIs: &cache[*url.URL]{lifetime: copilotAPILifetime}, catalogs: &cache[[]listedModel]{lifetime: catalogLifetime}}
 }
 
 // Close drops the idle connections to providers.

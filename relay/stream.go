@@ -69,7 +69,7 @@ func (b cutOnClose) Close() error {
 
 // copyEvents meters and forwards events up to the one that ends the stream, which it returns unsent.
 func (c *call) copyEvents(runtime io.Writer, answer io.Reader) (last string, end ending) {
-	upstream := c.gate.upstream
+	upstream := c.upstream
 	var seen reading
 	for event, err := range readEvents(answer) {
 		if err != nil {
@@ -85,7 +85,7 @@ func (c *call) copyEvents(runtime io.Writer, answer io.Reader) (last string, end
 		if seen.ended {
 			return frame, ending{completed: true}
 		}
-		if seen.textBytes > before.textBytes || seen.finished != before.finished {
+		if seen.textBytes > before.textBytes || seen.steps > before.steps || seen.finished != before.finished {
 			c.progress()
 		}
 		resume := c.silence.pause()

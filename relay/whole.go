@@ -3,34 +3,31 @@ package relay
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"io"
 	"net/http"
 )
 
 // relayError passes on a provider's HTTP error, which costs nothing.
 func (c *call) relayError(answer *http.Response) *http.Response {
-	upstream, status := c.gate.upstream, answer.StatusCode
+	upstream, status := c.upstream, answer.StatusCode
 	body, _ := readAtMost(answer.Body, maxErrorBytes)
 	failure := upstream.statusFailure(status, body)
 	c.settle(false, ending{failure: failure})
 
-	var parsed any
+	// The runtime acts on error codes, such as that of a full context, so it gets the body.
+	redacted, isJSON := redactJSON(body, upstream.redactError)
 	switch {
 	case status < http.StatusBadRequest:
 		return refusal(http.StatusBadRequest, failure.Reason)
-	case status == http.StatusUnauthorized, json.Unmarshal(body, &parsed) != nil:
+	case status == http.StatusUnauthorized, !isJSON:
 		return refusal(status, failure.Reason)
 	}
-	// The runtime acts on error codes, such as that of a full context, so it gets the body.
-	// Encoding it afresh undoes any escapes that would hide the key from redaction.
-	body, _ = json.Marshal(parsed)
-	return jsonResponse(status, upstream.redactError.Replace(string(body)))
+	return jsonResponse(status, redacted)
 }
 
 // relayWhole passes on an answer that is not streamed.
 func (c *call) relayWhole(answer io.Reader, mediaType string) *http.Response {
-	upstream := c.gate.upstream
+	upstream := c.upstream
 	body, err := readAtMost(io.TeeReader(answer, progressWriter{c}), MaxEventBytes)
 	if err != nil {
 		end := c.interrupted("broke off its answer", err)

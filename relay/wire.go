@@ -1,33 +1,12 @@
 package relay
 
-import (
-	"net/http"
+import "tollgate/agent"
 
-	"tollgate/agent"
-)
-
-// wires has one entry, and one file, for each provider protocol.
-var wires = map[agent.Wire]wire{agent.WireOpenAI: chatWire{}}
-
-// wire is what the relay needs to know of a provider's protocol.
+// wire is what the relay needs to know of a provider's protocol. Each has a file.
 type wire interface {
-	// path is the one path that may be called, relative to the provider's base URL.
-	path() string
-	authorize(header http.Header, key string)
 	// parse refuses a request whose cost its size and an output cap would not bound.
 	parse(body []byte) (*modelRequest, error)
 	newMeter() meter
-}
-
-// modelRequest is a request that passed its wire's checks.
-type modelRequest struct {
-	model  string
-	stream bool
-	images int64
-	// outputCap is the request's own, or 0.
-	outputCap int64
-	// encode returns the body to send, with the given output cap unless that is 0.
-	encode func(outputCap int64) ([]byte, error)
 }
 
 // meter reads one response.
@@ -45,6 +24,8 @@ type reading struct {
 	usage agent.Usage
 	// textBytes counts model output. Its growth is what tells a working call from a silent one.
 	textBytes int64
+	// steps counts output with no text, such as the start of hidden reasoning. It too is progress.
+	steps int
 	// finished is true once the model has ended its answer, and ended once nothing more will follow.
 	finished, ended bool
 	// failure is an error that the provider sent inside a successful response.

@@ -1,0 +1,75 @@
+package relay
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	maxCachedCredentials = 4096
+	// A failure is kept just long enough that a burst of runs asks a failing provider once.
+	failureLifetime = 2 * time.Second
+	lookupTimeout   = 5 * time.Second
+)
+
+// cache remembers one answer of a provider for each credential. It keeps digests, not keys.
+type cache[V any] struct {
+	lifetime time.Duration
+
+	mu      sync.Mutex
+	entries map[[sha256.Size]byte]*cacheEntry[V]
+}
+
+type cacheEntry[V any] struct {
+	expires time.Time
+	ready   chan struct{}
+	value   V
+	err     error
+}
+
+// get returns the answer for u's credential. Concurrent callers share one fetch, which none of them can cancel.
+func (c *cache[V]) get(ctx context.Context, u *upstream, fetch func(context.Context) (V, error)) (value V, err error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%q", []string{string(u.Wire), u.URL, u.Key}))
+	c.mu.Lock()
+	entry := c.entries[key]
+	if entry == nil || time.Now().After(entry.expires) {
+		entry = &cacheEntry[V]{expires: time.Now().Add(c.lifetime), ready: make(chan struct{})}
+		c.put(key, entry)
+		go c.fill(entry, fetch)
+	}
+	c.mu.Unlock()
+	select {
+	case <-entry.ready:
+		return entry.value, entry.err
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+}
+
+func (c *cache[V]) put(key [sha256.Size]byte, entry *cacheEntry[V]) {
+	if c.entries == nil {
+		c.entries = map[[sha256.Size]byte]*cacheEntry[V]{}
+	}
+	// Map order is random, so this evicts at random.
+	for other := range c.entries {
+		if len(c.entries) < maxCachedCredentials {
+			break
+		}
+		delete(c.entries, other)
+	}
+	c.entries[key] = entry
+}
+
+func (c *cache[V]) fill(entry *cacheEntry[V], fetch func(context.Context) (V, error)) {
+	defer close(entry.ready)
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	defer cancel()
+	if entry.value, entry.err = fetch(ctx); entry.err != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		entry.expires = time.Now().Add(failureLifetime)
+	}
+}
