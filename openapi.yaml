@@ -23,9 +23,10 @@ paths:
       summary: Start a run
       description: |
         Streams the run's AgentMessages. With `stream: false` it answers with the finished run, whatever its subtype;
-        with `background: true`, at once. Refusals cost nothing: 402 `budget_exhausted`, 409 `session_busy` or
+        with `background: true`, at once. Refusals cost nothing: 402 `budget_exhausted`, 403 `model_not_allowed`,
+        `access_not_allowed` or `github_token_required`, 409 `session_busy` or
         `access_mismatch`, 413 `prompt_too_large`, 422 `idempotency_key_reused` or `sandbox_unavailable`,
-        429 `too_many_runs`, 503 `provider_unavailable`, `database_unavailable` or `shutting_down`.
+        429 `too_many_runs` or `rate_limited`, 503 `provider_unavailable`, `database_unavailable` or `shutting_down`.
       parameters:
         - name: Idempotency-Key
           in: header
