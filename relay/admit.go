@@ -97,13 +97,13 @@ func (g *Gate) takeHold(requestCtx context.Context, request *modelRequest, size 
 	limit := g.relay.opts.MaxOutputTokens
 	hold, err := g.relay.ledger.Hold(ctx, billing.Call{
 		Tenant: g.grant.Tenant, User: g.grant.User, KeyID: g.grant.KeyID, RunID: g.grant.RunID,
-		SessionID: g.grant.SessionID, Agent: g.grant.Agent, Model: request.model,
+		SessionID: g.grant.SessionID, Agent: g.grant.Agent, Model: request.model, Limits: g.grant.Limits,
 		RequestBytes: size, Images: request.images, OutputCap: min(cmp.Or(request.outputCap, limit), limit),
 	})
 	switch {
 	case ctx.Err() != nil:
 		if hold != nil {
-			g.settle(hold, billing.Outcome{})
+			g.afterSettling(g.settle(hold, billing.Outcome{}))
 		}
 	case err == nil:
 		return hold

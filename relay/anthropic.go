@@ -76,7 +76,7 @@ func fitThinking(body fields, outputCap int64) error {
 	}
 	thinking["budget_tokens"] = strconv.AppendInt(nil, max(outputCap/2, minThinkingBudget), 10)
 	var err error
-	body["thinking"], err = thinking.encode()
+	body["thinking"], err = encodeJSON(thinking)
 	return err
 }
 

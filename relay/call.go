@@ -140,7 +140,8 @@ func (c *call) settle(chargeable bool, end ending) {
 	g, seen, elapsed := c.gate, c.meter.reading(), time.Since(c.started)
 	c.silence.stop()
 	seen.usage.PremiumRequests = c.premiumRequests
-	c.charged = g.settle(c.hold, billing.Outcome{Chargeable: chargeable, Completed: end.completed, Reported: seen.usage, TextBytes: seen.textBytes})
+	settlement := g.settle(c.hold, billing.Outcome{Chargeable: chargeable, Completed: end.completed, Reported: seen.usage, TextBytes: seen.textBytes})
+	c.charged = settlement.Usage
 
 	g.mu.Lock()
 	if chargeable {
@@ -164,6 +165,7 @@ func (c *call) settle(chargeable bool, end ending) {
 	if chargeable && g.grant.Emit != nil {
 		g.grant.Emit(agent.Message{Type: agent.TypeUsage, Model: c.request.model, ParentToolUseID: c.origin.ParentToolUseID, Usage: new(c.charged)})
 	}
+	g.afterSettling(settlement)
 	if end.failure == nil {
 		return
 	}
@@ -185,15 +187,33 @@ func (c *call) delivered() {
 	c.gate.summary.Comparable = c.gate.summary.Comparable.Plus(c.charged)
 }
 
-// settle ends a hold and returns its charge. A settlement that is slow to land is left for Close to wait on.
-func (g *Gate) settle(hold *billing.Hold, outcome billing.Outcome) agent.Usage {
+// settle ends a hold, and waits a little for that to land. The caller passes the result to afterSettling.
+func (g *Gate) settle(hold *billing.Hold, outcome billing.Outcome) billing.Settlement {
 	settlement := g.relay.ledger.Settle(hold, outcome)
 	select {
 	case <-settlement.Done:
 	case <-time.After(settleWait):
-		g.mu.Lock()
-		g.settlements = append(g.settlements, settlement.Done)
-		g.mu.Unlock()
 	}
-	return settlement.Usage
+	return settlement
+}
+
+// afterSettling emits a settlement's warnings. One that is slow to land is left for Close to wait on.
+func (g *Gate) afterSettling(settlement billing.Settlement) {
+	select {
+	case <-settlement.Done:
+		g.warn(settlement)
+	default:
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.settlements = append(g.settlements, settlement)
+	}
+}
+
+func (g *Gate) warn(settlement billing.Settlement) {
+	if g.grant.Emit == nil {
+		return
+	}
+	for _, warning := range settlement.Warnings() {
+		g.grant.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseBudgetWarning, Budget: warning.Budget, Text: warning.Text})
+	}
 }

@@ -22,7 +22,7 @@ type Grant struct {
 	MaxTurns int
 	// Limits are the run's own budgets.
 	Limits billing.Limits
-	// Emit gets one usage message for each charged call, possibly concurrently.
+	// Emit gets one usage message for each charged call, and then any budget warnings, possibly concurrently.
 	Emit func(agent.Message)
 	// Stop is called at most once, with the reason why every later call is refused.
 	// Neither it nor Emit is called after Close returns, and neither may call Close.
@@ -58,7 +58,7 @@ type Gate struct {
 	firstSilence time.Time
 	turns        turnCounter
 	summary      Summary
-	settlements  []<-chan struct{}
+	settlements  []billing.Settlement
 }
 
 var errRunEnded = errors.New("the run has ended")
@@ -89,12 +89,14 @@ func (g *Gate) Close(ctx context.Context) Summary {
 	defer context.AfterFunc(ctx, g.cutCalls)()
 	g.calls.Wait()
 
-	for _, done := range g.settlements {
+	for _, settlement := range g.settlements {
 		select {
-		case <-done:
+		case <-settlement.Done:
 		case <-ctx.Done():
 		}
+		g.warn(settlement)
 	}
+	g.settlements = nil
 	return g.summary
 }
 

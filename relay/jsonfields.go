@@ -87,12 +87,13 @@ func (f fields) eachUnlessText(name string, visit func(fields) error) error {
 	return f.each(name, visit)
 }
 
-func (f fields) encode() ([]byte, error) {
+// encodeJSON leaves <, > and & as they are.
+func encodeJSON(value any) ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(f)
-	return body.Bytes(), err
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(body.Bytes()), err
 }
 
 // count reads a whole number from 0 to limit, however it is written. Anything else is unknown.

@@ -121,7 +121,9 @@ func (f *fixture) finish() Summary {
 	f.must(err)
 	var emitted billing.Totals
 	for len(f.messages) > 0 {
-		emitted = billing.Totals{Calls: emitted.Calls + 1, Usage: emitted.Plus(*(<-f.messages).Usage)}
+		if message := <-f.messages; message.Type == agent.TypeUsage {
+			emitted = billing.Totals{Calls: emitted.Calls + 1, Usage: emitted.Plus(*message.Usage)}
+		}
 	}
 	if want := compact(billing.Totals{Calls: int64(summary.Calls), Usage: summary.Usage}); compact(report.Total) != want || compact(emitted) != want {
 		f.t.Errorf("summary %s, ledger %s, messages %s", want, compact(report.Total), compact(emitted))

@@ -112,11 +112,8 @@ func redactJSON(body []byte, redact *strings.Replacer) (_ string, ok bool) {
 	if decoder.Decode(&parsed) != nil {
 		return "", false
 	}
-	var plain strings.Builder
-	encoder := json.NewEncoder(&plain)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(parsed)
-	return redact.Replace(strings.TrimSpace(plain.String())), err == nil
+	plain, err := encodeJSON(parsed)
+	return redact.Replace(string(plain)), err == nil
 }
 
 // redactor removes secrets as they are, and as JSON encoders and URLs escape them.

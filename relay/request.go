@@ -70,7 +70,7 @@ func (r *modelRequest) encode(outputCap int64) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return r.body.encode()
+	return encodeJSON(r.body)
 }
 
 // addImage counts an image. A provider that fetches a URL would be the sandbox's way to the network.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"tollgate/agent"
@@ -34,6 +35,9 @@ func (responsesWire) parse(data []byte) (*modelRequest, error) {
 	if err := body.each("tools", checkOpenAITool); err != nil {
 		return nil, err
 	}
+	if err := dropStoredReasoning(body); err != nil {
+		return nil, err
+	}
 	checkPart := func(part fields) error {
 		switch kind := part.text("type"); {
 		case kind == "input_text", kind == "output_text", kind == "refusal", kind == "reasoning_text":
@@ -53,9 +57,6 @@ func (responsesWire) parse(data []byte) (*modelRequest, error) {
 			}
 			return item.eachUnlessText("content", checkPart)
 		case "reasoning":
-			if item.has("id") && item.text("encrypted_content") == "" && !item.has("content") && !item.has("summary") {
-				return errors.New("stored reasoning is not allowed")
-			}
 			return item.each("content", checkPart)
 		case "function_call", "custom_tool_call":
 			return nil
@@ -65,6 +66,22 @@ func (responsesWire) parse(data []byte) (*modelRequest, error) {
 			return typeNotAllowed(kind)
 		}
 	})
+}
+
+// dropStoredReasoning removes reasoning items that do not carry their reasoning, which the provider would look up by id.
+func dropStoredReasoning(body fields) (err error) {
+	var items []json.RawMessage
+	_ = json.Unmarshal(body["input"], &items)
+	kept := slices.DeleteFunc(items, func(raw json.RawMessage) bool {
+		item, _ := parseFields(raw)
+		var content []json.RawMessage
+		return item.text("type") == "reasoning" && item.text("encrypted_content") == "" &&
+			(json.Unmarshal(item["content"], &content) != nil || len(content) == 0)
+	})
+	if len(kept) < len(items) {
+		body["input"], err = encodeJSON(kept)
+	}
+	return err
 }
 
 // responsesEvent is an event of a stream.

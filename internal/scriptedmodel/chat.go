@@ -113,12 +113,8 @@ func chatFrame(chunk object) string { return "data: " + encode(chunk) + "\n\n" }
 func chatToolCalls(a answer) []object {
 	var calls []object
 	for i, tool := range a.Tools {
-		arguments := "{}"
-		if tool.Args != nil {
-			arguments = encode(tool.Args)
-		}
 		calls = append(calls, object{"index": i, "id": fmt.Sprintf("call_%s_%d", a.id, i), "type": "function",
-			"function": object{"name": tool.Name, "arguments": arguments}})
+			"function": object{"name": tool.Name, "arguments": encode(tool.arguments())}})
 	}
 	return calls
 }
@@ -154,8 +150,5 @@ func withChatUsage(envelope object, a answer) object {
 		usage["completion_tokens_details"] = object{"reasoning_tokens": a.Usage.Reasoning}
 	}
 	envelope["usage"] = usage
-	if a.NanoCredits != nil {
-		envelope["copilot_usage"] = object{"total_nano_aiu": *a.NanoCredits}
-	}
-	return envelope
+	return withCredits(envelope, a)
 }

@@ -1,7 +1,7 @@
 // Package scriptedmodel plays a model provider, so that the real agent can run with no account and no network.
 //
-// A Model is an http.Handler for POST .../chat/completions, streamed or not, and GET .../models.
-// The prompt says what it answers. A user message carries
+// A Model is an http.Handler for POST .../chat/completions (Azure's paths too), .../responses and .../v1/messages,
+// streamed or not, and GET .../models. The prompt says what it answers. A user message carries
 //
 //	SCRIPT:[{"tools":[{"name":"bash","args":{"command":"ls"}}]},{"text":"Two files."}]
 //
@@ -34,7 +34,7 @@ const maxRequestBytes = 64 << 20
 
 // Model is a scripted provider. Set its fields before it serves.
 type Model struct {
-	// Key, if set, must be sent as a bearer token or an api-key header. Other calls get 401.
+	// Key, if set, must be sent as a bearer token, or in an api-key or x-api-key header. Other calls get 401.
 	Key string
 	// Unscripted answers calls that no script covers. Nil says DefaultText.
 	Unscripted func(Request) Step
@@ -83,6 +83,10 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/chat/completions"):
 		m.serveCall(w, r, chatWire{})
+	case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/responses"):
+		m.serveCall(w, r, responsesWire{})
+	case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/v1/messages"):
+		m.serveCall(w, r, anthropicWire{})
 	case r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, "/models"):
 		chatWire{}.fail(w, http.StatusNotFound, "no such route")
 	case !m.authorized(r):
@@ -93,7 +97,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (m *Model) authorized(r *http.Request) bool {
-	return m.Key == "" || r.Header.Get("Authorization") == "Bearer "+m.Key || r.Header.Get("Api-Key") == m.Key
+	return m.Key == "" || r.Header.Get("Authorization") == "Bearer "+m.Key || r.Header.Get("Api-Key") == m.Key || r.Header.Get("X-Api-Key") == m.Key
 }
 
 func (m *Model) serveCall(w http.ResponseWriter, r *http.Request, format wire) {

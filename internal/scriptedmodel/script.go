@@ -59,6 +59,8 @@ type ToolCall struct {
 	Args map[string]any `json:"args,omitempty"`
 }
 
+func (t ToolCall) arguments() object { return with(object{}, t.Args) }
+
 // Usage is a call's token counts. Input includes the cache counts, and Output includes Reasoning.
 type Usage struct {
 	Input      int64 `json:"input"`
