@@ -33,6 +33,7 @@ type BudgetStatus struct {
 	// ResetsAt is nil for the period total.
 	ResetsAt *time.Time `json:"resets_at"`
 	// Enforced is false for a credit budget while a model in use reports no credits. Warning then names the models.
+	// It is also set until some call has reported credits.
 	Enforced bool   `json:"enforced"`
 	Warning  string `json:"warning,omitempty"`
 }
@@ -42,13 +43,15 @@ const statusQuery = `
 	SELECT name, unit, period, scope, is_strict, allowance, spent, held, resets_at,
 	       ARRAY(SELECT model FROM recent_credits
 	             WHERE unit = 'credits' AND tenant_id = $1 AND credits[1] IS NULL AND last_used >= utc_day($3) - 31
-	             ORDER BY last_used DESC, model LIMIT 5)
+	             ORDER BY last_used DESC, model LIMIT 5),
+	       unit = 'credits' AND NOT EXISTS (SELECT FROM recent_credits WHERE tenant_id = $1 AND credits[1] IS NOT NULL)
 	FROM budget_standing($1, $2, utc_day($3)) WHERE $4 IN ('', name) ORDER BY name`
 
 func scanStatus(row pgx.CollectableRow) (s BudgetStatus, err error) {
 	var limit, spent, held int64
 	var creditless []string
-	if err := row.Scan(&s.Name, &s.Unit, &s.Period, &s.Scope, &s.Strict, &limit, &spent, &held, &s.ResetsAt, &creditless); err != nil {
+	var unproven bool
+	if err := row.Scan(&s.Name, &s.Unit, &s.Period, &s.Scope, &s.Strict, &limit, &spent, &held, &s.ResetsAt, &creditless, &unproven); err != nil {
 		return s, err
 	}
 	s.Limit, s.Spent, s.Held = amountIn(s.Unit, limit), amountIn(s.Unit, spent), amountIn(s.Unit, held)
@@ -58,6 +61,8 @@ func scanStatus(row pgx.CollectableRow) (s BudgetStatus, err error) {
 	}
 	if s.Enforced = len(creditless) == 0; !s.Enforced {
 		s.Warning = "the provider reports no credits for " + strings.Join(creditless, ", ") + ", so this budget does not limit those calls; add a token budget"
+	} else if unproven {
+		s.Warning = "no call has reported credits yet; on a provider that reports none, as most but GitHub do, this budget limits nothing"
 	}
 	return s, nil
 }
@@ -74,6 +79,9 @@ func checkTenant(tenant string) error {
 func (l *Ledger) PutBudget(ctx context.Context, tenant, name string, spec BudgetSpec) (status BudgetStatus, err error) {
 	if !validName(name) {
 		return status, fault.Field("name", "must be 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit")
+	}
+	if isLimit(name) {
+		return status, fault.Field("name", "%q is reserved for a run's own limit", name)
 	}
 	allowance, err := spec.allowance()
 	if err := cmp.Or(err, checkTenant(tenant)); err != nil {
@@ -93,6 +101,12 @@ func (l *Ledger) PutBudget(ctx context.Context, tenant, name string, spec Budget
 		WHERE id = $1 AND (SELECT count(*) FROM budgets WHERE tenant_id = $1 AND name <> $2) < $8
 		ON CONFLICT (tenant_id, name) DO UPDATE SET unit = $3, period = $4, scope = $5, is_strict = $6, allowance = $7`,
 		tenant, name, spec.Unit, spec.Period, cmp.Or(spec.Scope, ScopeTenant), spec.Strict, allowance, MaxBudgets)
+	// The lock keeps a settlement from passing a threshold unseen by both its transaction and this one.
+	batch.Queue(`SELECT pg_advisory_xact_lock(counters_lock($1))`, tenant)
+	batch.Queue(`
+		SELECT record_crossings(s) FROM budgets b JOIN spend s USING (tenant_id, scope, period)
+		WHERE b.tenant_id = $1 AND b.name = $2 AND s.starts_on = window_start(b.period, utc_day($3))
+		  AND has_reached(80, spent_against(b, s), b.allowance)`, tenant, name, l.now())
 	batch.Queue(statusQuery, tenant, "", l.now(), name).Query(func(rows pgx.Rows) (err error) {
 		saved, err = pgx.CollectRows(rows, scanStatus)
 		return err
@@ -106,8 +120,8 @@ func (l *Ledger) PutBudget(ctx context.Context, tenant, name string, spec Budget
 		return status, fault.New(fault.Conflict, "too_many_budgets", "a tenant may have at most %d budgets", MaxBudgets)
 	}
 	l.waiting.wake(tenant)
-	if status = saved[0]; !status.Enforced {
-		l.log.Warn("a credit budget is not enforced", "tenant", tenant, "budget", name, "reason", status.Warning)
+	if status = saved[0]; status.Warning != "" {
+		l.log.Warn("a credit budget may not be enforced", "tenant", tenant, "budget", name, "reason", status.Warning)
 	}
 	return status, nil
 }

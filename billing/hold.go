@@ -29,12 +29,14 @@ type Call struct {
 	Images       int64
 	// OutputCap is the most output to allow under a token budget.
 	OutputCap int64
+	// Limits are those of the call's run, and the same on all of its calls.
+	Limits Limits
 }
 
 // Hold is an admitted call. Its holder must Settle it.
 type Hold struct {
 	ID string
-	// OutputCap must be set on the request. It is 0 when no token budget applies.
+	// OutputCap must be set on the request. It is 0 when no token budget or limit applies.
 	OutputCap int64
 
 	call    Call
@@ -55,10 +57,13 @@ type decision struct {
 	ticket int64
 }
 
-// Hold admits a call against all of its budgets, and has committed when it returns. A call blocked only by
+// Hold admits a call against all of its budgets and limits, and has committed when it returns. A call blocked only by
 // other holds waits its turn until ctx ends. The error is a fault.OverBudget, ErrAbandoned, the cause of
 // ctx, or else a database failure; nothing stays held after any of them.
 func (l *Ledger) Hold(ctx context.Context, call Call) (*Hold, error) {
+	if err := call.Limits.Validate(); err != nil {
+		return nil, err
+	}
 	id := ids.New("call")
 	waiter := newWaiter(call.Tenant)
 	defer l.waiting.leave(waiter)
@@ -77,6 +82,9 @@ func (l *Ledger) Hold(ctx context.Context, call Call) (*Hold, error) {
 		case "admitted":
 			return &Hold{ID: id, OutputCap: d.outputCap, call: call, credits: d.credits}, nil
 		case "exhausted":
+			if isLimit(d.budget) {
+				return nil, call.Limits.reached(d.budget)
+			}
 			return nil, exhausted(d.budget, d.resetsAt, d.hasRoom)
 		case "fenced":
 			return nil, ErrAbandoned
@@ -101,9 +109,10 @@ func (l *Ledger) decide(ctx context.Context, id string, call Call) (d decision, 
 		err = l.pool.QueryRow(ctx, `
 			SELECT verdict, coalesce(granted_cap, 0), credit_hold, coalesce(budget, ''), budget_resets_at,
 			       coalesce(budget_has_room, false), coalesce(queue, ''), coalesce(place, 0)
-			FROM take_hold($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+			FROM take_hold($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
 			id, call.Tenant, call.User, call.KeyID, call.RunID, call.SessionID, call.Agent, call.Model, l.now(),
 			call.RequestBytes+call.Images*ImageTokens, estimateTokens(call.RequestBytes), call.OutputCap, MinOutputCap, waiterLease,
+			call.Limits.Tokens, call.Limits.nanoCredits(),
 		).Scan(&d.verdict, &d.outputCap, &d.credits, &d.budget, &d.resetsAt, &d.hasRoom, &d.queue, &d.ticket)
 		if err == nil {
 			break

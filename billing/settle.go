@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/jackc/pgx/v5"
+
 	"tollgate/agent"
 )
 
@@ -24,6 +26,20 @@ type Settlement struct {
 	Usage agent.Usage
 	// Done is closed once the settlement is committed, or Close has given it up.
 	Done <-chan struct{}
+
+	warnings *[]Warning
+}
+
+// Warnings returns what the call's run should now be told, and has not been told before. It is empty until Done is closed.
+func (s Settlement) Warnings() []Warning {
+	select {
+	case <-s.Done:
+		if s.warnings != nil {
+			return *s.warnings
+		}
+	default:
+	}
+	return nil
 }
 
 // Settle ends a hold. It returns at once, and writes in the background until the write lands.
@@ -36,27 +52,37 @@ func (l *Ledger) Settle(hold *Hold, outcome Outcome) Settlement {
 		log.Warn("the provider passed the output cap, so token budgets can be overrun", "output_cap", hold.OutputCap)
 	}
 	attempts := 0
+	var warnings []Warning
 	done := l.persist(log, call.Tenant, "settle a model call", func(ctx context.Context) error {
 		attempts++
-		var applied, nowUnenforced bool
-		err := l.pool.QueryRow(ctx, `SELECT * FROM settle_call($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+		var applied bool
+		var recorded []Warning
+		var batch pgx.Batch
+		batch.Queue(`SELECT * FROM settle_call($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
 			hold.ID, state, outcome.Completed, usage.InputTokens, usage.OutputTokens, usage.CacheReadTokens,
 			usage.CacheWriteTokens, usage.ReasoningTokens, (*int64)(usage.Credits), usage.PremiumRequests,
 			usage.EstimatedTokens, (*int64)(usage.EstimatedCredits),
-		).Scan(&applied, &nowUnenforced)
-		if err != nil {
+		).QueryRow(func(row pgx.Row) error { return row.Scan(&applied) })
+		batch.Queue(`SELECT subject = '', budget, unit, allowance, spent FROM warn_run($1, $2)`,
+			hold.ID, outcome.Completed && usage.Credits == nil,
+		).Query(func(rows pgx.Rows) (err error) {
+			recorded, err = pgx.CollectRows(rows, call.scanWarning)
+			return err
+		})
+		if err := l.pool.SendBatch(ctx, &batch).Close(); err != nil {
 			return err
 		}
 		// An earlier attempt may have committed and lost its answer.
 		if applied || attempts > 1 {
 			l.metrics.CountUsage(call.Tenant, call.Model, usage)
+			warnings = recorded
 		}
-		if nowUnenforced {
-			log.Warn("the model reports no credits, so credit budgets do not limit it")
+		for _, warning := range warnings {
+			log.Warn("budget warning", "budget", warning.Budget, "reason", warning.Text)
 		}
 		return nil
 	})
-	return Settlement{Usage: usage, Done: done}
+	return Settlement{Usage: usage, Done: done, warnings: &warnings}
 }
 
 // charge returns the call's final state and what it costs.
