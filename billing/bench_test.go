@@ -1,8 +1,12 @@
 package billing
 
 import (
+	"cmp"
+	"strings"
 	"testing"
 	"time"
+
+	"tollgate/internal/page"
 )
 
 // filled has a month of calls by 1,000 users on 3 models, and a token and a credit budget.
@@ -37,11 +41,32 @@ func BenchmarkLedgerSize(b *testing.B) {
 		b.ReportMetric(took[1].Seconds()*1000/float64(b.N), "ms/call-at-1M")
 		b.ReportMetric(took[1].Seconds()/took[0].Seconds(), "1M/10k")
 	})
-	b.Run("month report", func(b *testing.B) {
+	month := Query{From: start.AddDate(0, 0, -30), To: start.Add(time.Second)}
+	for _, c := range []struct{ tenant, groupBy string }{
+		{"acme", "day"}, {"acme", "user"}, {"", "tenant"}, {"", "tenant,user"}, {"acme", "day,user,model"},
+	} {
+		b.Run("month of "+cmp.Or(c.tenant, "all")+" by "+c.groupBy, func(b *testing.B) {
+			month.Tenant = c.tenant
+			for b.Loop() {
+				report, err := large.Report(b.Context(), month, strings.Split(c.groupBy, ",")...)
+				if err != nil || report.Total.Calls < 1_000_000 {
+					b.Fatal(report.Total.Calls, err)
+				}
+			}
+		})
+	}
+	b.Run("ledger page", func(b *testing.B) {
+		middle := page.Request{Cursor: position{start.AddDate(0, 0, -15), 0}.String(), Limit: page.MaxLimit}
 		for b.Loop() {
-			report, err := large.Report(b.Context(), Query{Tenant: "acme", From: start.AddDate(0, 0, -30), To: start.Add(time.Second)})
-			if err != nil || report.Total.Calls < 1_000_000 {
-				b.Fatal(report.Total.Calls, err)
+			if list, err := large.Entries(b.Context(), Query{Tenant: "acme"}, "", middle); len(list.Data) != page.MaxLimit {
+				b.Fatal(len(list.Data), err)
+			}
+		}
+	})
+	b.Run("verify", func(b *testing.B) {
+		for b.Loop() {
+			if v, err := large.Verify(b.Context(), "", false); !v.OK {
+				b.Fatal(v, err)
 			}
 		}
 	})

@@ -40,6 +40,12 @@ type BudgetSpec struct {
 	Strict bool   `json:"strict"`
 }
 
+// Validate returns a fault that names the bad field.
+func (s BudgetSpec) Validate() error {
+	_, err := s.allowance()
+	return err
+}
+
 // allowance validates the spec and returns its limit in tokens or nano-credits.
 func (s BudgetSpec) allowance() (int64, error) {
 	switch {

@@ -1,17 +1,21 @@
 package billing
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
-	"tollgate/internal/ids"
 )
+
+// MaxReportRows is the most rows that one report may have.
+const MaxReportRows = 100_000
 
 const (
 	reportTimeout = 30 * time.Second
@@ -26,12 +30,6 @@ const (
 		sum(unreported_calls)::bigint, nullif(sum(estimated_tokens), 0)::bigint, nullif(sum(estimated_credits), 0)::bigint`
 )
 
-// Query selects the usage of calls held in [From, To). A zero time is no bound, and an empty User is everyone.
-type Query struct {
-	Tenant, User string
-	From, To     time.Time
-}
-
 // Totals is the usage of a number of charged calls, with any adjustments.
 type Totals struct {
 	Calls int64 `json:"calls"`
@@ -44,58 +42,118 @@ func (t *Totals) scanTargets() []any {
 		&t.Credits, &t.PremiumRequests, &t.UnreportedCalls, &t.EstimatedTokens, &t.EstimatedCredits}
 }
 
-// ReportRow is the usage of one UTC day.
+// ReportRow is the usage of one group. What the report is not grouped by is nil.
 type ReportRow struct {
-	Day string `json:"day"`
+	Day    *string `json:"day,omitempty"`
+	Tenant *string `json:"tenant,omitempty"`
+	User   *string `json:"user,omitempty"`
+	Key    *string `json:"key,omitempty"`
+	Agent  *string `json:"agent,omitempty"`
+	Model  *string `json:"model,omitempty"`
 	Totals
 }
 
-// Report is a total and the days that make it up, oldest first.
-type Report struct {
-	Total Totals      `json:"total"`
-	Data  []ReportRow `json:"data"`
+// Group returns the row's value for one of its report's GroupBy.
+func (r *ReportRow) Group(name string) string { return **dimensions[name].field(r) }
+
+// dimensions are what a report can be grouped by.
+var dimensions = map[string]struct {
+	column string
+	field  func(*ReportRow) **string
+}{
+	"day":    {"day", func(r *ReportRow) **string { return &r.Day }},
+	"tenant": {"tenant_id", func(r *ReportRow) **string { return &r.Tenant }},
+	"user":   {"user_id", func(r *ReportRow) **string { return &r.User }},
+	"key":    {"key_id", func(r *ReportRow) **string { return &r.Key }},
+	"agent":  {"agent", func(r *ReportRow) **string { return &r.Agent }},
+	"model":  {"model", func(r *ReportRow) **string { return &r.Model }},
 }
 
-// Report sums usage. Whole days come from the daily sums, and only the partial days at either end from the ledger.
-func (l *Ledger) Report(ctx context.Context, q Query) (Report, error) {
-	if err := cmp.Or(checkTenant(q.Tenant), ids.CheckLabel("user", q.User)); err != nil {
+// Report is a total and the rows that make it up, sorted by GroupBy.
+type Report struct {
+	Total   Totals      `json:"total"`
+	Data    []ReportRow `json:"data"`
+	GroupBy []string    `json:"-"`
+}
+
+// Report sums usage by day, or by the named dimensions. More than MaxReportRows is a fault, never a part of the answer.
+func (l *Ledger) Report(ctx context.Context, q Query, groupBy ...string) (report Report, err error) {
+	if report.GroupBy, err = checkGroups(groupBy); err != nil {
 		return Report{}, err
 	}
-	if q.To.IsZero() {
-		q.To = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
-	}
-	if q.To.Before(q.From) {
-		return Report{}, fault.Field("to", "is before from")
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	if q, err = l.resolve(ctx, q); err != nil {
+		return Report{}, err
 	}
 	wholeFrom, wholeTo := q.From.Add(oneDay-1).Truncate(oneDay), q.To.Truncate(oneDay)
 	if wholeTo.Before(wholeFrom) {
 		wholeFrom, wholeTo = q.To, q.To
 	}
-	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
-	defer cancel()
 	// Not a prepared statement: the best plan depends on the range.
-	rows, _ := l.pool.Query(ctx, `
-		SELECT to_char(day, 'YYYY-MM-DD'), `+usageSums+` FROM (
-			SELECT day, user_id, `+usageColumns+` FROM daily_usage
-			WHERE tenant_id = $1 AND day >= utc_day($4) AND day < utc_day($5)
-			UNION ALL
-			SELECT utc_day(counted_at), user_id, `+usageColumns+` FROM ledger
-			WHERE tenant_id = $1 AND (counted_at >= $3 AND counted_at < $4 OR counted_at >= $5 AND counted_at < $6)
-		) usage WHERE $2 IN ('', user_id) GROUP BY day ORDER BY day`,
-		pgx.QueryExecModeCacheDescribe, q.Tenant, q.User, q.From, wholeFrom, wholeTo, q.To)
-	days, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (ReportRow, error) {
-		var day ReportRow
-		err := row.Scan(append([]any{&day.Day}, day.scanTargets()...)...)
-		return day, err
+	rows, _ := l.pool.Query(ctx, reportQuery(report.GroupBy),
+		pgx.QueryExecModeCacheDescribe, q.Tenant, q.User, q.From, wholeFrom, wholeTo, q.To, MaxReportRows+1)
+	report.Data, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (group ReportRow, err error) {
+		var targets []any
+		for _, name := range report.GroupBy {
+			targets = append(targets, dimensions[name].field(&group))
+		}
+		err = row.Scan(append(targets, group.scanTargets()...)...)
+		return group, err
 	})
 	if err != nil {
 		return Report{}, fmt.Errorf("report usage: %w", err)
 	}
-	report := Report{Data: days}
-	for _, day := range days {
-		report.Total = Totals{Calls: report.Total.Calls + day.Calls, Usage: report.Total.Plus(day.Usage)}
+	if len(report.Data) > MaxReportRows {
+		return Report{}, fault.New(fault.Unprocessable, "report_too_large",
+			"the report has more than %d rows; shorten the range, group by less, or export the ledger as CSV", MaxReportRows)
+	}
+	for _, row := range report.Data {
+		report.Total = Totals{Calls: report.Total.Calls + row.Calls, Usage: report.Total.Plus(row.Usage)}
+	}
+	if premium := report.Total.PremiumRequests; premium != nil {
+		// Floating-point sums would otherwise differ with the grouping.
+		report.Total.PremiumRequests = new(math.Round(*premium*1e6) / 1e6)
 	}
 	return report, nil
+}
+
+func checkGroups(names []string) (groups []string, err error) {
+	if len(names) == 0 {
+		return []string{"day"}, nil
+	}
+	for _, name := range names {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if _, known := dimensions[name]; !known {
+			return nil, fault.Field("group_by", "has %q; it takes day, model, user, agent, key and tenant", name)
+		}
+		if !slices.Contains(groups, name) {
+			groups = append(groups, name)
+		}
+	}
+	return groups, nil
+}
+
+// reportQuery takes whole days from the daily sums, and only the partial days at either end from the ledger.
+func reportQuery(groupBy []string) string {
+	var keys, shown []string
+	for _, name := range groupBy {
+		key := dimensions[name].column + ` COLLATE "C"`
+		text := key
+		if name == "day" {
+			key, text = "day", "to_char(day, 'YYYY-MM-DD')"
+		}
+		keys, shown = append(keys, key), append(shown, text)
+	}
+	return `
+		SELECT ` + strings.Join(shown, ", ") + `, ` + usageSums + ` FROM (
+			SELECT day, tenant_id, user_id, key_id, agent, model, ` + usageColumns + ` FROM daily_usage
+			WHERE day >= utc_day($4) AND day < utc_day($5)
+			UNION ALL
+			SELECT utc_day(counted_at), tenant_id, user_id, key_id, agent, model, ` + usageColumns + ` FROM ledger
+			WHERE counted_at >= $3 AND counted_at < $4 OR counted_at >= $5 AND counted_at < $6
+		) usage WHERE ($1 = '' OR tenant_id = $1) AND ($2 = '' OR user_id = $2)
+		GROUP BY ` + strings.Join(keys, ", ") + ` ORDER BY ` + strings.Join(keys, ", ") + ` LIMIT $7`
 }
 
 // RunUsage returns what each run has been charged so far. A run with no charge has no entry.
