@@ -24,6 +24,12 @@ type commands struct {
 	Doctor  doctorCommand  `cmd:"" help:"Name what is missing on this machine, and the fix."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date, and exit."`
 	Version versionCommand `cmd:"" help:"Print the version."`
+
+	Prompt  runCommand     `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
+	Tenants tenantsCommand `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
+	Keys    keysCommand    `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
+	Budgets budgetsCommand `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
+	Usage   usageCommand   `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
 }
 
 // terminal is where a command reads and writes.
@@ -34,6 +40,9 @@ type terminal struct {
 
 // exitCode ends a command that has already said why.
 type exitCode int
+
+// exitInterrupted is what a shell reports for a command that Ctrl-C ended.
+const exitInterrupted exitCode = 130
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
@@ -62,6 +71,7 @@ func run(ctx context.Context, args []string, term terminal) int {
 		kong.Vars{"data_dir": datadir.Default(), "cache_dir": copilotcli.DefaultDir()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(term),
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}),
 	)
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -74,8 +84,10 @@ func run(ctx context.Context, args []string, term terminal) int {
 	err = parsed.Run()
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
+	} else if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
+		return int(exitInterrupted)
 	} else if err != nil {
-		fmt.Fprintln(term.err, "gateway:", err)
+		fmt.Fprintln(term.err, "gateway:", prose(err.Error()))
 		return 1
 	}
 	return 0

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/alecthomas/kong"
+
+	"tollgate/internal/client"
+	"tollgate/internal/datadir"
+)
+
+// remote holds the flags that all client commands share. A command embeds it, and its subcommands are given it.
+type remote struct {
+	URL      string `env:"GATEWAY_URL" default:"http://127.0.0.1:8080" group:"Connection" help:"The gateway to call."`
+	Key      string `env:"GATEWAY_KEY" group:"Connection" help:"A tenant's API key. Prefer the variable: other users can see a flag."`
+	AdminKey string `env:"GATEWAY_ADMIN_KEY" group:"Connection" help:"The admin key. Default, for a loopback URL: admin.key in the data folder."`
+	DataDir  string `env:"GATEWAY_DATA_DIR" default:"${data_dir}" type:"path" group:"Connection" help:"Folder that holds admin.key."`
+	JSON     bool   `help:"Print JSON."`
+
+	term terminal
+}
+
+// AfterApply is called by kong once the flags are read.
+func (r *remote) AfterApply(parsed *kong.Context, term terminal) error {
+	r.term = term
+	parsed.Bind(r)
+	return nil
+}
+
+func (r *remote) asTenant() (*client.Client, error) {
+	if r.Key == "" {
+		return nil, errors.New("set GATEWAY_KEY to a tenant's API key; `gateway keys create TENANT` issues one")
+	}
+	return r.withKey(r.Key)
+}
+
+func (r *remote) asAdmin() (*client.Client, error) {
+	key, err := r.findAdminKey()
+	if err != nil {
+		return nil, err
+	}
+	return r.withKey(key)
+}
+
+func (r *remote) withKey(key string) (*client.Client, error) {
+	api, err := client.New(r.URL, key)
+	if err != nil {
+		return nil, fmt.Errorf("GATEWAY_URL %w", err)
+	}
+	return api, nil
+}
+
+// findAdminKey never offers this machine's key to another host.
+func (r *remote) findAdminKey() (string, error) {
+	if r.AdminKey != "" {
+		return r.AdminKey, nil
+	}
+	if !client.IsLoopback(r.URL) {
+		return "", errors.New("set GATEWAY_ADMIN_KEY: admin.key is read only when GATEWAY_URL is a loopback URL, such as http://127.0.0.1:8080")
+	}
+	key, err := datadir.ReadKey(r.DataDir, datadir.AdminKeyFile)
+	if err != nil {
+		return "", fmt.Errorf("set GATEWAY_ADMIN_KEY, or GATEWAY_DATA_DIR to the gateway's data folder: %w", err)
+	}
+	return key, nil
+}
+
+// audience holds the flags of a command that a tenant may run for itself, and an admin for any tenant.
+type audience struct {
+	Tenant string `xor:"audience" help:"One tenant, with the admin key."`
+	All    bool   `xor:"audience" help:"Every tenant, with the admin key. The default when GATEWAY_KEY is not set."`
+}
+
+func (a audience) connect(r *remote) (api *client.Client, admin bool, err error) {
+	chosen := a.Tenant != "" || a.All
+	if r.Key != "" && !chosen {
+		api, err = r.asTenant()
+		return api, false, err
+	}
+	if api, err = r.asAdmin(); err != nil && !chosen {
+		err = fmt.Errorf("%w (or set GATEWAY_KEY, for one tenant's own figures)", err)
+	}
+	return api, true, err
+}
+
+func tenantPath(segments ...string) string { return client.Path("/v1/admin/tenants", segments...) }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"tollgate/agent"
+)
+
+const (
+	excerptLength = 200
+	// droppedMark goes to standard output, since whoever reads the dropped text may not see standard error.
+	droppedMark = "[the text above was cut off and is discarded]\n"
+)
+
+// runView shows a run to a person: the agent's text on out, all else on err.
+type runView struct {
+	out, err io.Writer
+	// unfinished is the message whose deltas have been shown but whose end has not.
+	unfinished string
+	midLine    bool
+	failure    error
+}
+
+// show returns the first error in writing the agent's text.
+func (v *runView) show(m agent.Message) error {
+	switch m.Type {
+	case agent.TypeAssistantDelta, agent.TypeAssistant:
+		if m.ParentToolUseID == "" {
+			v.text(m)
+		}
+	case agent.TypeStatus:
+		v.status(m)
+	case agent.TypeToolUse:
+		v.aside(m, "> %s %s", m.Tool, excerpt(string(m.Input)))
+	case agent.TypeToolResult:
+		v.aside(m, "< %s%s: %s", m.Tool, toolOutcome(m), excerpt(m.Text))
+	case agent.TypeSubagent:
+		v.aside(m, "subagent %s %s", m.Agent, m.Phase)
+	case agent.TypeResult:
+		if m.Error != "" {
+			v.aside(m, "gateway: %s", m.Error)
+		}
+		v.aside(m, "%s in %s: %s; run %s, session %s",
+			m.Subtype, time.Duration(m.DurationMS)*time.Millisecond, usageSummary(m.Usage), m.RunID, m.SessionID)
+	}
+	return v.failure
+}
+
+func (v *runView) text(m agent.Message) {
+	if m.MessageID != v.unfinished {
+		v.dropUnfinished()
+	}
+	if m.Type == agent.TypeAssistantDelta {
+		v.unfinished = m.MessageID
+		v.write(m.Text)
+		return
+	}
+	if v.unfinished == "" {
+		v.write(m.Text)
+	}
+	v.unfinished = ""
+	v.endLine()
+}
+
+func (v *runView) status(m agent.Message) {
+	switch m.Phase {
+	case agent.PhaseRetrying:
+		if m.ParentToolUseID == "" {
+			v.dropUnfinished()
+		}
+		v.aside(m, "warning: retrying the model call")
+	case agent.PhaseBudgetWarning:
+		v.aside(m, "warning: budget %s: %s", m.Budget, cmp.Or(m.Text, "nearly used up"))
+	case agent.PhaseQueued:
+		v.aside(m, "queued")
+	}
+}
+
+func (v *runView) dropUnfinished() {
+	if v.unfinished != "" {
+		v.unfinished = ""
+		v.endLine()
+		v.write(droppedMark)
+	}
+}
+
+func (v *runView) write(text string) {
+	if text = prose(text); text != "" && v.failure == nil {
+		_, v.failure = io.WriteString(v.out, text)
+		v.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+func (v *runView) endLine() {
+	if v.midLine {
+		v.write("\n")
+	}
+}
+
+// aside writes a line to err, indented if it comes from a subagent.
+func (v *runView) aside(m agent.Message, format string, args ...any) {
+	// Text that goes to a file is not broken up for the sake of a line that goes elsewhere.
+	if m.Type == agent.TypeResult || isTerminal(v.out) {
+		v.endLine()
+	}
+	if m.ParentToolUseID != "" {
+		format = "  " + format
+	}
+	note(v.err, format, args...)
+}
+
+func excerpt(text string) string {
+	text = strings.TrimSpace(text)
+	if start := fmt.Sprintf("%.*s", excerptLength, text); len(start) < len(text) {
+		return start + "..."
+	}
+	return text
+}
+
+func toolOutcome(m agent.Message) string {
+	switch {
+	case m.Denied:
+		return " (denied)"
+	case m.ExitCode != nil && *m.ExitCode != 0:
+		return fmt.Sprintf(" (exit %d)", *m.ExitCode)
+	case m.IsError:
+		return " (failed)"
+	}
+	return ""
+}
+
+func usageSummary(u *agent.Usage) string {
+	u = cmp.Or(u, &agent.Usage{})
+	summary := fmt.Sprintf("input tokens %s, output tokens %s, credits %s", orDash(u.InputTokens), orDash(u.OutputTokens), orDash(u.Credits))
+	if u.PremiumRequests != nil {
+		summary += ", premium requests " + orDash(u.PremiumRequests)
+	}
+	if u.UnreportedCalls > 0 {
+		summary += fmt.Sprintf(", unreported calls %d (estimated tokens %s, estimated credits %s)",
+			u.UnreportedCalls, orDash(u.EstimatedTokens), orDash(u.EstimatedCredits))
+	}
+	return summary
+}
+
+func orDash[T any](value *T) string {
+	if value == nil {
+		return "-"
+	}
+	return fmt.Sprint(*value)
+}

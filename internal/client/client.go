@@ -1,0 +1,204 @@
+// Package client calls a gateway's HTTP API: JSON requests, paged lists, downloads and runs' event streams.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	pageSize        = "1000"
+	maxProblemBytes = 64 << 10
+	maxAnswerBytes  = 256 << 20
+)
+
+// Client calls one gateway with one key.
+type Client struct {
+	base *url.URL
+	key  string
+	http *http.Client
+
+	// firstPause and idleLimit pace a stream's reconnection.
+	firstPause, idleLimit time.Duration
+}
+
+// New returns a client of the gateway at baseURL, which may have a path prefix.
+func New(baseURL, key string) (*Client, error) {
+	base, err := url.Parse(strings.TrimRight(strings.TrimSpace(baseURL), "/"))
+	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") || base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("must be a URL such as http://127.0.0.1:8080, with no password or query")
+	}
+	// A redirect would turn a POST into a GET, and could carry the key elsewhere.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{
+		base: base, key: strings.TrimSpace(key), http: &http.Client{CheckRedirect: stay},
+		firstPause: 250 * time.Millisecond, idleLimit: time.Minute,
+	}, nil
+}
+
+// IsLoopback reports whether baseURL names this machine. It looks up no name.
+func IsLoopback(baseURL string) bool {
+	base, err := url.Parse(strings.TrimSpace(baseURL))
+	if err != nil {
+		return false
+	}
+	address, err := netip.ParseAddr(base.Hostname())
+	return base.Hostname() == "localhost" || err == nil && address.IsLoopback()
+}
+
+// Request is one call. Only Path is required.
+type Request struct {
+	// Method defaults to GET.
+	Method string
+	Path   string
+	// Query leaves out its empty values.
+	Query map[string]string
+	// Body is sent as JSON.
+	Body           any
+	IdempotencyKey string
+
+	lastEventID string
+}
+
+// Path appends segments to a route, escaped so that each stays one segment.
+func Path(route string, segments ...string) string {
+	for _, segment := range segments {
+		route += "/" + url.PathEscape(segment)
+	}
+	return route
+}
+
+// Problem is a response that is not a success. Code is empty if something other than the gateway answered.
+type Problem struct {
+	Status int    `json:"-"`
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+	// RetryAfter is the header of that name.
+	RetryAfter string `json:"-"`
+}
+
+func (p *Problem) Error() string {
+	if p.Code == "" {
+		return fmt.Sprintf("HTTP %d %s, from something that is not a gateway", p.Status, http.StatusText(p.Status))
+	}
+	if p.RetryAfter != "" {
+		return fmt.Sprintf("%s (%s; retry after %s s)", p.Detail, p.Code, p.RetryAfter)
+	}
+	return fmt.Sprintf("%s (%s)", p.Detail, p.Code)
+}
+
+// Do makes a request and returns its JSON, which is nil for a 204. A refusal is a *Problem.
+func (c *Client) Do(ctx context.Context, request Request) (answer json.RawMessage, err error) {
+	response, err := c.send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNoContent {
+		return nil, nil
+	}
+	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxAnswerBytes)).Decode(&answer); err != nil {
+		return nil, fmt.Errorf("read the answer of %s as JSON: %w", c.base, err)
+	}
+	return answer, nil
+}
+
+// Open makes a request and returns its body, for the caller to read and close.
+func (c *Client) Open(ctx context.Context, request Request) (io.ReadCloser, error) {
+	response, err := c.send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// List yields the items of every page of a paged route. An error ends it.
+func (c *Client) List(ctx context.Context, path string, filter map[string]string) iter.Seq2[json.RawMessage, error] {
+	return func(yield func(json.RawMessage, error) bool) {
+		query := map[string]string{"limit": pageSize}
+		maps.Copy(query, filter)
+		for {
+			var page struct {
+				Data []json.RawMessage `json:"data"`
+				Next string            `json:"next_cursor"`
+			}
+			answer, err := c.Do(ctx, Request{Path: path, Query: query})
+			if err == nil {
+				err = json.Unmarshal(answer, &page)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, item := range page.Data {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.Next == "" {
+				return
+			}
+			query["cursor"] = page.Next
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, request Request) (*http.Response, error) {
+	outgoing, err := c.build(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.http.Do(outgoing)
+	if err != nil {
+		return nil, fmt.Errorf("no answer from the gateway at %s: %w", c.base, errors.Unwrap(err))
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response, nil
+	}
+	defer response.Body.Close()
+	problem := &Problem{Status: response.StatusCode, RetryAfter: response.Header.Get("Retry-After")}
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxProblemBytes)).Decode(problem) // A proxy's page leaves Code empty.
+	return nil, problem
+}
+
+func (c *Client) build(ctx context.Context, request Request) (*http.Request, error) {
+	var body bytes.Buffer
+	if request.Body != nil {
+		encoder := json.NewEncoder(&body)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(request.Body); err != nil {
+			return nil, err
+		}
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, request.Method, c.base.String()+request.Path, &body)
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{}
+	for name, value := range request.Query {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	outgoing.URL.RawQuery = query.Encode()
+	for name, value := range map[string]string{
+		"Authorization": "Bearer " + c.key, "Content-Type": "application/json",
+		"Idempotency-Key": request.IdempotencyKey, "Last-Event-ID": request.lastEventID,
+	} {
+		if value != "" {
+			outgoing.Header.Set(name, value)
+		}
+	}
+	return outgoing, nil
+}
