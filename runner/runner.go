@@ -38,7 +38,7 @@ type Spec struct {
 	// Credential differs between runs whose provider or its owner differ. It is no secret.
 	Credential string
 	// Account, under agent.WireGitHub, receives what the runtime asks of GitHub that is no model call: the account
-	// routes and GET /models. It adds the real token. Only the method, path and query of a request mean anything.
+	// routes and GET /models. It adds the real token. A request has no host and no body, and its headers are untrusted.
 	Account http.RoundTripper
 
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.

@@ -36,6 +36,8 @@ type Spec struct {
 	Env    []string
 	Dir    string
 	Mounts []Mount
+	// ListenerEnv, if not empty, asks for Process.Listener, and names the variables that are set to its http:// URL.
+	ListenerEnv []string
 	// Unconfined runs Args on the host, without Mounts or limits. It is for a program that runs no tenant code.
 	Unconfined bool
 }
@@ -55,17 +57,12 @@ func identityFiles() map[string]string {
 	}
 }
 
-// command builds the process for spec. The caller closes its ExtraFiles.
-func command(spec Spec) (*exec.Cmd, error) {
-	cmd := &exec.Cmd{Path: spec.Args[0], Args: spec.Args, Dir: spec.Dir, SysProcAttr: unprivileged()}
-	// A nil Env would inherit ours, which /proc/1/environ shows whatever bubblewrap clears.
-	cmd.Env = append([]string{}, spec.Env...)
-	if spec.Unconfined {
-		return cmd, nil
-	}
+// confine makes cmd run spec under bubblewrap, by way of the first program if there is one.
+// The caller closes cmd's ExtraFiles.
+func confine(cmd *exec.Cmd, spec Spec, first []string) error {
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
-		return nil, errors.New("bubblewrap is not installed: install the bubblewrap package, so that bwrap is on PATH")
+		return errors.New("bubblewrap is not installed: install the bubblewrap package, so that bwrap is on PATH")
 	}
 	args := []string{bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent",
 		"--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"}
@@ -79,8 +76,7 @@ func command(spec Spec) (*exec.Cmd, error) {
 	for path, content := range identityFiles() {
 		file, err := filledPipe(content)
 		if err != nil {
-			closeAll(cmd.ExtraFiles...)
-			return nil, err
+			return err
 		}
 		args = append(args, "--ro-bind-data", strconv.Itoa(3+len(cmd.ExtraFiles)), path)
 		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
@@ -95,12 +91,13 @@ func command(spec Spec) (*exec.Cmd, error) {
 		args = append(args, bind, mount.Host, mount.Inside)
 	}
 	// Left writable, / and /dev are each a tmpfs of half the host's memory.
-	args = append(args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", spec.Dir, "--",
+	args = append(args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", spec.Dir, "--")
+	args = append(append(args, first...),
 		// Set inside the user namespace, the task limit counts this sandbox alone.
 		"/usr/bin/prlimit", "--core=0", "--data="+strconv.Itoa(maxDataBytes), "--fsize="+strconv.Itoa(maxFileBytes),
 		"--nproc="+strconv.Itoa(maxTasks), "--nofile="+strconv.FormatUint(descriptorLimit(), 10), "--")
 	cmd.Path, cmd.Args, cmd.Dir = bwrap, append(args, spec.Args...), "/"
-	return cmd, nil
+	return nil
 }
 
 // filledPipe returns a file that reads as content, which must fit a pipe's buffer.
@@ -127,7 +124,7 @@ func closeAll(files ...*os.File) {
 func Probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	process, err := Start(Spec{Args: []string{"/bin/true"}, Dir: "/"})
+	process, err := Start(Spec{Args: []string{"/bin/true"}, Dir: "/", ListenerEnv: []string{"URL"}})
 	if err != nil {
 		return err
 	}
@@ -140,7 +137,12 @@ func Probe(ctx context.Context) error {
 	if process.Err() == nil {
 		return nil
 	}
-	return fmt.Errorf("bubblewrap cannot start a sandbox (%s): it needs bubblewrap 0.8 or later, /usr/bin/prlimit and "+
-		"unprivileged user namespaces; in a container, set seccomp, apparmor and systempaths to unconfined; "+
-		"on Ubuntu, give bwrap an AppArmor profile that allows userns", bytes.TrimSpace(process.Stderr()))
+	return process.cannotStart(process.Err())
+}
+
+func (p *Process) cannotStart(err error) error {
+	return fmt.Errorf("bubblewrap cannot start a sandbox (%s; %w): it needs bubblewrap 0.8 or later, /usr/bin/prlimit, "+
+		"a gateway binary that any user may execute, and unprivileged user namespaces; "+
+		"in a container, set seccomp, apparmor and systempaths to unconfined; "+
+		"on Ubuntu, give bwrap an AppArmor profile that allows userns", bytes.TrimSpace(p.Stderr()), err)
 }

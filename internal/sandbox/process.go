@@ -2,10 +2,14 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"os"
+	"os/exec"
 	"runtime"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -15,6 +19,10 @@ type Process struct {
 	Stdin io.Writer
 	// Stdout is untrusted: anything in the sandbox may write to it.
 	Stdout io.Reader
+	// Listener, if the Spec asked for one, accepts connections to a port on the sandbox's own loopback: its only way out
+	// besides stdio. Anything in the sandbox can connect; to an unconfined program's, so can any user of the host.
+	// Kill closes it.
+	Listener net.Listener
 
 	process *os.Process
 	pipes   []*os.File
@@ -25,11 +33,55 @@ type Process struct {
 
 // Start runs spec. The program dies with this process, however that ends.
 func Start(spec Spec) (*Process, error) {
-	cmd, err := command(spec)
-	if err != nil {
-		return nil, err
+	if spec.Unconfined {
+		return startUnconfined(spec)
 	}
-	defer closeAll(cmd.ExtraFiles...)
+	cmd := &exec.Cmd{Env: spec.withListenerURL("127.0.0.1:" + strconv.Itoa(insidePort))}
+	var first []string
+	var channel *os.File
+	var err error
+	if len(spec.ListenerEnv) > 0 {
+		if first, channel, err = listenFirst(cmd); err != nil {
+			return nil, err
+		}
+		defer closeAll(channel)
+	}
+	var p *Process
+	if err = confine(cmd, spec, first); err == nil {
+		p, err = start(cmd)
+	}
+	// With our copy of its end closed, the channel ends if the sandbox does.
+	closeAll(cmd.ExtraFiles...)
+	if err != nil || channel == nil {
+		return p, err
+	}
+	if p.Listener, err = receiveListener(channel); err != nil {
+		p.Kill()
+		return nil, p.cannotStart(err)
+	}
+	return p, nil
+}
+
+func startUnconfined(spec Spec) (p *Process, err error) {
+	var listener net.Listener
+	var address string
+	if len(spec.ListenerEnv) > 0 {
+		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"); err != nil {
+			return nil, err
+		}
+		address = listener.Addr().String()
+	}
+	p, err = start(&exec.Cmd{Path: spec.Args[0], Args: spec.Args, Dir: spec.Dir, Env: spec.withListenerURL(address)})
+	if err == nil {
+		p.Listener = listener
+	} else if listener != nil {
+		_ = listener.Close()
+	}
+	return p, err
+}
+
+func start(cmd *exec.Cmd) (*Process, error) {
+	cmd.SysProcAttr = unprivileged()
 	theirStdin, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -83,6 +135,9 @@ func (p *Process) Kill() {
 	_ = p.process.Kill()
 	<-p.done
 	closeAll(p.pipes...)
+	if p.Listener != nil {
+		_ = p.Listener.Close()
+	}
 }
 
 // lastBytes is a writer that keeps only the end of its input.

@@ -70,6 +70,8 @@ type conversation struct {
 	spec   runner.Spec
 	model  *scriptedmodel.Model
 	server *httptest.Server
+	// upstream, if set, gets the model calls in place of server.
+	upstream http.RoundTripper
 	// onMessage and onSave, if set, are called during a turn.
 	onMessage func(agent.Message)
 	onSave    func() error
@@ -103,6 +105,9 @@ func (c *conversation) RoundTrip(request *http.Request) (*http.Response, error) 
 	c.mu.Lock()
 	c.origins = append(c.origins, agent.CallOriginFrom(request.Context()))
 	c.mu.Unlock()
+	if c.upstream != nil {
+		return c.upstream.RoundTrip(request)
+	}
 	request = request.Clone(request.Context())
 	request.URL.Host = c.server.Listener.Addr().String()
 	return c.server.Client().Transport.RoundTrip(request)

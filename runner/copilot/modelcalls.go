@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 
@@ -28,6 +27,10 @@ func (r *runtime) RoundTrip(request *http.Request) (*http.Response, error) {
 		return refusedCall(), nil
 	}
 	r.link.filter.delivered(call.RequestID)
+	if request.Method == http.MethodGet {
+		// The list of models is fetched while a session opens, before any turn.
+		return r.askAccount(request)
+	}
 	return r.relay(request, call)
 }
 
@@ -62,7 +65,7 @@ func (r *runtime) relay(request *http.Request, call *sdk.CopilotRequestContext) 
 	}()
 
 	outbound := request.WithContext(agent.WithCallOrigin(ctx, t.session.originOf(ctx, call)))
-	outbound.URL = &url.URL{Scheme: "http", Host: strings.TrimPrefix(providerURL, "http://"), Path: request.URL.Path}
+	outbound.URL = relayURL(request.URL.Path)
 	outbound.Host = ""
 	response, err := t.Transport.RoundTrip(outbound)
 	if err != nil {
@@ -90,12 +93,14 @@ type callBody struct {
 
 func (b callBody) Close() error { return b.close() }
 
-// refusedCall has a status that the runtime does not retry.
-func refusedCall() *http.Response {
+func refusedCall() *http.Response { return refusal("this model call belongs to no live run") }
+
+// refusal has a status that the runtime does not retry. The message must need no escaping in JSON.
+func refusal(message string) *http.Response {
 	return &http.Response{
 		StatusCode: http.StatusForbidden,
 		Header:     http.Header{"Content-Type": {"application/json"}},
-		Body:       io.NopCloser(strings.NewReader(`{"error":{"message":"this model call belongs to no live run"}}`)),
+		Body:       io.NopCloser(strings.NewReader(`{"error":{"message":"` + message + `"}}`)),
 	}
 }
 

@@ -64,6 +64,8 @@ type runtime struct {
 
 	// turns maps the runtime's session ids to their live *turn.
 	turns sync.Map
+	// accounts maps the placeholder tokens of its sessions to their *account.
+	accounts sync.Map
 
 	placement
 }
@@ -80,7 +82,7 @@ func (r *runtime) workingDirectory() string {
 }
 
 func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
-	spec := sandbox.Spec{Dir: r.workingDirectory(), Unconfined: !r.sandboxed}
+	spec := sandbox.Spec{Dir: r.workingDirectory(), Unconfined: !r.sandboxed, ListenerEnv: []string{"COPILOT_DEBUG_GITHUB_API_URL"}}
 	home := r.home()
 	if r.sandboxed {
 		spec.Mounts = []sandbox.Mount{
@@ -116,6 +118,7 @@ func (r *runtime) start(packageDir string) error {
 	if r.process, err = sandbox.Start(r.sandboxSpec(packageDir)); err != nil {
 		return err
 	}
+	r.workers.Go(r.serveAccounts)
 	if r.link.listener, err = new(net.ListenConfig).Listen(r.alive, "tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}

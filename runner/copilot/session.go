@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type session struct {
 
 	attaching sync.WaitGroup
 	remote    *sdk.Session
+	// account is nil unless the models are GitHub's.
+	account *account
 	// unsettled marks a session that must not be kept warm, such as one that the runtime may still be busy with.
 	unsettled bool
 	subagents subagents
@@ -64,7 +67,7 @@ func (l *loan) Discard() { l.ended.Do(func() { l.giveBack(nil) }) }
 
 func (s *session) giveBack(version *int64) {
 	s.resumeRefill()
-	if s.unsettled {
+	if s.unsettled || s.account.err() != nil {
 		version = nil
 	}
 	if s.offered != nil {
@@ -111,6 +114,9 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 		}
 		s.stored = cursorAfter(0, state)
 	}
+	if spec.Wire == agent.WireGitHub {
+		s.account = s.runtime.openAccount(spec.Account)
+	}
 	return s.attach(ctx, len(state) > 0, spec.Models)
 }
 
@@ -143,9 +149,10 @@ func (s *session) attach(ctx context.Context, resume bool, models []string) erro
 	select {
 	case err := <-result:
 		if err != nil {
-			return runtimeStop("to open the session", err)
+			err = runtimeStop("to open the session", err)
 		}
-		return nil
+		// Without the list of models, the runtime would guess at a model's protocol and limits.
+		return cmp.Or(s.account.err(), err)
 	case <-ctx.Done():
 		s.unsettled = true
 		return context.Cause(ctx)
@@ -160,6 +167,7 @@ func (s *session) detach() {
 		r.killIfDeaf()
 	}
 	s.attaching.Wait()
+	defer r.closeAccount(s.account)
 	if s.remote != nil {
 		err := r.call(context.Background(), startTimeout, func(ctx context.Context) error {
 			return errors.Join(s.remote.Disconnect(), r.client.DeleteSession(ctx, s.id))

@@ -81,6 +81,14 @@ func (s *session) createConfig() *sdk.SessionConfig {
 	}
 	if config.Provider != nil {
 		config.Provider.MaxPromptTokens = int(s.settings.contextTokens)
+	} else {
+		config.GitHubToken = s.account.placeholder
+		// Calls on a WebSocket would not be metered, and the built-in MCP server would need the real token.
+		config.Capi = &sdk.CapiSessionOptions{EnableWebSocketResponses: new(false)}
+		config.DisabledMCPServers = []string{"github-mcp-server"}
+		if tokens := s.settings.contextTokens; tokens > 0 {
+			config.ModelCapabilities = &rpc.ModelCapabilitiesOverride{Limits: &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: &tokens}}
+		}
 	}
 	if s.settings.access != agent.AccessNone {
 		config.Hooks = &sdk.SessionHooks{OnPreToolUse: s.beforeTool}
@@ -95,6 +103,10 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		Model:                          c.Model,
 		ReasoningEffort:                c.ReasoningEffort,
 		Provider:                       c.Provider,
+		GitHubToken:                    c.GitHubToken,
+		Capi:                           c.Capi,
+		DisabledMCPServers:             c.DisabledMCPServers,
+		ModelCapabilities:              c.ModelCapabilities,
 		SystemMessage:                  c.SystemMessage,
 		AvailableTools:                 c.AvailableTools,
 		WorkingDirectory:               c.WorkingDirectory,

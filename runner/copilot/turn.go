@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -116,6 +117,9 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	if err == nil {
 		t.closeOpenTools()
 		err = t.verdict()
+		if err != nil && !t.calledModel {
+			err = cmp.Or(s.account.err(), err)
+		}
 	}
 	return t.outcome, err
 }
