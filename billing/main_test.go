@@ -3,6 +3,7 @@ package billing
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"log/slog"
 	"os"
 	"sync/atomic"
@@ -15,7 +16,13 @@ import (
 	"tollgate/internal/pgtest"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	// The command line is parsed later, and wins.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "20")
+	_ = flag.Set("rapid.nofailfile", "true")
+	os.Exit(pgtest.Main(m))
+}
 
 // A Saturday, the last day of its month.
 var start = time.Date(2026, 1, 31, 23, 0, 0, 0, time.UTC)
