@@ -23,9 +23,9 @@ const (
 
 // copilotHeaders are what the runtime tells Copilot's API about itself and about a call.
 var copilotHeaders = []string{
-	"Copilot-Integration-Id", "Copilot-Vision-Request", "Editor-Version", "Openai-Intent", "X-Github-Api-Version",
+	"Copilot-Integration-Id", "Copilot-Harness-Id", "Copilot-Vision-Request", "Editor-Version", "Openai-Intent", "X-Github-Api-Version",
 	"X-Interaction-Id", "X-Interaction-Type", "X-Agent-Task-Id", "X-Parent-Agent-Id", "X-Client-Session-Id",
-	"Anthropic-Version", "Anthropic-Beta",
+	"X-Client-Machine-Id", "X-Github-Repository-Host", "X-Github-Repository-Nwo", "Anthropic-Version", "Anthropic-Beta",
 }
 
 // Account returns the transport for what the runtime asks of GitHub that is no model call, or nil for another provider.

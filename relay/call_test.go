@@ -38,7 +38,7 @@ func TestACallIsRewrittenRelayedAndCharged(t *testing.T) {
 		t.Errorf("emitted %+v", message)
 	}
 	f.messages <- message
-	want := streamFixtures["credits.sse"].usage
+	want := streamFixtures["chat/credits.sse"].usage
 	if s := f.finish(); compact(s.Usage) != want || compact(s.Comparable) != want || s.Failure != nil {
 		t.Errorf("summary %s", compact(s))
 	}
@@ -62,8 +62,8 @@ func TestHowEachAnswerIsChargedAndExplained(t *testing.T) {
 		usage, reason  string
 		outage, broken bool
 	}{
-		"not streamed": {provider: respond(200, asJSON, wireFile(t, "whole.json")), status: 200, usage: `{"input_tokens":12,"output_tokens":3,"unreported_calls":0}`},
-		"no usage":     {provider: respond(200, "text/plain", wireFile(t, "no_usage.sse")), status: 200, usage: estimate(6)},
+		"not streamed": {provider: respond(200, asJSON, wireFile(t, "chat/whole.json")), status: 200, usage: `{"input_tokens":12,"output_tokens":3,"unreported_calls":0}`},
+		"no usage":     {provider: respond(200, "text/plain", wireFile(t, "chat/no_usage.sse")), status: 200, usage: estimate(6)},
 		"cut":          {provider: respond(200, eventStream, textChunk), status: 200, usage: estimate(4), reason: "broke off", outage: true, broken: true},
 		"error event":  {provider: respond(200, eventStream, `data: {"error":"no `+decoyKey+`"}`), status: 200, usage: estimate(0), reason: "no [redacted]", broken: true},
 		"huge event":   {provider: respond(200, eventStream, "data: "+strings.Repeat("x", MaxEventBytes)), status: 200, usage: estimate(0), reason: "too large", broken: true},
@@ -133,7 +133,7 @@ func TestSlowOutputAndASlowReaderAreNotSilence(t *testing.T) {
 			send(w, textChunk)
 			time.Sleep(silence / 15)
 		}
-		send(w, wireFile(t, "credits.sse"))
+		send(w, wireFile(t, "chat/credits.sse"))
 	})
 	response, err := f.RoundTrip(f.request(t.Context(), streamed))
 	f.must(err)

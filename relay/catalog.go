@@ -19,7 +19,7 @@ const (
 )
 
 // catalogHeaders ask for the list that the runtime gets: Copilot's depends on the client and the API's version.
-var catalogHeaders = http.Header{"Copilot-Integration-Id": {"copilot-developer-cli"}, "X-Github-Api-Version": {"2026-01-09"}}
+var catalogHeaders = http.Header{"Copilot-Integration-Id": {"copilot-sdk"}, "X-Github-Api-Version": {"2026-08-01"}}
 
 // listedModel is a model that a provider offers.
 type listedModel struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"tollgate/agent"
@@ -13,6 +14,8 @@ import (
 type chatWire struct {
 	// capField, if set, is the only name of the output cap that the provider knows.
 	capField string
+	// ownFields are forwarded to this provider alone.
+	ownFields []string
 }
 
 var chatRules = requestRules{
@@ -29,7 +32,9 @@ var chatRules = requestRules{
 func (chatWire) newMeter() meter { return &chatMeter{} }
 
 func (w chatWire) parse(data []byte) (*modelRequest, error) {
-	request, err := chatRules.parse(data)
+	rules := chatRules
+	rules.forwarded = slices.Concat(rules.forwarded, w.ownFields)
+	request, err := rules.parse(data)
 	if err != nil {
 		return nil, err
 	}

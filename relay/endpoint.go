@@ -44,8 +44,8 @@ func (p Provider) wireAt(path string) wire {
 	case path == messagesPath:
 		return anthropicWire{}
 	case p.Wire == agent.WireGitHub:
-		// The name that Copilot's own clients use there.
-		return chatWire{capField: cmp.Or(p.CapField, "max_tokens")}
+		// Copilot's clients name the cap max_tokens, and the runtime sends snippy with every call.
+		return chatWire{capField: cmp.Or(p.CapField, "max_tokens"), ownFields: []string{"snippy"}}
 	default:
 		return chatWire{capField: p.CapField}
 	}

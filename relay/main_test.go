@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -41,6 +42,7 @@ type fixture struct {
 }
 
 type setup struct {
+	wire    agent.Wire
 	pool    *pgxpool.Pool
 	silence time.Duration
 	budget  *billing.BudgetSpec
@@ -67,7 +69,7 @@ func newFixture(t *testing.T, s setup, provider http.HandlerFunc) *fixture {
 		f.requests.Add(1)
 		provider(w, r)
 	}))
-	grant := Grant{Tenant: "acme", RunID: "run", Provider: Provider{Wire: agent.WireOpenAI, URL: server.URL + "/v1/", Key: decoyKey},
+	grant := Grant{Tenant: "acme", RunID: "run", Provider: Provider{Wire: cmp.Or(s.wire, agent.WireOpenAI), URL: server.URL + "/v1/", Key: decoyKey},
 		Emit: func(m agent.Message) { f.messages <- m }, Stop: func(s *agent.Stop) { f.stops <- s }}
 	if s.grant != nil {
 		s.grant(&grant)
@@ -90,7 +92,7 @@ func (f *fixture) must(err error) {
 }
 
 func (f *fixture) request(ctx context.Context, body string) *http.Request {
-	return httptest.NewRequestWithContext(ctx, http.MethodPost, "http://model.invalid/chat/completions", strings.NewReader(body))
+	return httptest.NewRequestWithContext(ctx, http.MethodPost, "http://model.invalid"+modelPaths[f.grant.Provider.Wire][0], strings.NewReader(body))
 }
 
 // answer is what the runtime gets.
@@ -160,7 +162,7 @@ func compact(value any) string {
 }
 
 func wireFile(t testing.TB, name string) string {
-	data, err := os.ReadFile(filepath.Join("testdata", "chat", name))
+	data, err := os.ReadFile(filepath.Join("testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -182,5 +184,5 @@ func send(w http.ResponseWriter, events string) {
 }
 
 func succeed(t *testing.T) http.HandlerFunc {
-	return respond(http.StatusOK, eventStream, wireFile(t, "credits.sse"))
+	return respond(http.StatusOK, eventStream, wireFile(t, "chat/credits.sse"))
 }

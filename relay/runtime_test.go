@@ -42,21 +42,28 @@ func newRuntimePool(t *testing.T) *copilot.Pool {
 func TestTheRealRuntimeRetriesWhatTheRelayCuts(t *testing.T) {
 	t.Parallel()
 	pool := newRuntimePool(t)
+	for _, wire := range []agent.Wire{agent.WireOpenAI, agent.WireResponses, agent.WireAnthropic} {
+		testRetries(t, pool, wire)
+	}
+}
+
+func testRetries(t *testing.T, pool *copilot.Pool, wire agent.Wire) {
 	for name, step := range map[string]scriptedmodel.Step{
 		"silence before headers": {Text: "ok", Stall: scriptedmodel.BeforeHeaders, Times: 1},
 		"silence in the stream":  {Text: "ok", Stall: scriptedmodel.MidStream, KeepAlive: true, Times: 1},
 		"a broken stream":        {Text: "ok", Cut: true, Times: 1},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(string(wire)+"/"+name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, setup{
+				wire:    wire,
 				silence: time.Second, budget: &billing.BudgetSpec{Unit: "tokens", Limit: "1e6", Period: "day", Strict: true},
 				grant: func(g *Grant) { g.MaxTurns = 1 },
 			}, scriptedmodel.New().ServeHTTP)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			session, err := pool.Open(ctx, runner.Spec{
-				ID: ids.New("ses"), Tenant: "acme", Access: agent.AccessNone, Wire: agent.WireOpenAI, Model: scriptedmodel.Name,
+				ID: ids.New("ses"), Tenant: "acme", Access: agent.AccessNone, Wire: wire, Model: scriptedmodel.Name,
 				LoadState: func(context.Context) ([]byte, error) { return nil, nil },
 			})
 			f.must(err)
