@@ -44,7 +44,10 @@ func (g githubTenant) tokensUsed(request body) (gatewaytest.Transcript, []string
 	run := g.Succeed(request)
 	var used []string
 	for _, seen := range g.github.Requests()[before:] {
-		used = append(used, seen.Token)
+		// An earlier session may still be asking for these in the background.
+		if !strings.HasSuffix(seen.Path, "/team_customizations") {
+			used = append(used, seen.Token)
+		}
 	}
 	return run, slices.Compact(used)
 }
@@ -87,7 +90,9 @@ func TestGitHub(t *testing.T) {
 			equal(t, model.ID+"'s credits", int64(orZero(run.Result().Credits)), *priced(7, step{}).NanoCredits)
 		}
 		usage := tenant.Usage()
-		wantFigures(t, "the ledger", ledgerFigures(usage.Calls, usage.Usage), servedFigures(tenant.github.Inference.Calls()))
+		served := servedFigures(tenant.github.Inference.Calls())
+		served.Reasoning = 2 * priced(7, step{}).Usage.Reasoning // The messages wire has no count of it.
+		wantFigures(t, "the ledger", ledgerFigures(usage.Calls, usage.Usage), served)
 		equal(t, "premium requests in the ledger", usage.PremiumRequests, new(4.33))
 	})
 

@@ -24,7 +24,7 @@ import (
 // Limits on what one runtime, or a shell beside it, can ask of GitHub's account API.
 const (
 	maxAccountConnections = 128
-	// A session asks two or three times as it opens, and again when its answers grow stale.
+	// A session asks four times as it opens, and again when its answers grow stale.
 	accountBurst, accountRequestsPerSecond = 20, 1
 	accountTimeout                         = 30 * time.Second
 )

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,14 @@ func TestGitHub(t *testing.T) {
 			{Method: "GET", Path: "/copilot_internal/user", Token: "second"}, {Method: "GET", Path: "/models", Token: "second"},
 			{Method: "POST", Path: "/v1/messages", Token: "second"},
 		}
-		if diff := cmp.Diff(want, github.Requests()); diff != "" {
+		// The runtime asks for these in the background, at no fixed point.
+		const customizations = "/copilot_internal/team_customizations"
+		eventually(t, "both accounts' team customizations", func() bool {
+			return slices.Contains(github.Requests(), githubmock.Request{Method: "GET", Path: customizations, Token: "first"}) &&
+				slices.Contains(github.Requests(), githubmock.Request{Method: "GET", Path: customizations, Token: "second"})
+		})
+		got := slices.DeleteFunc(github.Requests(), func(r githubmock.Request) bool { return r.Path == customizations })
+		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
 	})

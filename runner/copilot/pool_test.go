@@ -78,7 +78,11 @@ func TestARuntimeThatIgnoresAnAbortIsKilled(t *testing.T) {
 			c := newConversation(t, newPool(t, Config{}), access)
 			ctx, cancel := context.WithCancel(testContext(t))
 			done := c.stall(ctx)
-			_ = syscall.Kill(programPID(t, c.current()), syscall.SIGSTOP)
+			pid := programPID(t, c.current())
+			_ = syscall.Kill(pid, syscall.SIGSTOP)
+			eventually(t, "the runtime to stop", func() bool {
+				return strings.Contains(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "(stopped)")
+			})
 			cancel()
 			if r := <-done; !errors.Is(r.err, context.Canceled) || c.runtime.isAlive() {
 				t.Errorf("ended with %v, alive %v", r.err, c.runtime.isAlive())

@@ -95,7 +95,11 @@ func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
 	spec.Args = []string{runtimeProgram(packageDir), "--headless", "--stdio", "--no-auto-update", "--no-auto-login", "--log-level", "none"}
 	spec.Env = []string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home, "COPILOT_HOME=" + filepath.Join(home, stateFolder),
-		"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_DISABLE_KEYTAR=1",
+		"COPILOT_AUTO_UPDATE=false", "COPILOT_DISABLE_KEYTAR=1",
+	}
+	if !r.sandboxed {
+		// Only this keeps it off the host's network. A sandbox has none, and offline a runtime skips GitHub's team customizations.
+		spec.Env = append(spec.Env, "COPILOT_OFFLINE=true")
 	}
 	return spec
 }
