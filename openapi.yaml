@@ -123,7 +123,7 @@ paths:
     get:
       tags: [Usage]
       operationId: listLedger
-      summary: The tenant's ledger, newest first
+      summary: The tenant's ledger, latest `at` first
       description: >-
         As CSV it is every matching entry, not one page.
       parameters:
@@ -519,7 +519,7 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
     From: {name: from, in: query, description: "Inclusive. A UTC date or an RFC 3339 time.", schema: {type: string}}
     To: {name: to, in: query, description: "Exclusive. A UTC date or an RFC 3339 time.", schema: {type: string}}
-    GroupBy: {name: group_by, in: query, description: "Any of day, model, user, agent, key and tenant, with commas. Default: day.", schema: {type: string}}
+    GroupBy: {name: group_by, in: query, description: "Any of day, model, user, agent, key and tenant, with commas. Default: day. More than 100,000 rows is a 422.", schema: {type: string}}
     Format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
   responses:
     Problem:
@@ -804,7 +804,7 @@ components:
       type: object
       required: [note]
       additionalProperties: false
-      description: Negative amounts give spend back. History stays.
+      description: Negative amounts give spend back. History stays. The estimates need `call_id`; a call that is still open is a 409.
       properties:
         note: {type: string}
         call_id: {type: string, description: "The call to correct. It sets the user, key, agent, model, run and time."}
@@ -828,7 +828,7 @@ components:
       properties:
         ok: {type: boolean, description: Nothing differed.}
         tenants: {type: integer, description: How many were checked.}
-        rebuilt: {type: boolean}
+        rebuilt: {type: boolean, description: "Something differed, and all of it was mended."}
         differences:
           type: array
           items:
@@ -856,4 +856,4 @@ components:
             remaining: {type: number}
             resets_at: {type: string, format: date-time, nullable: true}
             enforced: {type: boolean, description: False for a credit budget once a model has answered with no credits.}
-            warning: {type: string, description: Why it is not enforced.}
+            warning: {type: string, description: "Why it is not enforced, or may not be."}

@@ -95,7 +95,7 @@ func decodePrinted[T any](t *testing.T, output string) (value T) {
 
 func TestCommandLine(t *testing.T) {
 	t.Parallel()
-	binary, err := gatewaytest.Build(t.Context(), t.TempDir())
+	binary, err := gatewaytest.Binary()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -54,6 +54,9 @@ var (
 	shared sync.Map
 )
 
+// Binary returns the built gateway, for tests of its client commands.
+func Binary() (string, error) { return binary() }
+
 // Main runs a package's tests, stops the shared gateways and returns the exit code.
 func Main(m *testing.M) int {
 	code := pgtest.Main(m)
