@@ -73,7 +73,7 @@ func TestAWarningFollowsTheUsageThatCausedIt(t *testing.T) {
 		var got []string
 		for len(f.messages) > 0 {
 			m := <-f.messages
-			got = append(got, strings.TrimSpace(string(m.Type)+" "+string(m.Phase)+" "+m.Budget))
+			got = append(got, strings.TrimSpace(string(m.Type)+" "+m.Phase+" "+m.Budget))
 		}
 		if want := "usage, status budget_warning " + budget + ", usage"; strings.Join(got, ", ") != want {
 			t.Errorf("got %q, want %s", got, want)
