@@ -144,6 +144,16 @@ func TestGitHub(t *testing.T) {
 		equal(t, "tokens after the rotation", used, []string{fresh})
 	})
 
+	t.Run("an installation token needs no user", func(t *testing.T) {
+		token := "ghs_decoy" + rand.Text()
+		tenant := newGitHubTenant(t, gateway, body{})
+		tenant.github.Grant(token, "", chat)
+		changeSettings(t, gateway, tenant.Tenant, body{"provider": body{"type": "github", "url": tenant.github.CopilotURL, "key": token}}).Want(http.StatusOK)
+		run, used := tenant.tokensUsed(body{"prompt": "hi"})
+		equal(t, "tokens", used, []string{token})
+		equal(t, "premium requests", run.Result().PremiumRequests, &chat.Multiplier)
+	})
+
 	t.Run("a shell finds the token nowhere", func(t *testing.T) {
 		token := decoyGitHubToken()
 		tenant := newGitHubTenant(t, gateway, body{"key": token})

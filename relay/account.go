@@ -17,6 +17,10 @@ const (
 	customizationsPath = "/copilot_internal/team_customizations"
 	modelsPath         = "/models"
 
+	installationPrefix = "ghs_"
+	// installationAPI is where the CLI itself sends an installation's calls.
+	installationAPI = "https://api.githubcopilot.com"
+
 	copilotAPILifetime = 10 * time.Minute
 	accountTimeout     = 30 * time.Second
 )
@@ -40,6 +44,12 @@ func (r *Relay) Account(provider Provider) http.RoundTripper {
 type account struct {
 	relay    *Relay
 	provider Provider
+}
+
+// Installation reports whether the token is a GitHub App installation's, which has no user.
+func (a account) Installation() bool {
+	u, err := a.provider.load()
+	return err == nil && strings.HasPrefix(u.Key, installationPrefix)
 }
 
 func (a account) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -83,6 +93,12 @@ func (r *Relay) connect(ctx context.Context, p Provider) (*upstream, error) {
 // atCopilotAPI returns github at the address that GitHub names for this token's plan.
 func (r *Relay) atCopilotAPI(ctx context.Context, github *upstream) (*upstream, error) {
 	base, err := r.copilotAPIs.get(ctx, github, func(ctx context.Context) (*url.URL, error) {
+		if strings.HasPrefix(github.Key, installationPrefix) {
+			if strings.TrimSuffix(github.base.String(), "/") == defaultGitHubURL {
+				return url.Parse(installationAPI)
+			}
+			return github.base, nil
+		}
 		body, err := r.lookUp(ctx, github, github.base.JoinPath(userPath), nil)
 		if err != nil {
 			return nil, err

@@ -39,6 +39,7 @@ type Spec struct {
 	Credential string
 	// Account, under agent.WireGitHub, receives what the runtime asks of GitHub that is no model call: the account
 	// routes and GET /models. It adds the real token. A request has no host and no body, and its headers are untrusted.
+	// Its method Installation() bool, if it has one, says that the token is a GitHub App installation's.
 	Account http.RoundTripper
 
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.

@@ -41,7 +41,12 @@ type account struct {
 // openAccount returns a placeholder that works on this runtime alone, until closeAccount. Each session has its own,
 // so nothing that the runtime caches by token passes from one to another.
 func (r *runtime) openAccount(transport http.RoundTripper) *account {
-	a := &account{placeholder: "gho_placeholder" + rand.Text(), transport: transport, pace: rate.NewLimiter(accountRequestsPerSecond, accountBurst)}
+	// The runtime chooses its account checks by the kind of token, so the placeholder is of the same kind.
+	kind := "gho_"
+	if token, ok := transport.(interface{ Installation() bool }); ok && token.Installation() {
+		kind = "ghs_"
+	}
+	a := &account{placeholder: kind + "placeholder" + rand.Text(), transport: transport, pace: rate.NewLimiter(accountRequestsPerSecond, accountBurst)}
 	r.accounts.Store(a.placeholder, a)
 	return a
 }
