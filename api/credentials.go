@@ -57,10 +57,6 @@ func (s *Server) patchKey(w http.ResponseWriter, r *http.Request) error {
 
 func (s *Server) revokeKey(w http.ResponseWriter, r *http.Request) error {
 	c := change{action: "key.revoke", tenant: r.PathValue("id"), target: r.PathValue("key_id")}
-	// An operator in a hurry may paste the key itself, which must reach neither the audit log nor the answer.
-	if !ids.Valid("key", c.target) {
-		return fault.New(fault.NotFound, "key_not_found", "that is not the id of a key; ids start with key_")
-	}
 	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Tenants.RevokeKey(ctx, c.tenant, c.target) }))
 }
 
@@ -89,7 +85,7 @@ func (s *Server) putUserToken(w http.ResponseWriter, r *http.Request, caller ten
 	if err := ids.CheckLabel("user", ref.Name); err != nil {
 		return err
 	}
-	return httpio.NoContent(w, s.Tenants.PutSecret(r.Context(), ref, tenants.Secret(token)))
+	return httpio.NoContent(w, s.Runs.PutUserToken(r.Context(), caller.Tenant, ref.Name, token))
 }
 
 func (s *Server) deleteUserToken(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

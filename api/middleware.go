@@ -15,6 +15,7 @@ import (
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/tenants"
 )
 
 var usableRequestID = regexp.MustCompile(`^[\w.:-]{1,100}$`).MatchString
@@ -70,6 +71,11 @@ func refuseUnreadablePath(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !utf8.ValidString(r.URL.Path) || strings.ContainsRune(r.URL.Path, 0) {
 			httpio.Fail(w, r, fault.New(fault.Invalid, "invalid_request", "the path must be UTF-8 text without NUL"))
+			return
+		}
+		// An operator in a hurry may paste a key where its id belongs. It must reach neither the audit log nor the answer.
+		if tenants.HoldsKey(r.URL.Path) {
+			httpio.Fail(w, r, fault.New(fault.Invalid, "invalid_request", "the path holds an API key; a key is named by its id, which starts with key_"))
 			return
 		}
 		// Routing on the decoded path gives handlers decoded parameters, however the client escaped them.

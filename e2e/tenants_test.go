@@ -60,6 +60,7 @@ func TestBadTenantSettingsAreNamedAndChangeNothing(t *testing.T) {
 		"api_key":             {"provider": body{"type": "openai", "url": "http://127.0.0.1/v1", "api_key": "k"}},
 		"bard":                {"provider": body{"type": "bard", "url": "http://127.0.0.1/v1"}},
 		"provider.url":        {"provider": body{"type": "openai", "url": "http://user:password@127.0.0.1/v1"}},
+		"malformed":           {"provider": body{"type": "openai", "url": "http://127.0.0.1/v1?key=secret;a=b"}},
 		"provider.key_file":   {"provider": body{"type": "openai", "url": "http://127.0.0.1/v1", "key_file": "../admin.key"}},
 	} {
 		changeSettings(t, gateway, tenant, settings).WantProblem(http.StatusBadRequest, cause)
@@ -77,6 +78,7 @@ func TestKeysExpireAndAreRevokedAndTheAuditLogSaysSo(t *testing.T) {
 	admin.Post(keys, body{}).Want(http.StatusCreated).Into(&revoked)
 	gateway.Client(t, brief.Key).Get("/v1/runs").Want(http.StatusOK)
 	admin.Do(http.MethodPatch, keys+"/"+brief.ID, body{"expires_at": time.Now().Add(3 * time.Second)}).Want(http.StatusOK)
+	admin.Do(http.MethodPatch, keys+"/"+brief.Key, body{}).WantProblem(http.StatusBadRequest, "holds an API key")
 	admin.Do(http.MethodDelete, keys+"/"+revoked.ID, nil).Want(http.StatusNoContent)
 
 	gateway.Client(t, revoked.Key).Get("/v1/runs").WantProblem(http.StatusUnauthorized, "key_revoked")
@@ -121,4 +123,23 @@ func TestATenantsOwnKeyIsUsedNeverShownAndSurvivesRotation(t *testing.T) {
 	gateway.Restart(t)
 	tenant.Succeed(body{"prompt": "hi"})
 	equal(t, "calls to its own provider and the default one", [2]int{len(model.Calls()), len(tenant.ModelCalls())}, [2]int{3, 0})
+}
+
+func TestAUsersTokenDoesNotFollowAChangedURL(t *testing.T) {
+	tenant := sharedTenant(t)
+	gateway := sharedGateway(t)
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the new URL was called") }))
+	defer elsewhere.Close()
+	changeSettings(t, gateway, tenant, body{"provider": body{"type": "github", "url": elsewhere.URL + "/first"}}).Want(http.StatusOK)
+	tenant.Do(http.MethodPut, "/v1/users/u/github-token", body{"token": "decoy"}).Want(http.StatusNoContent)
+	changeSettings(t, gateway, tenant, body{"provider": body{"type": "github", "url": elsewhere.URL}}).Want(http.StatusOK)
+	tenant.Submit(body{"prompt": "hi", "user": "u"}).WantProblem(http.StatusForbidden, "github_token_required", "changed")
+}
+
+func TestAnAdjustmentCannotGiveBackMoreThanWasSpent(t *testing.T) {
+	tenant := sharedTenant(t)
+	spent := *tenant.Succeed(body{"prompt": "hi"}).Result().InputTokens
+	admin, route := sharedGateway(t).Admin(t), "/v1/admin/tenants/"+tenant.ID+"/adjustments"
+	admin.Post(route, body{"note": "slip", "input_tokens": -1000 * spent}).WantProblem(http.StatusUnprocessableEntity, "adjustment_too_large")
+	admin.Post(route, body{"note": "refund", "input_tokens": -spent}).Want(http.StatusCreated)
 }

@@ -512,6 +512,17 @@ BEGIN
         IF verdict IS NOT NULL THEN
             RETURN;
         END IF;
+    ELSE
+        -- Spend below zero would be room in every budget, so a slip of the keyboard could switch them off.
+        PERFORM pg_advisory_xact_lock(admission_lock(p_tenant));
+        SELECT CASE WHEN coalesce(sum(tokens), 0) + coalesce(p_input, 0) + coalesce(p_output, 0) < 0 AND least(p_input, p_output) < 0
+                      OR coalesce(sum(credits), 0) + p_credits < 0 AND p_credits < 0 THEN 'overdrawn' END
+        INTO verdict FROM spend
+        WHERE (tenant_id, scope, period, starts_on, user_id) =
+              (p_tenant, CASE p_user WHEN '' THEN 'tenant' ELSE 'user' END, 'month', window_start('month', utc_day(p_at)), p_user);
+        IF verdict IS NOT NULL THEN
+            RETURN;
+        END IF;
     END IF;
     INSERT INTO ledger (kind, tenant_id, user_id, key_id, agent, model, run_id, call_id, counted_at, input_tokens, output_tokens,
                         credits, estimated_tokens, estimated_credits, worst_case_tokens, note, idempotency_key, request_hash)

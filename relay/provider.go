@@ -95,7 +95,11 @@ func (p Provider) resolve() (*upstream, error) {
 		basic := base64.StdEncoding.EncodeToString([]byte(base.User.Username() + ":" + password))
 		secrets = append(secrets, basic, password, base.User.Username())
 	}
-	for name, values := range base.Query() {
+	query, err := url.ParseQuery(base.RawQuery)
+	if err != nil {
+		return nil, errors.New("the provider URL's query is malformed")
+	}
+	for name, values := range query {
 		if name != "api-version" {
 			secrets = append(secrets, values...)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"strings"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
@@ -46,18 +47,32 @@ func (s *Service) credentialFor(ctx context.Context, tenant tenants.Tenant, user
 		}
 		return c, nil
 	}
-	token, err := s.Tenants.Secret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user})
+	stored, err := s.Tenants.Secret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user})
 	if err != nil {
 		return credential{}, err
 	}
-	if token != "" {
-		c.Key, c.KeyFile, c.owner, c.user = string(token), "", tenant.ID, user
+	if givenFor, token, found := strings.Cut(string(stored), "\n"); found && givenFor != c.URL {
+		return credential{}, fault.New(fault.Forbidden, "github_token_required", "the provider's URL has changed since the GitHub token of user %q was stored; store it again", user)
+	} else if found {
+		c.Key, c.KeyFile, c.owner, c.user = token, "", tenant.ID, user
 	}
 	if c.Key == "" && c.KeyFile == "" {
 		return credential{}, fault.New(fault.Forbidden, "github_token_required",
 			"the provider has no shared GitHub token, and none is stored for user %q; store one with PUT /v1/users/{user}/github-token", user)
 	}
 	return c, nil
+}
+
+// PutUserToken stores an end user's GitHub token with the URL that it is given for, so that it is never sent to another.
+func (s *Service) PutUserToken(ctx context.Context, tenant tenants.Tenant, user, token string) error {
+	wire, address := s.Provider.Wire, s.Provider.URL
+	if tenant.Provider != nil {
+		wire, address = tenant.Provider.Type, tenant.Provider.URL
+	}
+	if wire != agent.WireGitHub {
+		address = ""
+	}
+	return s.Tenants.PutSecret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user}, tenants.Secret(address+"\n"+token))
 }
 
 func (s *Service) providerOf(endpoint tenants.Endpoint, key tenants.Secret) relay.Provider {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,6 +17,11 @@ import (
 )
 
 const keyPrefix = "tg_"
+
+var keyPattern = regexp.MustCompile(keyPrefix + `[0-9a-f]{64}`)
+
+// HoldsKey reports whether text has something in the form of an API key.
+func HoldsKey(text string) bool { return keyPattern.MatchString(text) }
 
 // Key is an API key. Secret is set only when it is created; the database holds its hash.
 type Key struct {
