@@ -11,6 +11,8 @@ security:
   - tenantKey: []
 tags:
   - name: Runs
+  - name: Sessions
+  - name: Agents
   - name: Usage
   - name: Credentials
   - name: Admin
@@ -104,6 +106,365 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Run"}
         "202": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/runs/{id}/approvals/{approval_id}:
+    parameters: [$ref: "#/components/parameters/ID", {name: approval_id, in: path, required: true, schema: {type: string}}]
+    post:
+      tags: [Runs]
+      operationId: answerApproval
+      summary: Approve or deny a tool call
+      description: >-
+        A second answer, or one after the timeout, is a 409 `already_answered`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ApprovalAnswer"}
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/runs/{id}/tool-results:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Runs]
+      operationId: answerToolCall
+      summary: Return the result of one of the caller's tools
+      description: >-
+        A second answer, or one after the timeout, is a 409 `already_answered`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ToolAnswer"}
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions:
+    post:
+      tags: [Sessions]
+      operationId: createSession
+      summary: Create a session, to put files in before its first run
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewSession"}
+      responses:
+        "201":
+          description: The session.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Sessions]
+      operationId: listSessions
+      summary: List sessions, newest first
+      parameters:
+        - $ref: "#/components/parameters/User"
+        - {name: conversation, in: query, description: "Your own key for it.", schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of sessions.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Session"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Sessions]
+      operationId: getSession
+      summary: Get a session
+      responses:
+        "200":
+          description: The session.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Sessions]
+      operationId: deleteSession
+      summary: Delete a session with its runs, events and files
+      responses:
+        "204": {description: Deleted. The ledger keeps its usage.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}/messages:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Sessions]
+      operationId: getHistory
+      summary: Prompts and answers, oldest first
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: The messages of up to `limit` runs.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/HistoryMessage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}/files:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Sessions]
+      operationId: listFiles
+      summary: List the workspace, as the last run or upload left it
+      parameters:
+        - {name: prefix, in: query, description: "Only paths that start so.", schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of entries, by path.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/File"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}/files/{path}:
+    parameters: [$ref: "#/components/parameters/ID", {name: path, in: path, required: true, schema: {type: string}}]
+    get:
+      tags: [Sessions]
+      operationId: getFile
+      summary: Download a file
+      description: >-
+        `path` may hold slashes.
+      responses:
+        "200":
+          description: Its bytes. A symlink is not followed.
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [Sessions]
+      operationId: putFile
+      summary: Upload a file
+      description: >-
+        409 `session_busy` while the session has a run.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": {description: Saved.}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Sessions]
+      operationId: deleteFile
+      summary: Delete a file or folder
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}/archive:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Sessions]
+      operationId: getArchive
+      summary: Download the workspace
+      responses:
+        "200":
+          description: A tar.gz.
+          content:
+            application/gzip: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [Sessions]
+      operationId: putArchive
+      summary: Unpack a tar.gz over the workspace
+      parameters:
+        - {name: path, in: query, description: "The folder to unpack into.", schema: {type: string}}
+        - {name: strip_components, in: query, description: "Leading folders to drop from each path.", schema: {type: integer}}
+      requestBody:
+        required: true
+        content:
+          application/gzip: {}
+      responses:
+        "204": {description: All of it was saved.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents:
+    get:
+      tags: [Agents]
+      operationId: listAgents
+      summary: List the tenant's agents
+      parameters:
+        - {name: session_id, in: query, description: "Include those in this session's workspace.", schema: {type: string}}
+      responses:
+        "200":
+          description: Those that win their names.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Agent"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Agents]
+      operationId: putAgent
+      summary: Create or replace one of the tenant's agents
+      description: >-
+        The body is an `.agent.md` file, or the SDK's JSON when Content-Type says so. Broken YAML is a 400 with `line`.
+      requestBody:
+        required: true
+        content:
+          text/markdown: {}
+          application/json: {}
+      responses:
+        "200":
+          description: The agent as it was read, with warnings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Agent"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Agents]
+      operationId: getAgent
+      summary: Get an agent
+      responses:
+        "200":
+          description: The agent.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Agent"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Agents]
+      operationId: deleteAgent
+      summary: Delete an agent
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/skills:
+    get:
+      tags: [Agents]
+      operationId: listSkills
+      summary: List the tenant's skills
+      parameters:
+        - {name: session_id, in: query, description: "Include those in this session's workspace.", schema: {type: string}}
+      responses:
+        "200":
+          description: Those that win their names.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Skill"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/skills/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Agents]
+      operationId: putSkill
+      summary: Create or replace one of the tenant's skills
+      description: >-
+        The body is a SKILL.md, or JSON with all of its files.
+      requestBody:
+        required: true
+        content:
+          text/markdown: {}
+          application/json:
+            schema: {$ref: "#/components/schemas/SkillFiles"}
+      responses:
+        "200":
+          description: The skill.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Skill"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Agents]
+      operationId: deleteSkill
+      summary: Delete a skill
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/secrets:
+    get:
+      tags: [Agents]
+      operationId: listSecrets
+      summary: List the secrets that agents' MCP servers refer to
+      responses:
+        "200":
+          description: Names only.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Value"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/secrets/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Agents]
+      operationId: putSecret
+      summary: Set a secret
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewValue"}
+      responses:
+        "204": {description: Stored encrypted.}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Agents]
+      operationId: deleteSecret
+      summary: Delete a secret
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/variables:
+    get:
+      tags: [Agents]
+      operationId: listVariables
+      summary: List the variables that agents' MCP servers refer to
+      responses:
+        "200":
+          description: Names and values.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Value"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/variables/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Agents]
+      operationId: putVariable
+      summary: Set a variable
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewValue"}
+      responses:
+        "204": {description: Stored encrypted.}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Agents]
+      operationId: deleteVariable
+      summary: Delete a variable
+      responses:
+        "204": {description: Deleted.}
         default: {$ref: "#/components/responses/Problem"}
   /v1/usage:
     get:
@@ -479,6 +840,109 @@ paths:
             application/json:
               schema: {type: object, required: [secrets], properties: {secrets: {type: integer}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/agents:
+    get:
+      tags: [Admin]
+      operationId: listAgentsOfOperator
+      summary: List the operator's agents
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: Those that win their names.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Agent"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/agents/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Admin]
+      operationId: putAgentOfOperator
+      summary: Create or replace one of the operator's agents
+      description: >-
+        The body is an `.agent.md` file, or the SDK's JSON when Content-Type says so. Broken YAML is a 400 with `line`.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          text/markdown: {}
+          application/json: {}
+      responses:
+        "200":
+          description: The agent as it was read, with warnings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Agent"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Admin]
+      operationId: getAgentOfOperator
+      summary: Get an agent
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: The agent.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Agent"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteAgentOfOperator
+      summary: Delete an agent
+      security: [adminKey: []]
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/skills:
+    get:
+      tags: [Admin]
+      operationId: listSkillsOfOperator
+      summary: List the operator's skills
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: Those that win their names.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Skill"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/skills/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Admin]
+      operationId: putSkillOfOperator
+      summary: Create or replace one of the operator's skills
+      description: >-
+        The body is a SKILL.md, or JSON with all of its files.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          text/markdown: {}
+          application/json:
+            schema: {$ref: "#/components/schemas/SkillFiles"}
+      responses:
+        "200":
+          description: The skill.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Skill"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteSkillOfOperator
+      summary: Delete a skill
+      security: [adminKey: []]
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
       tags: [Service]
@@ -588,6 +1052,7 @@ components:
         detail: {type: string}
         request_id: {type: string}
         field: {type: string, description: The field at fault.}
+        line: {type: integer, description: The line at fault in an uploaded file.}
         run_id: {type: string, description: "With `session_busy`: the run in the way."}
         budget: {type: string, description: "With `budget_exhausted`: its name."}
         resets_at: {type: string, format: date-time, nullable: true}
@@ -605,7 +1070,7 @@ components:
       type: object
       required: [prompt]
       additionalProperties: false
-      description: "`model`, `system_prompt` and `effort` stay with the session until a run gives others; an empty string clears one."
+      description: "`model`, `system_prompt`, `effort`, `agent` and `approval` stay with the session until a run gives others; an empty string clears one."
       properties:
         prompt: {type: string, minLength: 1, description: At most 1 MiB. It reaches the model as text.}
         session_id: {type: string, description: Continue this session.}
@@ -616,6 +1081,29 @@ components:
         effort: {type: string, enum: ["", none, minimal, low, medium, high, xhigh, max], description: Reasoning effort.}
         access: {$ref: "#/components/schemas/Access"}
         max_turns: {type: integer, minimum: 1, maximum: 10000, default: 50, description: "Model calls, subagents' included, retries and compaction not."}
+        agent: {type: string, description: "A custom agent. With no `access`, a new session gets the least level that its tools need."}
+        approval: {type: string, enum: ["", auto, ask], description: "`ask` sends an `approval_request` before each write, shell command and MCP call."}
+        tools:
+          type: array
+          maxItems: 128
+          description: Tools that you run. Answer each `tool_use` of kind `client` at `tool-results`.
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$"}
+              description: {type: string}
+              parameters: {type: object, description: A JSON Schema.}
+        attachments:
+          type: array
+          maxItems: 10
+          items:
+            type: object
+            required: [data]
+            properties:
+              data: {type: string, description: "A PNG, JPEG, GIF or WebP image of at most 5 MiB, in base64 or as a data: URL."}
+              name: {type: string}
+              media_type: {type: string, description: Optional; the bytes decide.}
         limits:
           type: object
           additionalProperties: false
@@ -660,6 +1148,7 @@ components:
             error: {type: string}
             user: {type: string}
             model: {type: string}
+            agent: {type: string}
             access: {$ref: "#/components/schemas/Access"}
             metadata: {type: object, nullable: true}
             created_at: {type: string, format: date-time}
@@ -675,15 +1164,16 @@ components:
         - type: object
           required: [type, seq, run_id, session_id]
           properties:
-            type: {type: string, enum: [status, assistant_delta, reasoning_delta, assistant, tool_use, tool_result, subagent, usage, result]}
+            type: {type: string, enum: [status, assistant_delta, reasoning_delta, assistant, tool_use, tool_result, approval_request, subagent, usage, result]}
             seq: {type: integer, minimum: 1}
             run_id: {type: string}
             session_id: {type: string}
             parent_tool_use_id: {type: string, description: Set on everything from inside a subagent.}
-            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, budget_warning. `subagent`: started, completed, failed."}
+            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, budget_warning, warning. `subagent`: started, completed, failed."}
             message_id: {type: string, description: "With `retrying`: the unfinished message to drop."}
             text: {type: string}
             truncated: {type: boolean, description: "Cut: a tool's output at 256 KiB, its input at 2 MiB, other text at 4 MiB."}
+            approval_id: {type: string}
             tool_use_id: {type: string}
             tool: {type: string}
             input: {description: The tool's arguments., nullable: true}
@@ -707,6 +1197,7 @@ components:
         max_access: {type: string, nullable: true, enum: [none, read, write, full, null]}
         max_concurrent_runs: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: "Default: 100."}
         runs_per_minute: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: Null is no limit.}
+        allowed_hosts: {type: array, nullable: true, items: {type: string}, description: "What its sandboxes may reach: host, host:port or *.domain. Default: nothing."}
         provider:
           type: object
           nullable: true
@@ -857,3 +1348,93 @@ components:
             resets_at: {type: string, format: date-time, nullable: true}
             enforced: {type: boolean, description: False for a credit budget once a model has answered with no credits.}
             warning: {type: string, description: "Why it is not enforced, or may not be."}
+    ApprovalAnswer:
+      type: object
+      required: [approve]
+      additionalProperties: false
+      properties:
+        approve: {type: boolean}
+        feedback: {type: string, description: Told to the model with a denial.}
+    ToolAnswer:
+      type: object
+      required: [tool_use_id]
+      additionalProperties: false
+      properties:
+        tool_use_id: {type: string}
+        text: {type: string, description: At most 1 MiB.}
+        is_error: {type: boolean}
+    NewSession:
+      type: object
+      properties:
+        conversation: {type: string, nullable: true}
+        user: {type: string}
+        access: {type: string, nullable: true, enum: [none, read, write, full, null], description: Null until the first run decides it.}
+    Session:
+      allOf:
+        - $ref: "#/components/schemas/NewSession"
+        - type: object
+          required: [id, active_run_id, created_at, updated_at]
+          properties:
+            id: {type: string}
+            active_run_id: {type: string, nullable: true}
+            created_at: {type: string, format: date-time}
+            updated_at: {type: string, format: date-time}
+    HistoryMessage:
+      type: object
+      required: [role, text, run_id, created_at]
+      properties:
+        role: {type: string, enum: [user, assistant]}
+        text: {type: string}
+        run_id: {type: string, description: Its events have the tool calls.}
+        subtype: {$ref: "#/components/schemas/Subtype"}
+        created_at: {type: string, format: date-time}
+    File:
+      type: object
+      required: [path, type, size, modified_at]
+      properties:
+        path: {type: string}
+        type: {type: string, enum: [file, folder, symlink]}
+        size: {type: integer}
+        target: {type: string}
+        modified_at: {type: string, format: date-time}
+    Scope: {type: string, enum: [operator, tenant, workspace]}
+    Agent:
+      type: object
+      required: [name, scope, access, description, prompt, tools, warnings]
+      properties:
+        name: {type: string, description: In lower case.}
+        scope: {$ref: "#/components/schemas/Scope"}
+        access: {$ref: "#/components/schemas/Access"}
+        display_name: {type: string}
+        description: {type: string}
+        prompt: {type: string}
+        tools: {type: array, nullable: true, items: {type: string}, description: As written. Null is every tool.}
+        models: {type: array, items: {type: string}}
+        target: {type: string}
+        disable_model_invocation: {type: boolean}
+        user_invocable: {type: boolean}
+        metadata: {type: object}
+        skills: {type: array, items: {type: string}}
+        mcp_servers: {type: object, description: "As written, with no secret filled in."}
+        warnings: {type: array, items: {type: string}}
+    SkillFiles:
+      type: object
+      required: [files]
+      properties:
+        files: {type: object, additionalProperties: {type: string, format: byte}, description: Relative path to base64. It must have SKILL.md.}
+    Skill:
+      type: object
+      required: [name, scope, description, files]
+      properties:
+        name: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        description: {type: string}
+        files: {type: array, items: {type: string}}
+    NewValue: {type: object, required: [value], additionalProperties: false, properties: {value: {type: string}}}
+    Value:
+      type: object
+      required: [name, updated_at]
+      properties:
+        name: {type: string, description: In upper case.}
+        value: {type: string, description: Of a variable only.}
+        updated_at: {type: string, format: date-time}

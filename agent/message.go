@@ -8,15 +8,16 @@ type Type string
 
 // Message types.
 const (
-	TypeStatus         Type = "status"
-	TypeAssistantDelta Type = "assistant_delta"
-	TypeReasoningDelta Type = "reasoning_delta"
-	TypeAssistant      Type = "assistant"
-	TypeToolUse        Type = "tool_use"
-	TypeToolResult     Type = "tool_result"
-	TypeSubagent       Type = "subagent"
-	TypeUsage          Type = "usage"
-	TypeResult         Type = "result"
+	TypeStatus          Type = "status"
+	TypeAssistantDelta  Type = "assistant_delta"
+	TypeReasoningDelta  Type = "reasoning_delta"
+	TypeAssistant       Type = "assistant"
+	TypeToolUse         Type = "tool_use"
+	TypeToolResult      Type = "tool_result"
+	TypeApprovalRequest Type = "approval_request"
+	TypeSubagent        Type = "subagent"
+	TypeUsage           Type = "usage"
+	TypeResult          Type = "result"
 )
 
 // Phases of a status message.
@@ -26,6 +27,7 @@ const (
 	PhaseReady         = "ready"
 	PhaseRetrying      = "retrying"
 	PhaseBudgetWarning = "budget_warning"
+	PhaseWarning       = "warning"
 )
 
 // Phases of a subagent message.
@@ -70,12 +72,13 @@ type Message struct {
 	// Truncated marks a Text or Input that was cut to the event size limit.
 	Truncated bool `json:"truncated,omitempty"`
 
-	ToolUseID string          `json:"tool_use_id,omitempty"`
-	Tool      string          `json:"tool,omitempty"`
-	Input     json.RawMessage `json:"input,omitempty"`
-	Kind      string          `json:"kind,omitempty"`
-	ExitCode  *int            `json:"exit_code,omitempty"`
-	Denied    bool            `json:"denied,omitempty"`
+	ApprovalID string          `json:"approval_id,omitempty"`
+	ToolUseID  string          `json:"tool_use_id,omitempty"`
+	Tool       string          `json:"tool,omitempty"`
+	Input      json.RawMessage `json:"input,omitempty"`
+	Kind       string          `json:"kind,omitempty"`
+	ExitCode   *int            `json:"exit_code,omitempty"`
+	Denied     bool            `json:"denied,omitempty"`
 
 	Agent  string `json:"agent,omitempty"`
 	Model  string `json:"model,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"tollgate"
 	"tollgate/api/httpio"
 	"tollgate/billing"
+	"tollgate/catalog"
 	"tollgate/internal/fault"
 	"tollgate/internal/metrics"
 	"tollgate/runs"
@@ -23,6 +24,7 @@ type Server struct {
 	Runs     *runs.Service
 	Tenants  *tenants.Store
 	Ledger   *billing.Ledger
+	Catalog  *catalog.Catalog
 	Metrics  *metrics.Metrics
 	Logger   *slog.Logger
 	AdminKey string
@@ -46,9 +48,14 @@ func (s *Server) Router() chi.Router {
 	r.Get("/v1/runs/{id}", s.tenant(s.getRun))
 	r.Get("/v1/runs/{id}/events", s.tenant(s.runEvents))
 	r.Post("/v1/runs/{id}/cancel", s.tenant(s.cancelRun))
+	r.Post("/v1/runs/{id}/approvals/{approval_id}", s.tenant(s.answerApproval))
+	r.Post("/v1/runs/{id}/tool-results", s.tenant(s.answerToolCall))
 
 	r.Get("/v1/models", s.tenant(s.listModels))
 
+	s.sessionRoutes(r)
+	s.fileRoutes(r)
+	s.agentRoutes(r)
 	s.usageRoutes(r)
 	s.budgetRoutes(r)
 	s.tenantRoutes(r)

@@ -15,6 +15,8 @@ type Runner interface {
 	// Open lends out a session. A warm copy is used only if it was released at spec.Version;
 	// otherwise the session is rebuilt from spec.LoadState and spec.RestoreWorkspace.
 	Open(ctx context.Context, spec Spec) (Session, error)
+	// Forget drops the warm copy of a deleted session, with its files. It does not block.
+	Forget(tenant, sessionID string)
 	// Close ends every runtime and removes its files.
 	Close() error
 }
@@ -41,6 +43,15 @@ type Spec struct {
 	// routes and GET /models. It adds the real token. A request has no host and no body, and its headers are untrusted.
 	// Its method Installation() bool, if it has one, says that the token is a GitHub App installation's.
 	Account http.RoundTripper
+
+	// Agents are the session's custom agents. Agent names the one that takes the prompt, or is empty.
+	Agents []Agent
+	Agent  string
+	Skills []Skill
+	// ClientTools are offered to the model at every access level. One with the name of a native tool replaces it.
+	ClientTools []agent.ClientTool
+	// AllowedHosts are what the sandbox may reach through the gateway's proxy. Empty is no network.
+	AllowedHosts []string
 
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.
 	Placed func()
@@ -72,6 +83,12 @@ type Session interface {
 // Turn is one prompt and the run's side of the conversation. Its callbacks may be called concurrently.
 type Turn struct {
 	Prompt string
+	Images []agent.Image
+	// Approve, if set, is asked before each write, shell command and MCP call that the access level allows, after that
+	// tool's tool_use was emitted. The message has ToolUseID, Tool, Kind, Input and ParentToolUseID. An error ends with the turn.
+	Approve func(ctx context.Context, request agent.Message) (agent.Answer, error)
+	// CallTool waits for the result of a Spec.ClientTools call, whose tool_use has agent.KindClient.
+	CallTool func(ctx context.Context, toolUseID string) (agent.Answer, error)
 	// Transport receives every model call of the turn, with an agent.CallOrigin in its context.
 	// Only the path of the URL means anything, and it is relative to the provider's base URL.
 	Transport http.RoundTripper

@@ -2,7 +2,6 @@ package runs
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -35,7 +34,8 @@ type Accepted struct {
 
 // Submit admits a run and starts it. The run does not end with ctx. A refusal costs nothing and stores nothing.
 func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, error) {
-	if err := errors.Join(submission.Request.validate(), ids.CheckLabel("Idempotency-Key", submission.IdempotencyKey)); err != nil {
+	if err := errors.Join(submission.Request.validate(), checkAccess(submission.Caller, submission.Request.Access),
+		ids.CheckLabel("Idempotency-Key", submission.IdempotencyKey)); err != nil {
 		return Accepted{}, err
 	}
 	encoded, err := submission.Request.encode()
@@ -49,6 +49,9 @@ func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, 
 		return earlier, err
 	}
 	runID, err := s.admit(ctx, submission, encoded)
+	if errors.Is(err, errSessionChanged) {
+		runID, err = s.admit(ctx, submission, encoded)
+	}
 	if err != nil {
 		// The refusal may be the work of a twin that was admitted a moment ago.
 		if earlier, replayErr := s.findReplay(ctx, submission, encoded); earlier.Replayed || fault.Is(replayErr, fault.Unprocessable) {
@@ -107,37 +110,6 @@ func (s *Service) admit(ctx context.Context, submission Submission, encoded []by
 	return e.id, nil
 }
 
-// plan resolves what the request leaves out, and makes the checks that need no lock.
-func (s *Service) plan(ctx context.Context, submission Submission) (*execution, error) {
-	request := submission.Request
-	sess, err := s.findSession(ctx, submission.Caller, request)
-	if err != nil {
-		return nil, err
-	}
-	sess.access = cmp.Or(sess.access, agent.AccessNone)
-	sess.settings = request.over(sess.settings)
-	tenant := submission.Caller.Tenant
-	e := &execution{Service: s, Submission: submission, id: ids.New("run"), accepted: time.Now(), session: sess, user: cmp.Or(request.User, sess.user)}
-	if !tenant.MaxAccess.Includes(sess.access) {
-		return nil, fault.New(fault.Forbidden, "access_not_allowed", "access %q is above this tenant's maximum, %q", sess.access, tenant.MaxAccess)
-	}
-	if e.credential, err = s.credentialFor(ctx, tenant, e.user); err != nil {
-		return nil, err
-	}
-	if e.model, err = s.modelFor(tenant, valueOr(sess.settings.Model, "")); err != nil {
-		return nil, err
-	}
-	if err := s.Runner.Supports(sess.access); err != nil {
-		return nil, fault.New(fault.Unprocessable, "sandbox_unavailable", "access %q needs a sandbox: %v", sess.access, err)
-	}
-	if err := s.Ledger.CheckBudgets(ctx, tenant.ID, e.user); err != nil {
-		return nil, err
-	}
-	e.log = s.Logger.With("run_id", e.id, "session_id", sess.id, "tenant", tenant.ID, "request_id", submission.RequestID)
-	e.ctx, e.stop = context.WithCancelCause(s.ctx)
-	return e, nil
-}
-
 // insert stores the run with its first event, under the tenant's admission lock.
 func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (eventlog.Event, error) {
 	tenant := e.Caller.Tenant
@@ -148,10 +120,10 @@ func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (even
 		return eventlog.Event{}, err
 	}
 	_, err := tx.Exec(ctx, `
-		INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, access, request, metadata, idempotency_key, request_hash, status, replica_id)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, 'running', $12)`,
+		INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, access, request, metadata, idempotency_key, request_hash, status, replica_id, agent)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, 'running', $12, $13)`,
 		e.id, tenant.ID, e.session.id, e.Caller.KeyID, e.user, e.model, e.session.access, encoded,
-		bytes.ToValidUTF8(e.Request.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), e.Replica)
+		bytes.ToValidUTF8(e.Request.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), e.Replica, e.agents.Agent)
 	if err != nil {
 		return eventlog.Event{}, err
 	}

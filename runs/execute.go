@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
+	"tollgate/catalog"
 	"tollgate/eventlog"
 	"tollgate/internal/fault"
 	"tollgate/internal/metrics"
@@ -34,6 +35,8 @@ type execution struct {
 	user       string
 	credential credential
 	model      string
+	agents     catalog.Plan
+	images     []agent.Image
 	log        *slog.Logger
 
 	// stop latches the first reason, an *agent.Stop, for which the run must end.
@@ -43,6 +46,7 @@ type execution struct {
 	events     *eventlog.Writer
 	trial      *trial
 	watchdog   watchdog
+	askers     askers
 	firstToken sync.Once
 }
 
@@ -63,18 +67,19 @@ func (e *execution) run() {
 // converse runs the prompt on the runtime and returns everything that the run's last transaction stores.
 func (e *execution) converse() ending {
 	gate := e.Relay.Open(e.ctx, relay.Grant{
-		Tenant: e.Caller.Tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id,
+		Tenant: e.Caller.Tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id, Agent: e.agents.Agent,
 		Provider: e.credential.Provider, Models: e.Caller.Tenant.AllowedModels, Limits: e.Request.Limits, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
 		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
 	})
+	for _, warning := range e.agents.Warnings {
+		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
+	}
 	stopWatching := e.watch(gate)
 	var outcome runner.Outcome
 	lent, err := e.openSession()
 	if err == nil {
 		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: e.model})
-		outcome, err = lent.Run(e.ctx, runner.Turn{
-			Prompt: e.prompt(), Transport: gate, Emit: e.emit, Progress: e.watchdog.progress, Save: e.saveCheckpoint,
-		})
+		outcome, err = lent.Run(e.ctx, e.turn(gate))
 	}
 	stopWatching()
 	if cause := context.Cause(e.ctx); cause != nil {
@@ -85,9 +90,9 @@ func (e *execution) converse() ending {
 	calls := gate.Close(settleCtx)
 
 	end := ending{
-		result:       agent.Message{Type: agent.TypeResult, Subtype: agent.Success, Text: outcome.Text, Usage: &calls.Usage},
-		workspaceKey: e.session.workspaceKey,
-		interrupted:  e.session.interrupted && calls.Calls == 0,
+		result:      agent.Message{Type: agent.TypeResult, Subtype: agent.Success, Text: outcome.Text, Usage: &calls.Usage},
+		workspace:   e.session.workspace,
+		interrupted: e.session.interrupted && calls.Calls == 0,
 	}
 	if err != nil {
 		end.fail(e.explain(err, calls.Failure))
@@ -110,20 +115,28 @@ func (e *execution) openSession() (runner.Session, error) {
 		Wire: e.credential.Wire, Model: e.model, Models: e.Caller.Tenant.AllowedModels, ContextTokens: e.credential.ContextTokens,
 		Credential: e.credential.identity(), Account: e.Relay.Account(e.credential.Provider),
 		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
+		Agents: e.agents.Agents, Agent: e.agents.Agent, Skills: e.agents.Skills, ClientTools: e.Request.Tools, AllowedHosts: e.Caller.Tenant.AllowedHosts,
 		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
 	}
-	if key := e.session.workspaceKey; key != "" {
+	if key := e.session.workspace.key; key != "" {
 		spec.RestoreWorkspace = func(ctx context.Context, dir string) error { return e.Workspaces.Restore(ctx, key, dir) }
 	}
 	return e.Runner.Open(e.ctx, spec)
 }
 
-func (e *execution) prompt() string {
-	if e.session.interrupted && e.session.access != agent.AccessNone {
-		return interruptedNotice + e.Request.Prompt
+func (e *execution) turn(gate *relay.Gate) runner.Turn {
+	turn := runner.Turn{
+		Prompt: e.Request.Prompt, Images: e.images, Transport: gate,
+		Emit: e.emit, Progress: e.watchdog.progress, Save: e.saveCheckpoint, CallTool: e.callTool,
 	}
-	return e.Request.Prompt
+	if e.session.interrupted && e.session.access != agent.AccessNone {
+		turn.Prompt = interruptedNotice + turn.Prompt
+	}
+	if valueOr(e.session.settings.Approval, "") == "ask" {
+		turn.Approve = e.approve
+	}
+	return turn
 }
 
 func (e *execution) emit(message agent.Message) {

@@ -19,9 +19,9 @@ const saveWithin = 5 * time.Minute
 
 // ending is what a run's last transaction stores.
 type ending struct {
-	result       agent.Message
-	checkpoint   runner.Checkpoint
-	workspaceKey string
+	result     agent.Message
+	checkpoint runner.Checkpoint
+	workspace  savedWorkspace
 	// interrupted makes the next run tell the model that work was lost.
 	interrupted bool
 	// rescued is an ending written for a replica that could not write its own.
@@ -39,10 +39,7 @@ func (e *execution) putAway(lent runner.Session, end *ending) {
 	var err error
 	end.checkpoint, err = lent.Checkpoint(ctx)
 	if err == nil && e.session.access.Includes(agent.AccessWrite) {
-		var key string
-		if key, err = e.Workspaces.Save(ctx, e.session.id, lent.Workspace(), e.session.workspaceKey); err == nil {
-			end.workspaceKey = key
-		}
+		end.workspace, err = e.saveWorkspace(ctx, e.session.id, lent.Workspace(), e.session.workspace)
 	}
 	if err == nil {
 		// Before the commit, so that a follow-up sent the moment the result arrives finds it.
@@ -80,11 +77,7 @@ func (e *execution) finish(end ending) {
 	}
 	e.countEnding(e.log, e.Caller.Tenant.ID, end.result)
 	e.events.Publish(event)
-	if end.workspaceKey != e.session.workspaceKey {
-		if err := e.Workspaces.Delete(ctx, e.session.workspaceKey); err != nil {
-			e.log.Warn("could not delete a replaced workspace version", "error", err)
-		}
-	}
+	e.deleteReplaced(ctx, e.session.workspace.key, end.workspace.key)
 }
 
 // commitEnding stores the result, the final state and the session's release together, if owner still has the run.
@@ -109,8 +102,8 @@ func (s *Service) commitEnding(ctx context.Context, owner string, end ending) (e
 			result.RunID, result.Subtype, []byte(result.Text), []byte(result.Error), result.DurationMS)
 		batch.Queue(`
 			UPDATE sessions SET active_run_id = NULL, version = version + $2, interrupted = $3, updated_at = now(),
-				workspace_key = CASE WHEN $4 THEN workspace_key ELSE $5 END
-			WHERE id = $1`, result.SessionID, versions, end.interrupted, end.rescued, end.workspaceKey)
+				workspace_key = CASE WHEN $4 THEN workspace_key ELSE $5 END, agent_files = CASE WHEN $4 THEN agent_files ELSE $6 END
+			WHERE id = $1`, result.SessionID, versions, end.interrupted, end.rescued, end.workspace.key, end.workspace.agentFiles)
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return err
 		}

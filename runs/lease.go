@@ -152,7 +152,8 @@ func (s *Service) reclaimHolds(ctx context.Context) error {
 		return err
 	}
 	rows, _ := s.DB.Query(ctx, `
-		SELECT id FROM runs WHERE id = ANY($1) AND status = 'finished' AND NOT EXISTS (SELECT FROM replicas WHERE id = replica_id)`, holding)
+		SELECT held FROM unnest($1::text[]) held WHERE NOT EXISTS (
+			SELECT FROM runs WHERE id = held AND (status <> 'finished' OR replica_id IN (SELECT id FROM replicas)))`, holding)
 	stranded, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	for _, runID := range stranded {
 		err = errors.Join(err, s.Ledger.AbandonRun(ctx, runID))

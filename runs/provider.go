@@ -126,13 +126,7 @@ func (s *Service) Models(ctx context.Context, caller tenants.Caller, user string
 	if err != nil {
 		return nil, err
 	}
-	listed, err := s.Relay.Models(ctx, c.Provider)
-	if err != nil {
-		s.Logger.Warn("the provider gave no list of models", "tenant", caller.Tenant.ID, "error", err)
-	}
-	if len(listed) == 0 {
-		listed = caller.Tenant.AllowedModels
-	}
+	listed := s.listedModels(ctx, caller.Tenant, c)
 	var models []string
 	byDefault, err := s.modelFor(caller.Tenant, "")
 	if err == nil {
@@ -144,4 +138,16 @@ func (s *Service) Models(ctx context.Context, caller tenants.Caller, user string
 		}
 	}
 	return models, nil
+}
+
+// listedModels returns the provider's list, or else the tenant's allowed models. Empty means that nobody knows.
+func (s *Service) listedModels(ctx context.Context, tenant tenants.Tenant, c credential) []string {
+	listed, err := s.Relay.Models(ctx, c.Provider)
+	if err != nil {
+		s.Logger.Warn("the provider gave no list of models", "tenant", tenant.ID, "error", err)
+	}
+	if len(listed) == 0 {
+		return tenant.AllowedModels
+	}
+	return listed
 }

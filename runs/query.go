@@ -27,6 +27,7 @@ type Run struct {
 	Error      string          `json:"error,omitempty"`
 	User       string          `json:"user,omitempty"`
 	Model      string          `json:"model"`
+	Agent      string          `json:"agent,omitempty"`
 	Access     agent.Access    `json:"access"`
 	Metadata   json.RawMessage `json:"metadata,omitempty"`
 	CreatedAt  time.Time       `json:"created_at"`
@@ -69,13 +70,13 @@ func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter
 
 func (s *Service) queryRuns(ctx context.Context, where string, args ...any) ([]Run, error) {
 	rows, _ := s.DB.Query(ctx, `
-		SELECT id, session_id, status, subtype, text, error, end_user, model, access, metadata, created_at, finished_at, duration_ms
+		SELECT id, session_id, status, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms
 		FROM runs WHERE `+where, args...)
 	var runIDs []string
 	found, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (Run, error) {
 		var run Run
 		var text, reason, metadata []byte
-		err := row.Scan(&run.ID, &run.SessionID, &run.Status, &run.Subtype, &text, &reason, &run.User, &run.Model, &run.Access,
+		err := row.Scan(&run.ID, &run.SessionID, &run.Status, &run.Subtype, &text, &reason, &run.User, &run.Model, &run.Agent, &run.Access,
 			&metadata, &run.CreatedAt, &run.FinishedAt, &run.DurationMS)
 		run.Text, run.Error, run.Metadata = string(text), string(reason), metadata
 		run.IsError = run.Subtype != nil && run.Subtype.IsError()

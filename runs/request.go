@@ -3,6 +3,7 @@ package runs
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -34,6 +35,9 @@ type Request struct {
 	Limits   billing.Limits  `json:"limits,omitzero"`
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 
+	Attachments []Attachment       `json:"attachments,omitempty"`
+	Tools       []agent.ClientTool `json:"tools,omitempty"`
+
 	Stream       *bool  `json:"stream,omitempty"`
 	Background   bool   `json:"background,omitempty"`
 	OnDisconnect string `json:"on_disconnect,omitempty"`
@@ -44,6 +48,8 @@ type Settings struct {
 	Model        *string `json:"model,omitempty"`
 	SystemPrompt *string `json:"system_prompt,omitempty"`
 	Effort       *string `json:"effort,omitempty"`
+	Agent        *string `json:"agent,omitempty"`
+	Approval     *string `json:"approval,omitempty"`
 }
 
 func (s Settings) over(earlier Settings) Settings {
@@ -51,6 +57,8 @@ func (s Settings) over(earlier Settings) Settings {
 		Model:        firstSet(s.Model, earlier.Model),
 		SystemPrompt: firstSet(s.SystemPrompt, earlier.SystemPrompt),
 		Effort:       firstSet(s.Effort, earlier.Effort),
+		Agent:        firstSet(s.Agent, earlier.Agent),
+		Approval:     firstSet(s.Approval, earlier.Approval),
 	}
 }
 
@@ -75,7 +83,7 @@ func (r Request) validate() error {
 			return fault.New(fault.TooLarge, "prompt_too_large", "%s is %d bytes; the limit is 1 MiB (%d bytes)", field, len(text), MaxPromptBytes).With("field", field)
 		}
 	}
-	for field, label := range map[string]string{"session_id": r.SessionID, "conversation": r.Conversation, "user": r.User, "model": valueOr(r.Model, "")} {
+	for field, label := range map[string]string{"session_id": r.SessionID, "conversation": r.Conversation, "user": r.User, "model": valueOr(r.Model, ""), "agent": valueOr(r.Agent, "")} {
 		if err := ids.CheckLabel(field, label); err != nil {
 			return err
 		}
@@ -83,8 +91,8 @@ func (r Request) validate() error {
 	switch effort, turns := valueOr(r.Effort, ""), valueOr(r.MaxTurns, DefaultMaxTurns); {
 	case r.SessionID != "" && r.Conversation != "":
 		return fault.Field("conversation", "cannot be given together with session_id")
-	case r.Access != "" && !r.Access.Valid():
-		return fault.Field("access", "must be none, read, write or full")
+	case !slices.Contains([]string{"", "auto", "ask"}, valueOr(r.Approval, "")):
+		return fault.Field("approval", "must be auto or ask")
 	case effort != "" && !slices.Contains(efforts, effort):
 		return fault.Field("effort", "must be one of %s", strings.Join(efforts, ", "))
 	case turns < 1 || turns > MaxMaxTurns:
@@ -98,7 +106,7 @@ func (r Request) validate() error {
 	case len(r.Metadata) > 0 && r.Metadata[0] != '{' && string(r.Metadata) != "null":
 		return fault.Field("metadata", "must be an object")
 	}
-	return r.Limits.Validate()
+	return errors.Join(r.Limits.Validate(), checkClientTools(r.Tools))
 }
 
 // encode is the stored form. The same request gives the same bytes however its fields were ordered or spaced.

@@ -4,6 +4,7 @@ package runs
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/catalog"
 	"tollgate/eventlog"
 	"tollgate/internal/bus"
 	"tollgate/internal/fault"
@@ -31,6 +33,7 @@ type Config struct {
 	Ledger     *billing.Ledger
 	Tenants    *tenants.Store
 	Workspaces *workspace.Store
+	Catalog    *catalog.Catalog
 	Metrics    *metrics.Metrics
 	Logger     *slog.Logger
 
@@ -38,17 +41,22 @@ type Config struct {
 	Model    string
 	// TokenDir holds the key files that tenants' providers name.
 	TokenDir string
+	// ScratchDir is where uploads are unpacked.
+	ScratchDir string
 
-	SilenceTimeout time.Duration
-	RunTimeout     time.Duration
-	ToolTimeout    time.Duration
+	SilenceTimeout    time.Duration
+	RunTimeout        time.Duration
+	ToolTimeout       time.Duration
+	ApprovalTimeout   time.Duration
+	ClientToolTimeout time.Duration
 }
 
 // Service executes runs on this replica, and reads or cancels those of any replica.
 type Service struct {
 	Config
-	events   *eventlog.Log
-	breakers *breakers
+	events    *eventlog.Log
+	breakers  *breakers
+	editTurns [8]sync.Mutex
 
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -82,6 +90,11 @@ func Start(ctx context.Context, config Config, dead []string) (*Service, error) 
 		bus.Listen(s.ctx, s.DB.Config().ConnConfig, s.Logger, map[string]func(string){
 			eventlog.Channel: s.events.Notify,
 			cancelChannel:    s.cancelLocal,
+			answerChannel:    s.wakeLocal,
+			forgetChannel: func(payload string) {
+				tenant, sessionID, _ := strings.Cut(payload, " ")
+				s.Runner.Forget(tenant, sessionID)
+			},
 		})
 	})
 	return s, nil

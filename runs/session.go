@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
@@ -25,7 +26,8 @@ type session struct {
 	settings     Settings
 	version      int64
 	interrupted  bool
-	workspaceKey string
+	workspace    savedWorkspace
+	activeRun    *string
 }
 
 // findSession returns the session that a request continues or would create.
@@ -40,8 +42,10 @@ func (s *Service) findSession(ctx context.Context, caller tenants.Caller, reques
 	}
 	var found session
 	var settings []byte
-	err := s.DB.QueryRow(ctx, `SELECT id, end_user, access, settings FROM sessions WHERE tenant_id = $1 AND `+column+` = $2`,
-		caller.Tenant.ID, value).Scan(&found.id, &found.user, &found.access, &settings)
+	err := s.DB.QueryRow(ctx, `
+		SELECT id, end_user, access, settings, version, interrupted, workspace_key, agent_files, active_run_id
+		FROM sessions WHERE tenant_id = $1 AND `+column+` = $2`, caller.Tenant.ID, value).
+		Scan(&found.id, &found.user, &found.access, &settings, &found.version, &found.interrupted, &found.workspace.key, &found.workspace.agentFiles, &found.activeRun)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) && request.SessionID == "":
 		return fresh, nil
@@ -49,6 +53,8 @@ func (s *Service) findSession(ctx context.Context, caller tenants.Caller, reques
 		return session{}, fault.Missing("session", request.SessionID)
 	case err != nil:
 		return session{}, err
+	case found.access == "":
+		found.access = request.Access
 	case request.Access != "" && request.Access != found.access:
 		return session{}, fault.New(fault.Conflict, "access_mismatch",
 			"session %s has access %q and keeps it; leave access out, or start a new session for %q", found.id, found.access, request.Access)
@@ -57,35 +63,34 @@ func (s *Service) findSession(ctx context.Context, caller tenants.Caller, reques
 	return found, err
 }
 
-// claim makes a run the session's one writer, and reads the version that it starts from.
+func sessionBusy() *fault.Error {
+	return fault.New(fault.Conflict, "session_busy", "the session has a run that has not finished; wait for its result or cancel it")
+}
+
+// errSessionChanged asks for the admission to be planned again.
+var errSessionChanged = sessionBusy()
+
+// claim makes a run the session's one writer, unless the session is no longer as it was read.
 func (sess *session) claim(ctx context.Context, tx pgx.Tx, tenant, runID string) error {
 	settings, err := json.Marshal(sess.settings)
 	if err != nil {
 		return err
 	}
-	const returning = ` RETURNING version, interrupted, workspace_key`
-	var row pgx.Row
+	var claimed pgconn.CommandTag
 	if sess.isNew {
-		row = tx.QueryRow(ctx, `
-			INSERT INTO sessions (id, active_run_id, settings, tenant_id, end_user, conversation, access)
-			VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7) ON CONFLICT DO NOTHING`+returning,
-			sess.id, runID, settings, tenant, sess.user, sess.conversation, sess.access)
+		claimed, err = tx.Exec(ctx, `
+			INSERT INTO sessions (id, active_run_id, settings, access, tenant_id, end_user, conversation)
+			VALUES ($1, $2, $3, $4, $5, $6, nullif($7, '')) ON CONFLICT DO NOTHING`,
+			sess.id, runID, settings, sess.access, tenant, sess.user, sess.conversation)
 	} else {
-		row = tx.QueryRow(ctx, `
-			UPDATE sessions SET active_run_id = $2, settings = $3, updated_at = now()
-			WHERE id = $1 AND active_run_id IS NULL`+returning, sess.id, runID, settings)
+		claimed, err = tx.Exec(ctx, `
+			UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now()
+			WHERE id = $1 AND active_run_id IS NULL AND version = $5`, sess.id, runID, settings, sess.access, sess.version)
 	}
-	err = row.Scan(&sess.version, &sess.interrupted, &sess.workspaceKey)
-	if !errors.Is(err, pgx.ErrNoRows) {
-		return err
+	if err == nil && claimed.RowsAffected() == 0 {
+		return errSessionChanged
 	}
-	busy := fault.New(fault.Conflict, "session_busy", "the session has a run that has not finished; wait for its result or cancel it")
-	var activeRun *string
-	if tx.QueryRow(ctx, `SELECT active_run_id FROM sessions WHERE tenant_id = $1 AND (id = $2 OR conversation = $3)`,
-		tenant, sess.id, sess.conversation).Scan(&activeRun) == nil && activeRun != nil {
-		return busy.With("run_id", *activeRun)
-	}
-	return busy
+	return err
 }
 
 func (s *Service) loadState(ctx context.Context, sessionID string) ([]byte, error) {

@@ -33,7 +33,9 @@ type watchdog struct {
 	lastProgress time.Time
 	runtimeSpoke bool
 	// queued is the wait for a free runtime, which only the run's timeout limits.
-	queued       bool
+	queued bool
+	// questions are open approvals and calls of the caller's tools, which have their own limits.
+	questions    int
 	runningTools map[string]time.Time
 }
 
@@ -47,6 +49,22 @@ func (w *watchdog) setQueued(queued bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.lastProgress, w.queued = time.Now(), queued
+}
+
+// awaitCaller stops the clocks until the returned function is called.
+func (w *watchdog) awaitCaller() (answered func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.questions++
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.questions--
+		w.lastProgress = time.Now()
+		for id := range w.runningTools {
+			w.runningTools[id] = w.lastProgress
+		}
+	}
 }
 
 func (w *watchdog) progress() {
@@ -75,6 +93,9 @@ func (w *watchdog) observe(message agent.Message) {
 func (w *watchdog) check(calls callActivity, silenceLimit, toolLimit time.Duration) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.questions > 0 {
+		return nil
+	}
 	for _, started := range w.runningTools {
 		if time.Since(started) > toolLimit {
 			return &agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("a tool passed its time limit of %s", toolLimit)}

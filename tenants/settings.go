@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
+	"tollgate/internal/egress"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 )
@@ -51,6 +52,7 @@ type Change struct {
 	MaxAccess         Optional[agent.Access] `json:"max_access,omitzero"`
 	MaxConcurrentRuns Optional[int]          `json:"max_concurrent_runs,omitzero"`
 	RunsPerMinute     Optional[int]          `json:"runs_per_minute,omitzero"`
+	AllowedHosts      Optional[[]string]     `json:"allowed_hosts,omitzero"`
 	Provider          Optional[NewProvider]  `json:"provider,omitzero"`
 }
 
@@ -81,6 +83,7 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	change.MaxAccess.applyTo(&t.MaxAccess, agent.AccessFull)
 	change.MaxConcurrentRuns.applyTo(&t.MaxConcurrentRuns, DefaultMaxConcurrentRuns)
 	change.RunsPerMinute.applyToNullable(&t.RunsPerMinute)
+	change.AllowedHosts.applyTo(&t.AllowedHosts, []string{})
 	if err := t.validate(); err != nil {
 		return Tenant{}, err
 	}
@@ -91,8 +94,8 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	}
 	_, err = tx.Exec(ctx, `
 		UPDATE tenants SET name = $2, suspended = $3, default_model = $4, allowed_models = $5, max_access = $6,
-			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9 WHERE id = $1`,
-		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider)
+			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10 WHERE id = $1`,
+		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider, t.AllowedHosts)
 	return t, err
 }
 
@@ -109,7 +112,7 @@ func (t Tenant) validate() error {
 	case t.DefaultModel != "" && !t.Allows(t.DefaultModel):
 		return fault.Field("default_model", "must be one of allowed_models")
 	}
-	err := errors.Join(ids.CheckLabel("name", t.Name), ids.CheckLabel("default_model", t.DefaultModel))
+	err := errors.Join(ids.CheckLabel("name", t.Name), ids.CheckLabel("default_model", t.DefaultModel), egress.CheckAllowlist(t.AllowedHosts))
 	for _, model := range t.AllowedModels {
 		err = errors.Join(err, ids.CheckLabel("allowed_models", model))
 	}

@@ -22,6 +22,8 @@ const (
 	MaxFiles = 100_000
 )
 
+var errTooLarge = fault.New(fault.TooLarge, "workspace_too_large", "the workspace passed the limit of %d MiB or %d files", MaxBytes>>20, MaxFiles)
+
 type entry struct {
 	path string
 	info fs.FileInfo
@@ -58,7 +60,7 @@ func list(root *os.Root) (listing, error) {
 			}
 			found = append(found, entry{name, info})
 			if size += info.Size(); size > MaxBytes || len(found) > MaxFiles {
-				return nil, fault.New(fault.TooLarge, "workspace_too_large", "the workspace passed the limit of %d MiB or %d files", MaxBytes>>20, MaxFiles)
+				return nil, errTooLarge
 			}
 		}
 	}
@@ -112,35 +114,5 @@ func packEntry(root *os.Root, e entry, archive *tar.Writer) (err error) {
 }
 
 func unpack(root *os.Root, in io.Reader) error {
-	zipped, err := gzip.NewReader(in)
-	if err != nil {
-		return err
-	}
-	for archive := tar.NewReader(zipped); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := unpackEntry(root, header, archive); err != nil {
-			return err
-		}
-	}
-}
-
-func unpackEntry(root *os.Root, header *tar.Header, content io.Reader) error {
-	mode := fs.FileMode(header.Mode).Perm()
-	switch header.Typeflag {
-	case tar.TypeDir:
-		return root.Mkdir(header.Name, mode|0o700)
-	case tar.TypeSymlink:
-		return root.Symlink(header.Linkname, header.Name)
-	}
-	file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close(), root.Chtimes(header.Name, header.ModTime, header.ModTime))
+	return eachEntry(in, func(header *tar.Header, content io.Reader) error { return writeEntry(root, header, content) })
 }

@@ -14,28 +14,12 @@ import (
 	"tollgate/internal/fault"
 )
 
-// MaxJSONBytes holds the largest prompt and system prompt with every byte escaped.
-const MaxJSONBytes = 16 << 20
+// MaxJSONBytes holds the largest prompts with every byte escaped, and a few images.
+const MaxJSONBytes = 32 << 20
 
-const bodyTimeout = 2 * time.Minute
-
-// ReadBody returns the request's body, or a fault if it is longer than limit or does not arrive.
+// ReadBody returns the whole of an Upload.
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	tooLarge := fault.New(fault.TooLarge, "body_too_large", "the request body is over the limit of %d bytes", limit)
-	if r.ContentLength > limit {
-		return nil, tooLarge
-	}
-	controller := http.NewResponseController(w)
-	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
-	} else if err != nil {
-		return nil, fault.New(fault.Invalid, "incomplete_body", "the request body did not arrive whole within %s", bodyTimeout)
-	}
-	// Left in place, the deadline would cancel the request in the middle of its stream.
-	_ = controller.SetReadDeadline(time.Time{})
-	return body, nil
+	return io.ReadAll(Upload(w, r, limit))
 }
 
 // Decode reads the body as one JSON object, whatever its Content-Type, and refuses unknown fields. No body is an empty object.
@@ -124,7 +108,7 @@ func NoContent(w http.ResponseWriter, err error) error {
 
 func write(w http.ResponseWriter, status int, contentType string, value any) {
 	w.Header().Set("Content-Type", contentType)
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(4 * stallTimeout))
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value)
 }

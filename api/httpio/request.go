@@ -41,10 +41,11 @@ func Query(r *http.Request, allowed ...string) (url.Values, error) {
 	}
 	for name, values := range query {
 		if !slices.Contains(allowed, name) {
-			return nil, fault.New(fault.Invalid, "unknown_field", "unknown query parameter %.100q; this route takes: %s", name, strings.Join(allowed, ", "))
+			return nil, fault.New(fault.Invalid, "unknown_field", "unknown query parameter %.100q; this route takes %q", name, allowed)
 		}
 		for _, value := range values {
-			if err := ids.CheckLabel(name, value); err != nil {
+			// Each list checks its own cursors, which may be long.
+			if err := ids.CheckLabel(name, value); err != nil && name != "cursor" {
 				return nil, err
 			}
 		}

@@ -14,8 +14,8 @@ import (
 const (
 	// HeartbeatInterval keeps proxies from closing a stream that has nothing to say.
 	HeartbeatInterval = 15 * time.Second
-	// writeTimeout frees the connection of a client that has stopped reading.
-	writeTimeout = 30 * time.Second
+	// stallTimeout frees the connection of a client that has stopped reading or sending.
+	stallTimeout = 30 * time.Second
 )
 
 // Stream writes server-sent events. After a failed write, later ones do nothing and Flush returns the error.
@@ -47,7 +47,7 @@ func (s *Stream) Send(id int64, data []byte) {
 
 func (s *Stream) write(parts ...[]byte) {
 	s.lastWrite = time.Now()
-	_ = s.controller.SetWriteDeadline(s.lastWrite.Add(writeTimeout))
+	_ = s.controller.SetWriteDeadline(s.lastWrite.Add(stallTimeout))
 	for _, part := range parts {
 		if s.err == nil {
 			_, s.err = s.w.Write(part)

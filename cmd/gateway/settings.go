@@ -60,16 +60,19 @@ type serverSettings struct {
 	TokenDir      string     `env:"GATEWAY_TOKEN_DIR" type:"path" help:"Folder of the key files that tenants' providers name. Default: tokens in the data folder."`
 	LogLevel      slog.Level `env:"GATEWAY_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 
-	MaxOutputTokens int64         `env:"GATEWAY_MAX_OUTPUT_TOKENS" default:"16384" help:"Output cap on calls under a token budget."`
-	SilenceTimeout  time.Duration `env:"GATEWAY_SILENCE_TIMEOUT" default:"4m" help:"How long a model call or runtime may make no progress."`
-	RunTimeout      time.Duration `env:"GATEWAY_RUN_TIMEOUT" default:"2h" help:"How long a run may take."`
-	ToolTimeout     time.Duration `env:"GATEWAY_TOOL_TIMEOUT" default:"30m" help:"How long one native tool call may take."`
-	DrainTimeout    time.Duration `env:"GATEWAY_DRAIN_TIMEOUT" default:"30s" help:"How long runs may go on after SIGTERM."`
+	MaxOutputTokens   int64         `env:"GATEWAY_MAX_OUTPUT_TOKENS" default:"16384" help:"Output cap on calls under a token budget."`
+	SilenceTimeout    time.Duration `env:"GATEWAY_SILENCE_TIMEOUT" default:"4m" help:"How long a model call or runtime may make no progress."`
+	RunTimeout        time.Duration `env:"GATEWAY_RUN_TIMEOUT" default:"2h" help:"How long a run may take."`
+	ToolTimeout       time.Duration `env:"GATEWAY_TOOL_TIMEOUT" default:"30m" help:"How long one native tool call may take."`
+	ApprovalTimeout   time.Duration `env:"GATEWAY_APPROVAL_TIMEOUT" default:"15m" help:"How long an approval may go unanswered before it is denied."`
+	ClientToolTimeout time.Duration `env:"GATEWAY_CLIENT_TOOL_TIMEOUT" default:"10m" help:"How long a caller may take over one of its own tools."`
+	DrainTimeout      time.Duration `env:"GATEWAY_DRAIN_TIMEOUT" default:"30s" help:"How long runs may go on after SIGTERM."`
 
-	ScratchDir  string        `env:"GATEWAY_SCRATCH_DIR" default:"/var/tmp" type:"path" help:"Folder for live workspaces. As root, any user must be able to pass through it."`
-	Spares      int           `env:"GATEWAY_SPARES" default:"2" help:"Warm runtimes kept ready."`
-	MaxRuntimes int           `env:"GATEWAY_MAX_RUNTIMES" default:"128" help:"Runtime processes at most."`
-	IdleTimeout time.Duration `env:"GATEWAY_IDLE_TIMEOUT" default:"10m" help:"How long an idle session stays warm."`
+	WorkspaceURL string        `env:"GATEWAY_WORKSPACE_URL" help:"Where workspaces are saved: s3://bucket or file:///folder. Default: workspaces in the data folder."`
+	ScratchDir   string        `env:"GATEWAY_SCRATCH_DIR" default:"/var/tmp" type:"path" help:"Folder for live workspaces. As root, any user must be able to pass through it."`
+	Spares       int           `env:"GATEWAY_SPARES" default:"2" help:"Warm runtimes kept ready."`
+	MaxRuntimes  int           `env:"GATEWAY_MAX_RUNTIMES" default:"128" help:"Runtime processes at most."`
+	IdleTimeout  time.Duration `env:"GATEWAY_IDLE_TIMEOUT" default:"10m" help:"How long an idle session stays warm."`
 }
 
 // Validate is called by kong.
@@ -77,6 +80,7 @@ func (s *serverSettings) Validate() error {
 	var problems []error
 	for name, limit := range map[string]time.Duration{
 		"SILENCE": s.SilenceTimeout, "RUN": s.RunTimeout, "TOOL": s.ToolTimeout, "IDLE": s.IdleTimeout,
+		"APPROVAL": s.ApprovalTimeout, "CLIENT_TOOL": s.ClientToolTimeout,
 	} {
 		if limit < 10*time.Millisecond {
 			problems = append(problems, fmt.Errorf("GATEWAY_%s_TIMEOUT must be at least 10ms", name))

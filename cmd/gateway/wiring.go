@@ -15,6 +15,7 @@ import (
 
 	"tollgate/api"
 	"tollgate/billing"
+	"tollgate/catalog"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/datadir"
 	"tollgate/internal/metrics"
@@ -91,9 +92,9 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	if err != nil {
 		return err
 	}
-	workspaces, err := workspace.OpenFolder(filepath.Join(s.DataDir, "workspaces"))
+	workspaces, err := workspace.OpenURL(ctx, cmp.Or(s.WorkspaceURL, "file://"+filepath.Join(s.DataDir, "workspaces")))
 	if err != nil {
-		return err
+		return fmt.Errorf("workspace storage (GATEWAY_WORKSPACE_URL): %w", err)
 	}
 	g.onClose(workspaces.Close)
 	ledger := billing.New(db.Pool, billing.Options{Logger: log, Metrics: instruments})
@@ -102,16 +103,18 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		defer cancel()
 		return ledger.Close(ctx)
 	})
+	agents := catalog.New(db.Pool, store)
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
 		Relay:   relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
 		Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
+		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
 	}, replica.Dead)
 	if err != nil {
 		return err
 	}
 	g.onClose(func() error { service.Close(); return nil })
-	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
+	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
 	return nil
 }

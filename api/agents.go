@@ -1,0 +1,121 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"tollgate/api/httpio"
+	"tollgate/catalog"
+	"tollgate/internal/page"
+	"tollgate/tenants"
+)
+
+func (s *Server) agentRoutes(r chi.Router) {
+	// The operator's catalog is served as that of a tenant with no id.
+	asOperator := func(handle tenantHandler) http.HandlerFunc {
+		return s.admin(func(w http.ResponseWriter, r *http.Request) error { return handle(w, r, tenants.Caller{}) })
+	}
+	for base, as := range map[string]func(tenantHandler) http.HandlerFunc{"/v1": s.tenant, "/v1/admin": asOperator} {
+		r.Get(base+"/agents", as(s.listAgents))
+		r.Get(base+"/agents/{name}", as(s.getAgent))
+		r.Put(base+"/agents/{name}", as(s.putAgent))
+		r.Delete(base+"/agents/{name}", as(s.deleteEntry(catalog.KindAgent)))
+		r.Get(base+"/skills", as(s.listSkills))
+		r.Put(base+"/skills/{name}", as(s.putSkill))
+		r.Delete(base+"/skills/{name}", as(s.deleteEntry(catalog.KindSkill)))
+	}
+	s.valueRoutes(r, "/v1/secrets", tenants.AgentSecret)
+	s.valueRoutes(r, "/v1/variables", tenants.AgentVariable)
+}
+
+func (s *Server) catalogView(r *http.Request, caller tenants.Caller) (catalog.View, error) {
+	query, err := httpio.Query(r, "session_id")
+	if err != nil {
+		return catalog.View{}, err
+	}
+	return s.Runs.CatalogView(r.Context(), caller, query.Get("session_id"))
+}
+
+func (s *Server) listAgents(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	view, err := s.catalogView(r, caller)
+	return httpio.JSON(w, http.StatusOK, page.All(view.Agents), err)
+}
+
+func (s *Server) listSkills(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	view, err := s.catalogView(r, caller)
+	return httpio.JSON(w, http.StatusOK, page.All(view.Skills), err)
+}
+
+func (s *Server) getAgent(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	reviewed, err := s.Runs.ReviewAgent(r.Context(), caller, r.PathValue("name"))
+	return httpio.JSON(w, http.StatusOK, reviewed, err)
+}
+
+func saysJSON(r *http.Request) bool {
+	return strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")
+}
+
+func (s *Server) putAgent(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	body, err := httpio.ReadBody(w, r, catalog.MaxAgentBytes)
+	if err != nil {
+		return err
+	}
+	definition, err := catalog.Parse(body, saysJSON(r))
+	if err != nil {
+		return err
+	}
+	if err := s.changeCatalog(w, r, caller, "agent.put", func(ctx context.Context) error {
+		return s.Catalog.PutAgent(ctx, caller.Tenant.ID, r.PathValue("name"), definition)
+	}); err != nil {
+		return err
+	}
+	return s.getAgent(w, r, caller)
+}
+
+func (s *Server) putSkill(w http.ResponseWriter, r *http.Request, caller tenants.Caller) (err error) {
+	var body struct {
+		Files map[string][]byte `json:"files"`
+	}
+	if saysJSON(r) {
+		err = httpio.Decode(w, r, &body)
+	} else {
+		body.Files = map[string][]byte{}
+		body.Files["SKILL.md"], err = httpio.ReadBody(w, r, catalog.MaxSkillBytes)
+	}
+	if err != nil {
+		return err
+	}
+	name := strings.ToLower(r.PathValue("name"))
+	skill, err := catalog.NewSkill(name, body.Files)
+	if err != nil {
+		return err
+	}
+	if err := s.changeCatalog(w, r, caller, "skill.put", func(ctx context.Context) error { return s.Catalog.PutSkill(ctx, caller.Tenant.ID, name, skill) }); err != nil {
+		return err
+	}
+	view, err := s.Catalog.View(r.Context(), caller.Tenant.ID, catalog.Set{})
+	if err != nil {
+		return err
+	}
+	stored, err := view.Skill(name)
+	return httpio.JSON(w, http.StatusOK, stored, err)
+}
+
+func (s *Server) deleteEntry(kind catalog.Kind) tenantHandler {
+	return func(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+		return httpio.NoContent(w, s.changeCatalog(w, r, caller, string(kind)+".delete", func(ctx context.Context) error {
+			return s.Catalog.Delete(ctx, caller.Tenant.ID, kind, r.PathValue("name"))
+		}))
+	}
+}
+
+// changeCatalog audits the operator's changes, which reach every tenant.
+func (s *Server) changeCatalog(w http.ResponseWriter, r *http.Request, caller tenants.Caller, action string, apply func(context.Context) error) error {
+	if caller.Tenant.ID != catalog.Operator {
+		return apply(r.Context())
+	}
+	return s.audited(w, r, change{action: action, target: r.PathValue("name")}, apply)
+}

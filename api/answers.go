@@ -1,0 +1,44 @@
+package api
+
+import (
+	"net/http"
+
+	"tollgate/agent"
+	"tollgate/api/httpio"
+	"tollgate/internal/fault"
+	"tollgate/runs"
+	"tollgate/tenants"
+)
+
+func (s *Server) answerApproval(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var body struct {
+		Approve  *bool  `json:"approve"`
+		Feedback string `json:"feedback"`
+	}
+	if err := httpio.Decode(w, r, &body); err != nil {
+		return err
+	}
+	if body.Approve == nil {
+		return fault.Field("approve", "is required: true or false")
+	}
+	return s.answer(w, r, caller, runs.Question{Kind: runs.Approval, ID: r.PathValue("approval_id")}, agent.Answer{Text: body.Feedback, Failed: !*body.Approve})
+}
+
+func (s *Server) answerToolCall(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var body struct {
+		ToolUseID string `json:"tool_use_id"`
+		Text      string `json:"text"`
+		IsError   bool   `json:"is_error"`
+	}
+	if err := httpio.Decode(w, r, &body); err != nil {
+		return err
+	}
+	if body.ToolUseID == "" {
+		return fault.Field("tool_use_id", "is required")
+	}
+	return s.answer(w, r, caller, runs.Question{Kind: runs.ToolCall, ID: body.ToolUseID}, agent.Answer{Text: body.Text, Failed: body.IsError})
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, caller tenants.Caller, question runs.Question, answer agent.Answer) error {
+	return httpio.JSON(w, http.StatusOK, map[string]string{"status": "answered"}, s.Runs.Answer(r.Context(), caller, r.PathValue("id"), question, answer))
+}

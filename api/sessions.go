@@ -1,0 +1,55 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+
+	"tollgate/api/httpio"
+	"tollgate/runs"
+	"tollgate/tenants"
+)
+
+func (s *Server) sessionRoutes(r chi.Router) {
+	r.Post("/v1/sessions", s.tenant(s.createSession))
+	r.Get("/v1/sessions", s.tenant(s.listSessions))
+	r.Get("/v1/sessions/{id}", s.tenant(s.getSession))
+	r.Delete("/v1/sessions/{id}", s.tenant(s.deleteSession))
+	r.Get("/v1/sessions/{id}/messages", s.tenant(s.sessionHistory))
+}
+
+func (s *Server) createSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var spec runs.NewSession
+	if err := httpio.Decode(w, r, &spec); err != nil {
+		return err
+	}
+	session, err := s.Runs.CreateSession(r.Context(), caller, spec)
+	return httpio.JSON(w, http.StatusCreated, session, err)
+}
+
+func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	query, request, err := httpio.PagedQuery(r, "user", "conversation")
+	if err != nil {
+		return err
+	}
+	list, err := s.Runs.Sessions(r.Context(), caller, query.Get("user"), query.Get("conversation"), request)
+	return httpio.JSON(w, http.StatusOK, list, err)
+}
+
+func (s *Server) getSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	session, err := s.Runs.Session(r.Context(), caller, r.PathValue("id"))
+	return httpio.JSON(w, http.StatusOK, session, err)
+}
+
+func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	return httpio.NoContent(w, s.Runs.DeleteSession(r.Context(), caller, r.PathValue("id")))
+}
+
+func (s *Server) sessionHistory(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	_, request, err := httpio.PagedQuery(r)
+	if err != nil {
+		return err
+	}
+	history, err := s.Runs.History(r.Context(), caller, r.PathValue("id"), request)
+	return httpio.JSON(w, http.StatusOK, history, err)
+}

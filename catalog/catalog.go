@@ -1,0 +1,152 @@
+// Package catalog reads and stores custom agents and skills, and works out what a run gets of them.
+// The runtime enforces little of the agent format, so this package does.
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tollgate/internal/fault"
+	"tollgate/tenants"
+)
+
+// Limits of one scope: the operator's, or one tenant's.
+const (
+	MaxEntries    = 500
+	MaxScopeBytes = 32 << 20
+	cachedBytes   = 256 << 20
+)
+
+// Operator is the owner of the agents and skills that every tenant gets.
+const Operator = ""
+
+// Kind is what an entry is.
+type Kind string
+
+// Kinds of entry.
+const (
+	KindAgent Kind = "agent"
+	KindSkill Kind = "skill"
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`).MatchString
+
+// Catalog keeps agents and skills in Postgres.
+type Catalog struct {
+	db      *pgxpool.Pool
+	tenants *tenants.Store
+
+	mu     sync.Mutex
+	cache  map[string]cachedSet
+	cached int
+}
+
+type cachedSet struct {
+	Set
+	version string
+}
+
+// New returns a Catalog that fills agents' secrets from store.
+func New(db *pgxpool.Pool, store *tenants.Store) *Catalog {
+	return &Catalog{db: db, tenants: store, cache: map[string]cachedSet{}}
+}
+
+// PutAgent creates or replaces an agent. Names are the same in any letter case.
+func (c *Catalog) PutAgent(ctx context.Context, owner, name string, d Definition) error {
+	return c.put(ctx, owner, KindAgent, name, d)
+}
+
+// PutSkill creates or replaces a skill.
+func (c *Catalog) PutSkill(ctx context.Context, owner, name string, skill Skill) error {
+	return c.put(ctx, owner, KindSkill, name, skill)
+}
+
+func (c *Catalog) put(ctx context.Context, owner string, kind Kind, name string, entry any) error {
+	if !validName(name) {
+		return fault.Field("name", "must be 1 to 100 letters, digits, dots, dashes or underscores, starting with a letter or digit")
+	}
+	data, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	return pgx.BeginFunc(ctx, c.db, func(tx pgx.Tx) error {
+		var count, size int
+		batch := &pgx.Batch{}
+		batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('catalog/' || $1, 0))`, owner)
+		batch.Queue(`
+			INSERT INTO catalog (owner, kind, name, data) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (owner, kind, name) DO UPDATE SET data = $4, revision = DEFAULT`, owner, kind, strings.ToLower(name), data)
+		batch.Queue(`SELECT count(*), sum(octet_length(data)) FROM catalog WHERE owner = $1`, owner).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&count, &size) })
+		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+			return err
+		}
+		if count > MaxEntries || size > MaxScopeBytes {
+			return fault.New(fault.Conflict, "catalog_full", "agents and skills together are limited to %d entries and %d MiB; delete some", MaxEntries, MaxScopeBytes>>20)
+		}
+		return nil
+	})
+}
+
+// Delete removes an agent or skill of its owner.
+func (c *Catalog) Delete(ctx context.Context, owner string, kind Kind, name string) error {
+	deleted, err := c.db.Exec(ctx, `DELETE FROM catalog WHERE (owner, kind, name) = ($1, $2, $3)`, owner, kind, strings.ToLower(name))
+	if err == nil && deleted.RowsAffected() == 0 {
+		return fault.Missing(string(kind), name)
+	}
+	return err
+}
+
+// stored returns an owner's entries, which are shared and must not be changed.
+func (c *Catalog) stored(ctx context.Context, owner string) (Set, error) {
+	var version string
+	err := c.db.QueryRow(ctx, `SELECT concat(count(*), '/', max(revision)) FROM catalog WHERE owner = $1`, owner).Scan(&version)
+	if err != nil || version == "0/" {
+		return Set{}, err
+	}
+	c.mu.Lock()
+	cached := c.cache[owner]
+	c.mu.Unlock()
+	if cached.version == version {
+		return cached.Set, nil
+	}
+	set, size, err := c.load(ctx, owner)
+	if err != nil {
+		return Set{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cached += size; c.cached > cachedBytes {
+		c.cache, c.cached = map[string]cachedSet{}, size
+	}
+	c.cache[owner] = cachedSet{set, version}
+	return set, nil
+}
+
+func (c *Catalog) load(ctx context.Context, owner string) (set Set, size int, err error) {
+	rows, _ := c.db.Query(ctx, `SELECT kind, name, data FROM catalog WHERE owner = $1`, owner)
+	set = newSet()
+	var kind Kind
+	var name string
+	var data []byte
+	_, err = pgx.ForEachRow(rows, []any{&kind, &name, &data}, func() error {
+		if size += len(data); kind == KindAgent {
+			return decodeInto(set.Agents, name, data)
+		}
+		return decodeInto(set.Skills, name, data)
+	})
+	return set, size, err
+}
+
+func decodeInto[T any](entries map[string]T, name string, data []byte) error {
+	var entry T
+	err := json.Unmarshal(data, &entry)
+	entries[name] = entry
+	return err
+}

@@ -1,0 +1,179 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/runner"
+	"tollgate/tenants"
+)
+
+// Query is what a run asks of the catalog.
+type Query struct {
+	Tenant tenants.Tenant
+	// Agent takes the prompt. Empty is the runtime's own.
+	Agent string
+	// Access is empty if neither the run nor its session has a level yet.
+	Access    agent.Access
+	Workspace Set
+	// ListModels returns the provider's models, or nothing if they are unknown.
+	ListModels func(context.Context) []string
+}
+
+// Plan is what a run gets.
+type Plan struct {
+	Access agent.Access
+	// Agent is the chosen agent's name, and Model its model if it has a usable one.
+	Agent, Model string
+	Agents       []runner.Agent
+	Skills       []runner.Skill
+	// Warnings say what of the chosen agent and the workspace's files the run goes without.
+	Warnings []string
+}
+
+// Plan chooses the run's access level and resolves the agents that it may use. No agent raises a level that was given.
+func (c *Catalog) Plan(ctx context.Context, query Query) (Plan, error) {
+	plan := Plan{Access: cmp.Or(query.Access, agent.AccessNone)}
+	if query.Agent == "" && plan.Access == agent.AccessNone {
+		return plan, nil
+	}
+	view, err := c.View(ctx, query.Tenant.ID, query.Workspace)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan.Warnings = slices.Clone(query.Workspace.Problems)
+	if query.Agent != "" {
+		if err := plan.choose(view, query); err != nil {
+			return Plan{}, err
+		}
+	}
+	r := c.newResolver(ctx, query, view, plan.Access)
+	for _, a := range view.Agents {
+		// At access none there is no tool to delegate with.
+		if a.Name != plan.Agent && (a.DisableModelInvocation || !a.runsHere() || plan.Access == agent.AccessNone) {
+			continue
+		}
+		resolved, warnings, err := r.resolve(a)
+		if err != nil {
+			return Plan{}, err
+		}
+		if plan.Agents = append(plan.Agents, resolved); a.Name == plan.Agent {
+			plan.Model, plan.Warnings = resolved.Model, append(plan.Warnings, warnings...)
+		}
+	}
+	for _, s := range view.Skills {
+		if plan.Access != agent.AccessNone || slices.Contains(plan.Agents[0].Skills, s.Name) {
+			plan.Skills = append(plan.Skills, runner.Skill{Name: s.Name, Files: s.skill.Files, Digest: s.skill.Digest})
+		}
+	}
+	return plan, nil
+}
+
+func (p *Plan) choose(view View, query Query) error {
+	chosen, err := view.Agent(query.Agent)
+	switch {
+	case err != nil && len(p.Warnings) > 0:
+		return fault.New(fault.NotFound, "agent_not_found", "%v; in the workspace, %.1000s", err, strings.Join(p.Warnings, "; "))
+	case err != nil:
+		return err
+	case !chosen.runsHere():
+		return fault.New(fault.Forbidden, "agent_not_invocable", "agent %q has target vscode, so it does not run here", chosen.Name)
+	case !chosen.UserInvocable:
+		return fault.New(fault.Forbidden, "agent_not_invocable", "agent %q has user-invocable: false, so only the model may delegate to it", chosen.Name)
+	}
+	if p.Agent = chosen.Name; query.Access == "" {
+		if p.Access = chosen.Access; !query.Tenant.MaxAccess.Includes(p.Access) {
+			p.Access = query.Tenant.MaxAccess
+		}
+	}
+	if !p.Access.Includes(chosen.Access) {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("some tools of agent %q need access %s; this session has %s and goes without them", chosen.Name, chosen.Access, p.Access))
+	}
+	// A stored agent's warnings were shown when it was uploaded.
+	if chosen.Scope == ScopeWorkspace {
+		p.Warnings = append(p.Warnings, chosen.Warnings...)
+	}
+	return nil
+}
+
+// Review returns an agent with every warning that a tenant's run of it would meet, at the access that it needs.
+func (c *Catalog) Review(ctx context.Context, query Query) (Agent, error) {
+	view, err := c.View(ctx, query.Tenant.ID, query.Workspace)
+	if err != nil {
+		return Agent{}, err
+	}
+	a, err := view.Agent(query.Agent)
+	if err != nil || query.Tenant.ID == Operator {
+		return a, err
+	}
+	_, warnings, err := c.newResolver(ctx, query, view, agent.AccessFull).resolve(a)
+	a.Warnings = append(slices.Clip(a.Warnings), warnings...)
+	return a, err
+}
+
+// resolver fetches models and secrets only if an agent needs them, and then once.
+type resolver struct {
+	tenant tenants.Tenant
+	view   View
+	access agent.Access
+	models func() []string
+	values func() (values, error)
+}
+
+func (c *Catalog) newResolver(ctx context.Context, query Query, view View, access agent.Access) resolver {
+	return resolver{
+		tenant: query.Tenant, view: view, access: access,
+		models: sync.OnceValue(func() []string { return query.ListModels(ctx) }),
+		values: sync.OnceValues(func() (v values, err error) {
+			if v.secrets, err = c.tenants.Values(ctx, query.Tenant.ID, tenants.AgentSecret); err == nil {
+				v.variables, err = c.tenants.Values(ctx, query.Tenant.ID, tenants.AgentVariable)
+			}
+			return v, err
+		}),
+	}
+}
+
+func (r resolver) resolve(a Agent) (resolved runner.Agent, warnings []string, err error) {
+	tools := a.toolset()
+	resolved = runner.Agent{
+		Name: a.Name, DisplayName: a.DisplayName, Description: a.Description, Prompt: a.Prompt,
+		AllTools: tools.all, Tools: tools.native, Delegable: !a.DisableModelInvocation,
+	}
+	var warning string
+	if resolved.Model, warning = pickModel(a.Models, r.tenant, r.models); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	for _, name := range a.Skills {
+		if skill, err := r.view.Skill(name); err == nil {
+			resolved.Skills = append(resolved.Skills, skill.Name)
+		} else {
+			warnings = append(warnings, fmt.Sprintf("unknown skill %.100q is ignored", name))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(tools.servers)) {
+		server := a.MCPServers[name]
+		if !r.access.Includes(server.access()) {
+			continue
+		}
+		v, err := r.values()
+		if err != nil {
+			return runner.Agent{}, nil, err
+		}
+		v.fromWorkspace = a.Scope == ScopeWorkspace
+		resolved.MCPServers = append(resolved.MCPServers, server.resolve(name, tools.servers[name], &v))
+		if slices.Sort(v.missing); len(v.missing) > 0 {
+			warnings = append(warnings, fmt.Sprintf("MCP server %q gets empty text for %s: the tenant has no such secret or variable that this agent may use", name, strings.Join(v.missing, ", ")))
+		}
+		if server.Type != "local" && len(r.tenant.AllowedHosts) == 0 {
+			warnings = append(warnings, fmt.Sprintf("MCP server %q cannot be reached until the operator adds its host to the tenant's allowed_hosts", name))
+		}
+	}
+	return resolved, warnings, nil
+}

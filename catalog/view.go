@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+)
+
+// Scopes, farthest first. Of two entries with one name, the nearer wins.
+const (
+	ScopeOperator  = "operator"
+	ScopeTenant    = "tenant"
+	ScopeWorkspace = "workspace"
+)
+
+// Agent is a Definition as a tenant sees it.
+type Agent struct {
+	Name  string `json:"name"`
+	Scope string `json:"scope"`
+	// Access is the least level at which all of its tools work.
+	Access agent.Access `json:"access"`
+	Definition
+}
+
+// Invocable reports whether a run may name the agent.
+func (a Agent) Invocable() bool { return a.UserInvocable && a.runsHere() }
+
+// SkillInfo is a Skill as a tenant sees it.
+type SkillInfo struct {
+	Name        string   `json:"name"`
+	Scope       string   `json:"scope"`
+	Description string   `json:"description"`
+	Files       []string `json:"files"`
+	skill       Skill
+}
+
+// View is the agents and skills that win their names, each in order of name.
+type View struct {
+	Agents []Agent
+	Skills []SkillInfo
+}
+
+// View merges the operator's entries, an owner's, and a workspace's.
+func (c *Catalog) View(ctx context.Context, owner string, workspace Set) (View, error) {
+	scopes := map[string]Set{ScopeWorkspace: workspace}
+	var err error
+	if scopes[ScopeOperator], err = c.stored(ctx, Operator); err == nil && owner != Operator {
+		scopes[ScopeTenant], err = c.stored(ctx, owner)
+	}
+	agents, skills := map[string]Agent{}, map[string]SkillInfo{}
+	for _, scope := range []string{ScopeOperator, ScopeTenant, ScopeWorkspace} {
+		for name, d := range scopes[scope].Agents {
+			agents[name] = Agent{name, scope, d.toolset().access, d}
+		}
+		for name, skill := range scopes[scope].Skills {
+			skills[name] = SkillInfo{name, scope, skill.Description, slices.Sorted(maps.Keys(skill.Files)), skill}
+		}
+	}
+	return View{
+		Agents: slices.SortedFunc(maps.Values(agents), func(a, b Agent) int { return strings.Compare(a.Name, b.Name) }),
+		Skills: slices.SortedFunc(maps.Values(skills), func(a, b SkillInfo) int { return strings.Compare(a.Name, b.Name) }),
+	}, err
+}
+
+// Agent finds an agent by its name or else its display name, in any letter case.
+func (v View) Agent(name string) (Agent, error) {
+	i := slices.IndexFunc(v.Agents, func(a Agent) bool { return strings.EqualFold(a.Name, name) })
+	if i < 0 {
+		i = slices.IndexFunc(v.Agents, func(a Agent) bool { return strings.EqualFold(a.DisplayName, name) })
+	}
+	if i < 0 {
+		return Agent{}, fault.Missing("agent", name)
+	}
+	return v.Agents[i], nil
+}
+
+// Skill finds a skill by its name, in any letter case.
+func (v View) Skill(name string) (SkillInfo, error) {
+	i := slices.IndexFunc(v.Skills, func(s SkillInfo) bool { return strings.EqualFold(s.Name, name) })
+	if i < 0 {
+		return SkillInfo{}, fault.Missing("skill", name)
+	}
+	return v.Skills[i], nil
+}

@@ -1,0 +1,43 @@
+package runner
+
+// Agent is a custom agent with nothing left to resolve: its tools are native names, and its secrets are filled in.
+type Agent struct {
+	Name, DisplayName, Description, Prompt string
+	// Model is for when it is delegated to. Empty is the session's.
+	Model string
+	// AllTools gives it every tool of the session. Otherwise it has Tools, those of its MCPServers, and the caller's.
+	AllTools bool
+	// Tools are native names. Those above the session's access level are left out by the runner.
+	Tools      []string
+	MCPServers []MCPServer
+	// Skills name entries of Spec.Skills, whose instructions it is given.
+	Skills []string
+	// Delegable lets the model choose it by its description.
+	Delegable bool
+}
+
+// MCPServer is a local server if it has a Command, and otherwise a remote one at URL. Its fields may hold secrets.
+type MCPServer struct {
+	Name string
+	// Tools is those that the agent may call, or "*" alone for all.
+	Tools     []string
+	TimeoutMS int
+
+	Command string
+	Args    []string
+	Env     map[string]string
+	Dir     string
+
+	URL     string
+	SSE     bool
+	Headers map[string]string
+}
+
+// Skill is a folder with a SKILL.md.
+type Skill struct {
+	Name string
+	// Files maps clean relative paths to content.
+	Files map[string][]byte
+	// Digest changes when the files do.
+	Digest string
+}

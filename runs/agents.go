@@ -1,0 +1,54 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+
+	"tollgate/catalog"
+	"tollgate/tenants"
+)
+
+func (w savedWorkspace) catalog() (set catalog.Set, err error) {
+	if w.agentFiles != nil {
+		err = json.Unmarshal(w.agentFiles, &set)
+	}
+	return set, err
+}
+
+// chooseAgents finds the run's custom agents, and with them its access level if none was given.
+func (e *execution) chooseAgents(ctx context.Context) error {
+	inWorkspace, err := e.session.workspace.catalog()
+	if err != nil {
+		return err
+	}
+	e.agents, err = e.Catalog.Plan(ctx, catalog.Query{
+		Tenant: e.Caller.Tenant, Agent: valueOr(e.session.settings.Agent, ""), Access: e.session.access, Workspace: inWorkspace,
+		ListModels: func(ctx context.Context) []string { return e.listedModels(ctx, e.Caller.Tenant, e.credential) },
+	})
+	e.session.access = e.agents.Access
+	return err
+}
+
+// CatalogView returns the caller's agents and skills, with those in a session's workspace if one is named.
+func (s *Service) CatalogView(ctx context.Context, caller tenants.Caller, sessionID string) (catalog.View, error) {
+	sess, err := s.findSession(ctx, caller, Request{SessionID: sessionID})
+	if err != nil {
+		return catalog.View{}, err
+	}
+	inWorkspace, err := sess.workspace.catalog()
+	if err != nil {
+		return catalog.View{}, err
+	}
+	return s.Catalog.View(ctx, caller.Tenant.ID, inWorkspace)
+}
+
+// ReviewAgent returns an agent with the warnings that the caller's runs of it would meet.
+func (s *Service) ReviewAgent(ctx context.Context, caller tenants.Caller, name string) (catalog.Agent, error) {
+	return s.Catalog.Review(ctx, catalog.Query{Tenant: caller.Tenant, Agent: name, ListModels: func(ctx context.Context) []string {
+		c, err := s.credentialFor(ctx, caller.Tenant, "")
+		if err != nil {
+			return nil
+		}
+		return s.listedModels(ctx, caller.Tenant, c)
+	}})
+}
