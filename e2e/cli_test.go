@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -46,6 +47,7 @@ func (c commandLine) command(args ...string) *exec.Cmd {
 	c.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, c.binary, args...)
 	cmd.Env, cmd.Stdin = c.env, strings.NewReader(c.stdin)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Keeps it from the terminal of whoever runs the tests.
 	return cmd
 }
 
@@ -105,6 +107,7 @@ func TestCommandLine(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, commandLine, *gatewaytest.Gateway){
 		"run": cliRun, "retry": cliRetry, "interrupt": cliInterrupt, "tenants": cliTenants, "keys": cliKeys,
 		"budgets": cliBudgets, "usage": cliUsage, "verify": cliVerify,
+		"agents": cliAgents, "plugin": cliPlugin, "values": cliValues, "approval": cliApproval,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -179,6 +182,8 @@ func cliTenants(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
 	cli.prints("tenants create acme --name Acme --max-access read --allowed-models a,b --default-model a --runs-per-minute 5", "ID acme NAME Acme")
 	cli.prints("tenants set acme --reset runs-per-minute,allowed-models --max-concurrent-runs 7",
 		"MAX_ACCESS read", "ALLOWED_MODELS - MAX_CONCURRENT_RUNS 7 RUNS_PER_MINUTE -")
+	cli.prints("tenants set acme --allowed-hosts a.test,*.b.test", `ALLOWED_HOSTS ["a.test","*.b.test"]`)
+	equal(t, "a host is left", strings.Contains(cli.prints("tenants set acme --reset allowed-hosts"), "a.test"), false)
 	cli.prints("tenants suspend acme", "SUSPENDED yes")
 	cli.prints("tenants", "acme Acme yes read a default")
 	cli.prints("tenants unsuspend acme --json", `"suspended":false`)
@@ -226,11 +231,12 @@ func cliUsage(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
 	own := cli.as(tenant)
 	tenant.Succeed(body{"prompt": "hello", "user": "u1"})
 	own.prints("usage --group-by user", "USER CALLS INPUT OUTPUT", "u1 1 100 10", "TOTAL 1 100 10", "- - 0 - -")
-	adjust := "usage adjust " + tenant.ID + " --note refund --user u2 --credits=-9999999.000000001 --at 2020-02-03 --idempotency-key once"
+	adjust := "usage adjust " + tenant.ID + " --note refund --user u2 --credits=9999999.000000001 --at 2020-02-03 --idempotency-key once"
+	admin.refuses(1, "usage adjust "+tenant.ID+" --note refund --input-tokens=-111", "adjustment_too_large")
 	admin.prints(adjust, "KIND adjustment")
 	admin.prints(adjust)
-	own.prints("usage --from 2020-02-01 --to 2020-03-01", "2020-02-03 0 - - - - - -9999999.000000001")
-	own.prints("usage --user u2 --json", `"credits":-9999999.000000001`)
+	own.prints("usage --from 2020-02-01 --to 2020-03-01", "2020-02-03 0 - - - - - 9999999.000000001")
+	own.prints("usage --user u2 --json", `"credits":9999999.000000001`)
 	own.prints("usage --csv --group-by user,model", "u1,"+tenant.ModelName)
 	own.prints("usage calls", "charge "+tenant.ID+" u1", "refund")
 	own.prints("usage calls --csv", "refund")
@@ -255,4 +261,92 @@ func cliVerify(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
 	admin.refuses(1, verify, "--rebuild")
 	admin.prints(verify+" --rebuild", "777")
 	admin.prints(verify, "The counters equal the ledger")
+}
+
+// folderWith writes files into a new folder.
+func (c commandLine) folderWith(files map[string]string) string {
+	dir := c.t.TempDir()
+	for name, content := range files {
+		name = filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			c.t.Fatal(err)
+		}
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			c.t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+const cliAgentFile = "---\ndescription: Reviews.\ntools: [read, abacus]\n---\nMind the commas."
+
+func cliAgents(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
+	tenant := gateway.NewTenant(t)
+	cli = cli.as(tenant)
+	repository := cli.folderWith(map[string]string{
+		"CHANGELOG.md": "No agent.", "dot.gif": "GIF89a\x01\x00\x01\x00\x80\x00\x00\x00\x00\x00\xff\xff\xff,\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02D\x01\x00;",
+		".github/agents/broken.md": "---\ndescription: [\n---\n", ".github/agents/My Reviewer.agent.md": cliAgentFile,
+		".github/agents/sdk.json": `{"prompt": "Hi.", "tools": []}`, ".github/agents/twin.md": cliAgentFile, ".claude/agents/Twin.agent.md": cliAgentFile,
+	})
+	cli.refuses(1, "agents import "+repository, "broken.md: line", `both get the name "twin"`, `ignored: "abacus"`, "Imported 2 of 5.")
+	equal(t, "agents", len(decodePrinted[[]body](t, cli.prints("agents --json"))), 2)
+	cli.prints("agents", "my-reviewer tenant read Reviews.", "sdk tenant none")
+	cli.prints("agents show my-reviewer", `TOOLS ["read","abacus"] Mind the commas.`)
+	cli.prints("agents import "+repository+"/.claude/agents", "agent twin tenant read")
+	cli.prints("agents delete sdk")
+	cli.refuses(1, "agents show sdk", "not_found")
+	cli.refuses(1, "agents import "+t.TempDir(), "found no agent")
+	cli.with("GATEWAY_KEY=wrong").refuses(1, "agents import "+repository, "stopped after importing 0")
+
+	cli.refuses(1, "run hello --image "+repository+"/CHANGELOG.md", "must be a PNG")
+	_, errs := cli.exit(0, "run", "hello", "--agent", "my-reviewer", "--access", "none", "--image", repository+"/dot.gif")
+	wantPrinted(t, errs, "warning: some tools")
+
+	// It cannot be delegated to, so the other tests' runs do not meet it.
+	shared := cli.folderWith(map[string]string{"shared.json": `{"prompt": "Hi.", "infer": false}`}) + "/shared.json"
+	cli.refuses(1, "agents import --operator "+shared, "GATEWAY_ADMIN_KEY")
+	cli.admin().prints("agents import --operator "+shared, "agent shared operator full")
+	cli.admin().prints("agents --operator", "shared operator")
+	cli.admin().prints("agents delete --operator shared")
+}
+
+func cliPlugin(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
+	cli = cli.as(gateway.NewTenant(t))
+	plugin := cli.folderWith(map[string]string{
+		".claude-plugin/plugin.json": "\uFEFF" + `{"name": "kit", "agents": ["./crew/"], "hooks": "hooks.json"}`,
+		"crew/editor.agent.md":       "---\ndescription: Edits.\nskills: [style]\n---\nEdit.",
+		"skills/style/SKILL.md":      "---\ndescription: House style.\n---\nBe brief.", "skills/style/lists/words.txt": "terse",
+	})
+	out, errs := cli.exit(0, "agents", "import", plugin)
+	wantPrinted(t, out, "skill style tenant - agent editor tenant full")
+	equal(t, "warnings", errs, "warning: only a plugin's agents and skills are imported, not its hooks\nImported 2 of 2.\n")
+	cli.prints("agents --skills --json", `"files":["SKILL.md","lists/words.txt"]`)
+	cli.prints("agents delete --skill style")
+
+	if err := os.Symlink(cli.folderWith(map[string]string{"own.md": cliAgentFile})+"/own.md", plugin+"/crew/link.md"); err != nil {
+		t.Fatal(err)
+	}
+	cli.refuses(1, "agents import "+plugin, "link.md", "Imported 2 of 3.")
+	cli.refuses(1, "agents import "+cli.folderWith(map[string]string{"plugin.json": `{"skills": "../x"}`}), "outside the plugin")
+}
+
+func cliValues(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
+	cli = cli.as(gateway.NewTenant(t))
+	cli.given("hush-1234\n").prints("agents secret set token")
+	cli.given("\uFEFF eu west\r\n").prints("agents variable set region")
+	cli.prints("agents variable --json", `"name":"REGION"`, `"value":" eu west"`)
+	printed := cli.prints("agents secret list", "TOKEN") + cli.refuses(1, "agents secret set token hush-1234", "standard input")
+	equal(t, "the secret is printed", strings.Contains(printed, "hush"), false)
+	cli.refuses(1, "agents secret set token", "empty")
+	cli.prints("agents secret delete token")
+	equal(t, "secrets", cli.prints("agents secret --json"), "[]\n")
+}
+
+func cliApproval(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
+	cli = cli.as(gateway.NewTenant(t))
+	cli.given("hello").refuses(1, "run --approval ask", "no terminal")
+	prompt := script(use(bash("touch a; echo ran-$((1+1))")), use(bash("touch b; echo ran-$((2+2))")), use(bash("touch c; echo ran-$((3+3))")), say("Done."))
+	_, errs := cli.given("Y\r\nnot on Fridays\n").exit(0, "run", "--access", "full", "--approval", "ask", prompt)
+	wantPrinted(t, errs, "? bash", "ran-2", "not on Fridays", "no answer could be read")
+	equal(t, "a denied command ran", strings.Contains(errs, "ran-4") || strings.Contains(errs, "ran-6"), false)
 }

@@ -30,6 +30,7 @@ type commands struct {
 	Keys    keysCommand    `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
 	Budgets budgetsCommand `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
 	Usage   usageCommand   `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
+	Agents  agentsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
 }
 
 // terminal is where a command reads and writes.

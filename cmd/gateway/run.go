@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/client"
+	"tollgate/runs"
 )
 
 const (
@@ -22,7 +26,8 @@ const (
 type runCommand struct {
 	remote
 	runFields
-	IdempotencyKey string `help:"Repeating the command with this key replays its run, and starts no other."`
+	IdempotencyKey string   `help:"Repeating the command with this key replays its run, and starts no other."`
+	Image          []string `sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
 }
 
 // runFields is both the flags and the body of a run.
@@ -34,7 +39,10 @@ type runFields struct {
 	Model        *string           `json:"model,omitempty" help:"The model."`
 	SystemPrompt *string           `json:"system_prompt,omitempty" help:"Added to the agent's own."`
 	Effort       *string           `json:"effort,omitempty" help:"Reasoning effort: none, minimal, low, medium, high, xhigh or max."`
-	Access       string            `json:"access,omitempty" help:"Native tools: none (the default), read, write or full."`
+	Agent        *string           `json:"agent,omitempty" help:"The custom agent that takes the prompt."`
+	Approval     *string           `json:"approval,omitempty" help:"auto, or ask: ask here before writes and shell commands."`
+	Attachments  []attachment      `json:"attachments,omitempty" kong:"-"`
+	Access       string            `json:"access,omitempty" help:"Native tools: none, read, write or full. Default: none, or what --agent needs."`
 	MaxTurns     *int              `json:"max_turns,omitempty" help:"Most model calls. Default: 50."`
 	Limits       runLimits         `json:"limits,omitzero" embed:"" prefix:"limit-"`
 	Metadata     map[string]string `json:"metadata,omitempty" mapsep:"none" placeholder:"NAME=VALUE" help:"Kept with the run. May be repeated."`
@@ -46,12 +54,39 @@ type runLimits struct {
 	Credits decimal `json:"credits,omitempty" help:"A credit budget for this run alone."`
 }
 
+type attachment struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
+}
+
+func readImage(path string) (attachment, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return attachment{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, runs.MaxAttachmentBytes+1))
+	if len(data) > runs.MaxAttachmentBytes {
+		err = fmt.Errorf("%s is over the limit of %d MiB", path, runs.MaxAttachmentBytes>>20)
+	}
+	return attachment{filepath.Base(path), data}, err
+}
+
 func (c *runCommand) Run(ctx context.Context) error {
 	api, err := c.asTenant()
 	if err != nil {
 		return err
 	}
+	for _, path := range c.Image {
+		image, err := readImage(path)
+		if err != nil {
+			return fmt.Errorf("--image: %w", err)
+		}
+		c.Attachments = append(c.Attachments, image)
+	}
+	approvals := &approver{term: c.term}
 	if c.Prompt == "-" || c.Prompt == "" && !isTerminal(c.term.in) {
+		approvals.inputUsed = true
 		if c.Prompt, err = readText(ctx, c.term.in, maxPromptBytes); err != nil {
 			return fmt.Errorf("read the prompt: %w", err)
 		}
@@ -59,11 +94,16 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if strings.TrimSpace(c.Prompt) == "" {
 		return errors.New("give a prompt, as an argument or on standard input")
 	}
-	return c.follow(ctx, api, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
+	if c.Approval != nil && *c.Approval == "ask" {
+		if err := approvals.open(); err != nil {
+			return err
+		}
+	}
+	return c.follow(ctx, api, approvals, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
 }
 
 // follow starts a run and shows it to its end. When ctx ends it cancels the run, and goes on to show what it cost.
-func (r *remote) follow(ctx context.Context, api *client.Client, request client.Request) error {
+func (r *remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) error {
 	streaming, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer hangUp(nil)
 	runID := make(chan string, 1)
@@ -81,12 +121,18 @@ func (r *remote) follow(ctx context.Context, api *client.Client, request client.
 
 	view := &runView{out: r.term.out, err: r.term.err}
 	var named sync.Once
-	result, err := api.Stream(streaming, request, func(event client.Event) error {
+	result, err := api.Stream(streaming, request, func(event client.Event) (err error) {
 		named.Do(func() { runID <- event.RunID })
 		if r.JSON {
-			return writeJSON(r.term.out, event.Raw)
+			err = writeJSON(r.term.out, event.Raw)
+		} else {
+			err = view.show(event.Message)
 		}
-		return view.show(event.Message)
+		if err != nil || event.Type != agent.TypeApprovalRequest {
+			return err
+		}
+		view.endLine()
+		return approvals.ask(ctx, api, event.Message)
 	})
 	view.endLine()
 	switch {

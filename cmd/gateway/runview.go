@@ -75,6 +75,8 @@ func (v *runView) status(m agent.Message) {
 		v.aside(m, "warning: retrying the model call")
 	case agent.PhaseBudgetWarning:
 		v.aside(m, "warning: budget %s: %s", m.Budget, cmp.Or(m.Text, "nearly used up"))
+	case agent.PhaseWarning:
+		v.aside(m, "warning: %s", m.Text)
 	case agent.PhaseQueued:
 		v.aside(m, "queued")
 	}

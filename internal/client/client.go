@@ -64,11 +64,17 @@ type Request struct {
 	Path   string
 	// Query leaves out its empty values.
 	Query map[string]string
-	// Body is sent as JSON.
+	// Body is sent as JSON, unless it is an Upload.
 	Body           any
 	IdempotencyKey string
 
 	lastEventID string
+}
+
+// Upload is a Body that is sent byte for byte.
+type Upload struct {
+	ContentType string
+	Data        []byte
 }
 
 // Path appends segments to a route, escaped so that each stays one segment.
@@ -125,8 +131,17 @@ func (c *Client) Open(ctx context.Context, request Request) (io.ReadCloser, erro
 
 // List yields the items of every page of a paged route. An error ends it.
 func (c *Client) List(ctx context.Context, path string, filter map[string]string) iter.Seq2[json.RawMessage, error] {
+	return c.list(ctx, path, filter, pageSize)
+}
+
+// ListUnpaged is List for a route that gives everything at once, and takes no limit.
+func (c *Client) ListUnpaged(ctx context.Context, path string) iter.Seq2[json.RawMessage, error] {
+	return c.list(ctx, path, nil, "")
+}
+
+func (c *Client) list(ctx context.Context, path string, filter map[string]string, limit string) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
-		query := map[string]string{"limit": pageSize}
+		query := map[string]string{"limit": limit}
 		maps.Copy(query, filter)
 		for {
 			var page struct {
@@ -174,7 +189,11 @@ func (c *Client) send(ctx context.Context, request Request) (*http.Response, err
 
 func (c *Client) build(ctx context.Context, request Request) (*http.Request, error) {
 	var body bytes.Buffer
-	if request.Body != nil {
+	contentType := "application/json"
+	if upload, ok := request.Body.(Upload); ok {
+		contentType = upload.ContentType
+		body.Write(upload.Data)
+	} else if request.Body != nil {
 		encoder := json.NewEncoder(&body)
 		encoder.SetEscapeHTML(false)
 		if err := encoder.Encode(request.Body); err != nil {
@@ -193,7 +212,7 @@ func (c *Client) build(ctx context.Context, request Request) (*http.Request, err
 	}
 	outgoing.URL.RawQuery = query.Encode()
 	for name, value := range map[string]string{
-		"Authorization": "Bearer " + c.key, "Content-Type": "application/json",
+		"Authorization": "Bearer " + c.key, "Content-Type": contentType,
 		"Idempotency-Key": request.IdempotencyKey, "Last-Event-ID": request.lastEventID,
 	} {
 		if value != "" {

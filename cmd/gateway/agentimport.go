@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"tollgate/catalog"
+	"tollgate/internal/client"
+)
+
+type agentsImport struct {
+	catalogScope
+	Path string `arg:"" help:"An agent file, a folder of them, a repository or a plugin."`
+}
+
+func (c *agentsImport) Run(ctx context.Context, r *remote) error {
+	api, err := c.connect(r)
+	if err != nil {
+		return err
+	}
+	source, err := openAgentSource(c.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.root.Close() }()
+	for _, warning := range source.warnings {
+		note(r.term.err, "warning: %s", warning)
+	}
+	var stored []json.RawMessage
+	for _, entry := range source.entries {
+		file := filepath.Join(source.root.Name(), entry.path)
+		object, err := c.upload(ctx, api, source, entry)
+		if _, ownFault := errors.AsType[entryError](err); ownFault {
+			note(r.term.err, "error: %s: %v", file, err)
+			continue
+		} else if err != nil {
+			return fmt.Errorf("stopped after importing %d of %d: %w", len(stored), len(source.entries), err)
+		}
+		answer, err := parseRecord(object)
+		if err != nil {
+			return err
+		}
+		r.noteWarnings(file, answer)
+		stored = append(stored, object)
+	}
+	if err := r.printList(importColumns, listOf(stored...)); err != nil {
+		return err
+	}
+	if note(r.term.err, "Imported %d of %d.", len(stored), len(source.entries)); len(stored) < len(source.entries) {
+		return exitCode(1)
+	}
+	return nil
+}
+
+var importColumns = append([]column{{"KIND", func(r record) string {
+	if r["files"] != nil {
+		return "skill"
+	}
+	return "agent"
+}}}, fields("name", "scope", "access")...)
+
+// entryError is the fault of one file, and no reason to leave out the others.
+type entryError struct{ error }
+
+func (c *agentsImport) upload(ctx context.Context, api *client.Client, source *agentSource, entry sourceEntry) (json.RawMessage, error) {
+	request, err := source.read(entry)
+	if err != nil {
+		return nil, entryError{err}
+	}
+	request.Method, request.Path = http.MethodPut, c.path(entry.skill, entry.name)
+	object, err := api.Do(ctx, request)
+	if problem, ok := errors.AsType[*client.Problem](err); ok {
+		switch problem.Status {
+		case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+			return nil, entryError{err}
+		}
+	}
+	return object, err
+}
+
+// read returns a request with the entry as its body.
+func (s *agentSource) read(entry sourceEntry) (client.Request, error) {
+	if entry.err != nil {
+		return client.Request{}, entry.err
+	}
+	if entry.skill {
+		files, err := catalog.ReadSkillFolder(s.root.FS(), entry.path)
+		return client.Request{Body: record{"files": files}}, err
+	}
+	data, err := s.readFile(entry.path)
+	upload := client.Upload{ContentType: "text/markdown", Data: data}
+	if strings.EqualFold(path.Ext(entry.path), ".json") {
+		upload.ContentType = "application/json"
+	}
+	return client.Request{Body: upload}, err
+}
