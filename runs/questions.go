@@ -164,6 +164,7 @@ func (e *execution) ask(ctx context.Context, q Question, announce func(), limit 
 		case <-woken:
 		case <-time.After(min(answerPoll, max(time.Until(deadline), 10*time.Millisecond))):
 		case <-ctx.Done():
+			e.withdraw(ctx, q)
 			return agent.Answer{}, context.Cause(ctx)
 		}
 		err := retry.Until(ctx, e.log, "read an answer", func(ctx context.Context) error {
@@ -179,6 +180,18 @@ func (e *execution) ask(ctx context.Context, q Question, announce func(), limit 
 			return answer, err
 		}
 	}
+}
+
+// withdraw closes a question whose tool call has ended, such as a stopped subagent's, so that the run no longer shows as waiting.
+func (e *execution) withdraw(ctx context.Context, q Question) {
+	if !errors.Is(context.Cause(ctx), context.Canceled) {
+		return // The whole run is ending.
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerPoll)
+	defer cancel()
+	encoded, _ := json.Marshal(agent.Answer{Failed: true})
+	// If this fails, only the status is wrong, until the run ends.
+	_ = e.changeQuestions(ctx, `UPDATE questions SET answer = $4 WHERE run_id = $1 AND kind = $2 AND id = $3 AND answer IS NULL`, e.id, q.Kind, q.ID, encoded)
 }
 
 // changeQuestions runs a statement, if given, behind the fence, and sets the run's status by whether a question is open.

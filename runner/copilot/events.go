@@ -1,12 +1,15 @@
 package copilot
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -24,21 +27,37 @@ type transcript struct {
 	calledModel bool
 	hasOutput   bool
 	failure     *rpc.SessionErrorData
-	openTools   map[toolKey]openTool
+	openTools   map[toolKey]*openTool
+	// permissionSlots holds the requests that only one of their event and their handler has reached.
+	permissionSlots map[sdk.PermissionRequest]chan *openTool
 	// unfinished is the message that each agent is streaming.
 	unfinished map[string]string
 }
+
+const kindMCP = "mcp"
 
 // toolKey includes the agent because a model may give two agents' calls one id.
 type toolKey struct{ agentID, toolCallID string }
 
 type openTool struct {
-	name    string
+	agentID string
+	use     agent.Message
 	started time.Time
+	// open ends with the call.
+	open         context.Context
+	close        context.CancelFunc
+	writeTargets []string
+	// idReused is set when another call has this one's id, so that an approval could be taken for either.
+	idReused bool
+
+	asked   sync.Once
+	refusal string
 }
 
 func newTranscript() transcript {
-	return transcript{openTools: map[toolKey]openTool{}, unfinished: map[string]string{}}
+	return transcript{
+		openTools: map[toolKey]*openTool{}, permissionSlots: map[sdk.PermissionRequest]chan *openTool{}, unfinished: map[string]string{},
+	}
 }
 
 // onEvent is called by the SDK for each event of the session, in order.
@@ -56,7 +75,7 @@ func (s *session) onEvent(event sdk.SessionEvent) {
 	t.update(func() {
 		t.follow(agentID, event.Data)
 		message = t.translate(agentID, event.Data)
-		if len(t.openTools)+len(t.unfinished) > maxTracked {
+		if len(t.openTools)+len(t.unfinished)+len(t.permissionSlots) > maxTracked {
 			s.runtime.kill(violation("too many open tools and messages"))
 		}
 	})
@@ -70,7 +89,9 @@ func (t *turn) emit(agentID string, message agent.Message) {
 	if message.Type != agent.TypeSubagent {
 		message.ParentToolUseID = t.session.subagents.parent(agentID)
 	}
-	if t.Emit != nil {
+	t.emitting.Lock()
+	defer t.emitting.Unlock()
+	if !t.holdBack(message) && t.Emit != nil {
 		t.Emit(message)
 	}
 }
@@ -85,6 +106,14 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 		})
 	case *rpc.SessionBackgroundTasksChangedData:
 		t.tasksChanged = true
+	case *rpc.PermissionRequestedData:
+		if request := data.PermissionRequest; t.needsApproval(request) && !valueOf(data.ResolvedByHook) {
+			tool := t.openTools[toolKey{agentID, toolCallOf(request)}]
+			if tool != nil && tool.idReused {
+				tool = nil
+			}
+			t.permissionSlot(request) <- tool
+		}
 	}
 	if agentID != "" {
 		return
@@ -154,18 +183,30 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 
 func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.Message {
 	key := toolKey{agentID, data.ToolCallID}
-	if _, open := t.openTools[key]; open {
-		return agent.Message{}
-	}
-	t.openTools[key] = openTool{name: data.ToolName, started: time.Now()}
-	kind := toolKind(data.ToolName)
-	t.hasOutput = true
-	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
 	input := json.RawMessage("{}")
 	if data.Arguments != nil {
 		input, _ = json.Marshal(data.Arguments) // It was decoded from JSON.
 	}
-	return agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input}
+	if first := t.openTools[key]; first != nil {
+		first.idReused = first.idReused || first.use.Tool != data.ToolName || !bytes.Equal(first.use.Input, input)
+		return agent.Message{}
+	}
+	kind := toolKind(data.ToolName)
+	switch {
+	case data.MCPServerName != nil:
+		kind = kindMCP
+	case t.session.isClientTool(data.ToolName):
+		kind = agent.KindClient
+	}
+	t.hasOutput = true
+	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
+	tool := &openTool{
+		agentID: agentID, started: time.Now(), writeTargets: t.session.writeTargets(data.ToolName, data.Arguments),
+		use: agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input},
+	}
+	tool.open, tool.close = context.WithCancel(t.ctx)
+	t.openTools[key] = tool
+	return tool.use
 }
 
 func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) agent.Message {
@@ -195,9 +236,10 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 
 func (t *turn) closeTool(key toolKey) agent.Message {
 	tool := t.openTools[key]
+	tool.close()
 	delete(t.openTools, key)
 	delete(t.savedTools, key.toolCallID)
-	return agent.Message{Type: agent.TypeToolResult, ToolUseID: key.toolCallID, Tool: tool.name, DurationMS: time.Since(tool.started).Milliseconds()}
+	return agent.Message{Type: agent.TypeToolResult, ToolUseID: key.toolCallID, Tool: tool.use.Tool, DurationMS: time.Since(tool.started).Milliseconds()}
 }
 
 // closeOpenTools gives a result to each tool that the runtime went idle without finishing. No callback runs any more.

@@ -31,7 +31,8 @@ func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 	if t := s.runtime.enterTurn(s.id); t != nil {
 		defer t.leave()
 		reason = refusedOutside
-		if s.writesInWorkspace(input) {
+		// The runtime asks no permission for its plan file in the home, so the tool's own arguments are checked.
+		if !slices.Contains(s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs)), "") {
 			reason = t.saveBeforeTool(input.ToolCallID)
 		}
 	}
@@ -43,23 +44,33 @@ func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 
 var patchTarget = regexp.MustCompile(`(?m)^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$`)
 
-// writesInWorkspace checks a tool's own arguments, because the runtime asks no permission for its plan file in the home.
-func (s *session) writesInWorkspace(input sdk.PreToolUseHookInput) bool {
-	args, _ := input.ToolArgs.(map[string]any)
-	var targets []string
-	switch input.ToolName {
+// writeTargets returns the paths that a call of a native file tool would write.
+func (s *session) writeTargets(tool string, input any) (targets []string) {
+	if s.isClientTool(tool) {
+		return nil
+	}
+	args, _ := input.(map[string]any)
+	switch tool {
 	case "create", "edit":
 		target, _ := args["path"].(string)
 		targets = append(targets, target)
 	case "apply_patch":
-		for _, value := range slices.AppendSeq([]any{input.ToolArgs}, maps.Values(args)) {
+		for _, value := range slices.AppendSeq([]any{input}, maps.Values(args)) {
 			patch, _ := value.(string)
 			for _, match := range patchTarget.FindAllStringSubmatch(patch, -1) {
 				targets = append(targets, strings.TrimSpace(match[1]))
 			}
 		}
 	}
-	return !slices.ContainsFunc(targets, func(target string) bool { return !inWorkspace(s.runtime.workspace(), target) })
+	return targets
+}
+
+// resolveAll returns where each path leads now, or "" for one that leaves the workspace.
+func (s *session) resolveAll(names []string) (resolved []string) {
+	for _, name := range names {
+		resolved = append(resolved, resolveInWorkspace(s.runtime.workspace(), name))
+	}
+	return resolved
 }
 
 func (s *session) onPermissionRequest(request sdk.PermissionRequest, _ sdk.PermissionInvocation) (rpc.PermissionDecision, error) {
@@ -68,10 +79,17 @@ func (s *session) onPermissionRequest(request sdk.PermissionRequest, _ sdk.Permi
 		return &rpc.PermissionDecisionReject{Feedback: new(refusedNoTurn)}, nil
 	}
 	defer t.leave()
-	toolCallID, reason := s.judge(request)
+	var tool *openTool
+	if t.needsApproval(request) {
+		tool = t.awaitToolCall(request)
+	}
+	reason := s.judge(request)
 	if reason == "" {
 		// The runtime goes on when a hook times out, so the checkpoint is confirmed here.
-		reason = t.saveBeforeTool(toolCallID)
+		reason = t.saveBeforeTool(toolCallOf(request))
+	}
+	if reason == "" && t.needsApproval(request) {
+		reason = t.seekApproval(tool)
 	}
 	if reason != "" {
 		return &rpc.PermissionDecisionReject{Feedback: &reason}, nil
@@ -79,42 +97,62 @@ func (s *session) onPermissionRequest(request sdk.PermissionRequest, _ sdk.Permi
 	return &rpc.PermissionDecisionApproveOnce{}, nil
 }
 
-// judge returns the tool call behind a request, and why it is refused, or "".
-func (s *session) judge(request sdk.PermissionRequest) (toolCallID, reason string) {
+func toolCallOf(request sdk.PermissionRequest) string {
+	switch request := request.(type) {
+	case *rpc.PermissionRequestRead:
+		return valueOf(request.ToolCallID)
+	case *rpc.PermissionRequestWrite:
+		return valueOf(request.ToolCallID)
+	case *rpc.PermissionRequestShell:
+		return valueOf(request.ToolCallID)
+	case *rpc.PermissionRequestMCP:
+		return valueOf(request.ToolCallID)
+	}
+	return ""
+}
+
+// judge returns why the session's access level refuses a request, or "".
+func (s *session) judge(request sdk.PermissionRequest) (reason string) {
 	needs, confined := agent.AccessFull, true
 	switch request := request.(type) {
 	case *rpc.PermissionRequestRead:
-		toolCallID, needs = valueOf(request.ToolCallID), agent.AccessRead
+		needs = agent.AccessRead
 		confined = path.Dir(request.Path) == largeOutputDir && path.Clean(request.Path) == request.Path ||
-			inWorkspace(s.runtime.workspace(), request.Path)
+			s.isSkillFile(request.Path) || inWorkspace(s.runtime.workspace(), request.Path)
 	case *rpc.PermissionRequestWrite:
-		toolCallID, needs = valueOf(request.ToolCallID), agent.AccessWrite
+		needs = agent.AccessWrite
 		confined = inWorkspace(s.runtime.workspace(), request.FileName)
 	case *rpc.PermissionRequestShell:
-		toolCallID = valueOf(request.ToolCallID)
+	case *rpc.PermissionRequestMCP:
+		if !s.allowsMCP(request.ServerName, request.ToolName) {
+			return refusedByAccess
+		}
+		return ""
 	default:
-		return "", refusedByAccess
+		return refusedByAccess
 	}
 	switch {
 	case !s.settings.access.Includes(needs):
-		return toolCallID, refusedByAccess
+		return refusedByAccess
 	case !confined:
-		return toolCallID, refusedOutside
+		return refusedOutside
 	}
-	return toolCallID, ""
+	return ""
 }
 
-// inWorkspace follows a path as the sandbox would, links included, and reports whether it stays in the workspace.
+func inWorkspace(hostDir, name string) bool { return resolveInWorkspace(hostDir, name) != "" }
+
+// resolveInWorkspace follows a path as the sandbox would, links included. It returns "" if the path leaves the workspace.
 // The path need not exist.
-func inWorkspace(hostDir, name string) bool {
+func resolveInWorkspace(hostDir, name string) string {
 	root, err := os.OpenRoot(hostDir)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer func() { _ = root.Close() }()
 	// The runtime may read a leading ~ as its home.
 	if strings.HasPrefix(name, "~") {
-		return false
+		return ""
 	}
 	const maxLinks = 40
 	at, links := insideWorkspace, 0
@@ -127,7 +165,7 @@ func inWorkspace(hostDir, name string) bool {
 		relative, inside := strings.CutPrefix(next, insideWorkspace+"/")
 		if !inside {
 			if next != "/" && next != insideWorkspace {
-				return false
+				return ""
 			}
 			at = next
 			continue
@@ -137,7 +175,7 @@ func inWorkspace(hostDir, name string) bool {
 		case errors.Is(err, syscall.EINVAL), errors.Is(err, syscall.ENOTDIR), errors.Is(err, fs.ErrNotExist):
 			at = next
 		case err != nil, links == maxLinks:
-			return false
+			return ""
 		default:
 			links++
 			rest = slices.Concat(strings.Split(target, "/"), rest)
@@ -146,7 +184,10 @@ func inWorkspace(hostDir, name string) bool {
 			}
 		}
 	}
-	return at != "/"
+	if at == "/" {
+		return ""
+	}
+	return at
 }
 
 func valueOf[T any](pointer *T) (value T) {

@@ -30,6 +30,11 @@ type turn struct {
 	// changed tells Run to look at progress again.
 	changed   chan struct{}
 	callbacks sync.WaitGroup
+	room      room
+
+	emitting sync.Mutex
+	// heldCalls are the tool_use messages of the caller's tools that wait for a checkpoint.
+	heldCalls []agent.Message
 
 	mu sync.Mutex
 	progress
@@ -47,6 +52,7 @@ type progress struct {
 	startedTasks bool
 	tasksChanged bool
 	toolFinished bool
+	callsHeld    bool
 	compacting   bool
 	openCalls    int
 }
@@ -87,7 +93,7 @@ func (t *turn) takeProgress() progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.progress
-	t.tasksChanged, t.toolFinished = false, false
+	t.tasksChanged, t.toolFinished, t.callsHeld = false, false, false
 	return now
 }
 
@@ -114,6 +120,8 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	t.update(func() { close(t.over) })
 	cancel(errTurnEnded)
 	t.callbacks.Wait()
+	// The next run starts from a rebuilt session, which compacts at the usual size.
+	s.unsettled = s.unsettled || t.room.raised
 	if err == nil {
 		t.closeOpenTools()
 		err = t.verdict()
@@ -127,16 +135,11 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 // drive sends the prompt and follows the turn until it has settled.
 func (t *turn) drive() error {
 	s, r := t.session, t.session.runtime
-	long := len(t.Prompt) >= longPromptBytes && s.settings.contextTokens == 0 && s.settings.wire != agent.WireGitHub
-	// The next run starts from a rebuilt session, which compacts at the usual size.
-	s.unsettled = s.unsettled || long
 	err := r.call(t.ctx, startTimeout, func(ctx context.Context) error {
-		if long {
-			if err := s.makeRoomFor(ctx, t.Prompt); err != nil {
-				return err
-			}
+		if err := t.makeRoom(ctx, t.Prompt); err != nil {
+			return err
 		}
-		_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: t.Prompt})
+		_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: t.Prompt, Attachments: attachments(t.Images)})
 		return err
 	})
 	if err != nil {
@@ -170,6 +173,9 @@ func (t *turn) drive() error {
 			settleBy = time.After(settleTimeout)
 		case now.agentIdle && now.startedTasks && now.tasksChanged:
 			t.cancelTasks(false)
+		}
+		if now.callsHeld {
+			t.announceCalls()
 		}
 		if now.toolFinished && t.Save != nil {
 			// If this fails, the next checkpoint carries the same lines.

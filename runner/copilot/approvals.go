@@ -1,0 +1,85 @@
+package copilot
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"tollgate/agent"
+)
+
+// What the model is told when a tool that needs approval does not run.
+const (
+	deniedWithoutFeedback = "The user denied this tool call, so it was not run. Do not repeat it."
+	refusedUnclearCall    = "The call has no id of its own, so it cannot be approved. Make it again, by itself."
+	refusedPathChanged    = "A path came to lead elsewhere while the call waited for approval, so the tool was not run."
+)
+
+// permissionSlot passes a request's tool call from the event stream to the request's handler. The SDK gives both the same
+// value; only the stream knows the agent, and only it can tell that the call's tool_use has gone out.
+// The caller holds the turn's lock.
+func (t *turn) permissionSlot(request sdk.PermissionRequest) chan *openTool {
+	slot, otherSideCame := t.permissionSlots[request]
+	if otherSideCame {
+		delete(t.permissionSlots, request)
+		return slot
+	}
+	slot = make(chan *openTool, 1)
+	t.permissionSlots[request] = slot
+	return slot
+}
+
+// awaitToolCall returns the announced call that a request is for, or nil if there is not exactly one.
+func (t *turn) awaitToolCall(request sdk.PermissionRequest) *openTool {
+	var slot chan *openTool
+	t.update(func() { slot = t.permissionSlot(request) })
+	select {
+	case tool := <-slot:
+		return tool
+	case <-t.ctx.Done():
+		return nil
+	}
+}
+
+// needsApproval is true of writes, shell commands and MCP calls in a run that asks.
+func (t *turn) needsApproval(request sdk.PermissionRequest) bool {
+	_, isRead := request.(*rpc.PermissionRequestRead)
+	return t.Approve != nil && request != nil && !isRead
+}
+
+// seekApproval returns why a call must not run, or "". A call is asked about once, however many permissions it needs.
+func (t *turn) seekApproval(tool *openTool) (refusal string) {
+	if tool == nil {
+		return refusedUnclearCall
+	}
+	tool.asked.Do(func() {
+		ctx, cancel := context.WithCancel(t.ctx)
+		defer cancel()
+		defer context.AfterFunc(tool.open, cancel)()
+		tool.refusal = t.askCaller(ctx, tool)
+	})
+	return tool.refusal
+}
+
+func (t *turn) askCaller(ctx context.Context, tool *openTool) (refusal string) {
+	before := t.session.resolveAll(tool.writeTargets)
+	answer, err := t.Approve(ctx, agent.Message{
+		ToolUseID: tool.use.ToolUseID, Tool: tool.use.Tool, Kind: tool.use.Kind, Input: tool.use.Input,
+		ParentToolUseID: t.session.subagents.parent(tool.agentID),
+	})
+	switch {
+	case err != nil:
+		return refusedNoTurn
+	case answer.Failed && strings.TrimSpace(answer.Text) == "":
+		return deniedWithoutFeedback
+	case answer.Failed:
+		_ = t.makeRoom(ctx, answer.Text) // The denial stands either way.
+		return answer.Text
+	case !slices.Equal(before, t.session.resolveAll(tool.writeTargets)):
+		return refusedPathChanged
+	}
+	return ""
+}

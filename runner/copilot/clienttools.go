@@ -1,0 +1,107 @@
+package copilot
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	sdk "github.com/github/copilot-sdk/go"
+
+	"tollgate/agent"
+)
+
+// addClientTools offers the caller's tools to the session and to each of its custom agents.
+func (s *session) addClientTools(config *sdk.SessionConfig) {
+	for _, tool := range s.spec.ClientTools {
+		var schema map[string]any
+		if json.Unmarshal(tool.Parameters, &schema) != nil || len(schema) == 0 {
+			schema = map[string]any{"type": "object", "properties": map[string]any{}}
+		}
+		config.Tools = append(config.Tools, sdk.Tool{
+			Name: tool.Name, Description: cmp.Or(tool.Description, tool.Name), Parameters: schema, Handler: s.onClientTool,
+			OverridesBuiltInTool: true, SkipPermission: true, Defer: sdk.ToolDeferNever,
+		})
+		// The bare name would also let in a native tool of that name.
+		config.AvailableTools = append(config.AvailableTools, "custom:"+tool.Name)
+		for i := range config.CustomAgents {
+			if custom := &config.CustomAgents[i]; custom.Tools != nil {
+				custom.Tools = append(slices.Clip(custom.Tools), tool.Name)
+			}
+		}
+	}
+}
+
+func (s *session) isClientTool(name string) bool {
+	return slices.ContainsFunc(s.spec.ClientTools, func(tool agent.ClientTool) bool { return tool.Name == name })
+}
+
+// holdBack keeps a call from the caller, who acts on seeing it, until the conversation that asks for it is stored.
+// Otherwise a crash could make the model ask again. It is called with t.emitting held.
+func (t *turn) holdBack(message agent.Message) (held bool) {
+	switch {
+	case message.Type == agent.TypeToolUse && message.Kind == agent.KindClient:
+		t.heldCalls = append(t.heldCalls, message)
+		t.update(func() { t.callsHeld = true })
+		return true
+	case message.Type == agent.TypeToolResult:
+		t.releaseCalls(func(call agent.Message) bool { return call.ToolUseID == message.ToolUseID })
+	}
+	return false
+}
+
+func (t *turn) releaseCalls(due func(agent.Message) bool) {
+	for _, call := range t.heldCalls {
+		if due(call) && t.Emit != nil {
+			t.Emit(call)
+		}
+	}
+	t.heldCalls = slices.DeleteFunc(t.heldCalls, due)
+}
+
+// announceCalls stores the conversation and emits the calls that waited for that.
+func (t *turn) announceCalls() {
+	t.emitting.Lock()
+	covered := map[string]bool{}
+	for _, call := range t.heldCalls {
+		covered[call.ToolUseID] = true
+	}
+	t.emitting.Unlock()
+	// If this fails, so does the call's own save, which refuses it.
+	if _ = t.saveBeforeTool(""); t.ctx.Err() == nil {
+		t.emitting.Lock()
+		defer t.emitting.Unlock()
+		t.releaseCalls(func(call agent.Message) bool { return covered[call.ToolUseID] })
+	}
+}
+
+// onClientTool is called by the SDK on a goroutine of its own, so waiting here holds up nothing else.
+func (s *session) onClientTool(call sdk.ToolInvocation) (sdk.ToolResult, error) {
+	answer := agent.Answer{Text: refusedNoTurn, Failed: true}
+	if t := s.runtime.enterTurn(s.id); t != nil {
+		defer t.leave()
+		answer = t.askForResult(call.TraceContext, call.ToolCallID)
+	}
+	if answer.Failed {
+		text := cmp.Or(answer.Text, "The tool failed.")
+		return sdk.ToolResult{ResultType: "failure", TextResultForLLM: text, Error: text}, nil
+	}
+	return sdk.ToolResult{ResultType: "success", TextResultForLLM: answer.Text}, nil
+}
+
+// askForResult waits for the caller until the turn or the call ends.
+func (t *turn) askForResult(call context.Context, toolCallID string) agent.Answer {
+	if refusal := t.saveBeforeTool(toolCallID); refusal != "" {
+		return agent.Answer{Text: refusal, Failed: true}
+	}
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	defer context.AfterFunc(call, cancel)()
+	answer, err := t.CallTool(ctx, toolCallID)
+	if err != nil {
+		return agent.Answer{Text: "The run ended before the caller sent a result. The tool may or may not have run.", Failed: true}
+	}
+	// If this fails, the runtime shortens the conversation to the context that it assumes.
+	_ = t.makeRoom(ctx, answer.Text)
+	return answer
+}
