@@ -335,6 +335,8 @@ paths:
       tags: [Agents]
       operationId: getAgent
       summary: Get an agent
+      parameters:
+        - {name: session_id, in: query, description: "Look in this session's workspace too.", schema: {type: string}}
       responses:
         "200":
           description: The agent.

@@ -50,7 +50,10 @@ func (s *Server) listSkills(w http.ResponseWriter, r *http.Request, caller tenan
 }
 
 func (s *Server) getAgent(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	reviewed, err := s.Runs.ReviewAgent(r.Context(), caller, r.PathValue("name"))
+	if _, err := httpio.Query(r, "session_id"); err != nil {
+		return err
+	}
+	reviewed, err := s.Runs.ReviewAgent(r.Context(), caller, r.URL.Query().Get("session_id"), r.PathValue("name"))
 	return httpio.JSON(w, http.StatusOK, reviewed, err)
 }
 

@@ -73,6 +73,9 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, caller tenants.
 }
 
 func (s *Server) deleteFile(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	if _, err := httpio.Query(r); err != nil {
+		return err
+	}
 	return s.editWorkspace(w, r, caller, func(root *os.Root, _ io.Reader) error { return workspace.Remove(root, r.PathValue("*")) })
 }
 

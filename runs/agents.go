@@ -29,22 +29,31 @@ func (e *execution) chooseAgents(ctx context.Context) error {
 	return err
 }
 
-// CatalogView returns the caller's agents and skills, with those in a session's workspace if one is named.
-func (s *Service) CatalogView(ctx context.Context, caller tenants.Caller, sessionID string) (catalog.View, error) {
+// workspaceCatalog returns the agents and skills in a session's workspace, or none if no session is named.
+func (s *Service) workspaceCatalog(ctx context.Context, caller tenants.Caller, sessionID string) (catalog.Set, error) {
 	sess, err := s.findSession(ctx, caller, Request{SessionID: sessionID})
 	if err != nil {
-		return catalog.View{}, err
+		return catalog.Set{}, err
 	}
-	inWorkspace, err := sess.workspace.catalog()
+	return sess.workspace.catalog()
+}
+
+// CatalogView returns the caller's agents and skills, with those in a session's workspace if one is named.
+func (s *Service) CatalogView(ctx context.Context, caller tenants.Caller, sessionID string) (catalog.View, error) {
+	inWorkspace, err := s.workspaceCatalog(ctx, caller, sessionID)
 	if err != nil {
 		return catalog.View{}, err
 	}
 	return s.Catalog.View(ctx, caller.Tenant.ID, inWorkspace)
 }
 
-// ReviewAgent returns an agent with the warnings that the caller's runs of it would meet.
-func (s *Service) ReviewAgent(ctx context.Context, caller tenants.Caller, name string) (catalog.Agent, error) {
-	return s.Catalog.Review(ctx, catalog.Query{Tenant: caller.Tenant, Agent: name, ListModels: func(ctx context.Context) []string {
+// ReviewAgent returns an agent of CatalogView with the warnings that the caller's runs of it would meet.
+func (s *Service) ReviewAgent(ctx context.Context, caller tenants.Caller, sessionID, name string) (catalog.Agent, error) {
+	inWorkspace, err := s.workspaceCatalog(ctx, caller, sessionID)
+	if err != nil {
+		return catalog.Agent{}, err
+	}
+	return s.Catalog.Review(ctx, catalog.Query{Tenant: caller.Tenant, Agent: name, Workspace: inWorkspace, ListModels: func(ctx context.Context) []string {
 		c, err := s.credentialFor(ctx, caller.Tenant, "")
 		if err != nil {
 			return nil

@@ -36,6 +36,9 @@ func CleanPath(name string) (string, error) {
 
 // WriteFile creates or replaces a file, with the folders above it. A replaced file keeps its mode.
 func WriteFile(root *os.Root, name string, content io.Reader) error {
+	if strings.HasSuffix(name, "/") {
+		return fault.New(fault.Invalid, "invalid_path", "path %.200q names a folder, not a file", name)
+	}
 	name, err := CleanPath(name)
 	if err != nil {
 		return err
@@ -66,8 +69,9 @@ func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 		return err
 	}
 	place := func(name string) (string, error) {
-		name, err := CleanPath(name)
-		parts := strings.Split(name, "/")
+		_, err := CleanPath(name)
+		// As in GNU tar, a leading "./" counts as a part.
+		parts := strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 		return path.Join(folder, path.Join(parts[min(strip, len(parts)):]...)), err
 	}
 	var size, count int64
@@ -79,8 +83,11 @@ func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 		if header.Typeflag == tar.TypeXGlobalHeader || strings.HasPrefix(path.Base(header.Name), "._") {
 			return nil
 		}
-		if header.Name, err = place(header.Name); err != nil || header.Name == folder {
+		written := header.Name
+		if header.Name, err = place(written); err != nil || header.Name == folder && header.Typeflag == tar.TypeDir {
 			return err
+		} else if header.Name == folder {
+			return fault.Field("strip_components", "would drop the file %.200q", written)
 		}
 		if header.Typeflag == tar.TypeLink {
 			if header.Linkname, err = place(header.Linkname); err != nil {
@@ -99,19 +106,20 @@ func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 // writeEntry replaces what is at the entry's path and never writes through it, so a symlink there is not followed.
 func writeEntry(root *os.Root, header *tar.Header, content io.Reader) error {
 	mode := fs.FileMode(header.Mode).Perm()
-	if header.Typeflag == tar.TypeDir {
-		return root.MkdirAll(header.Name, mode|0o700)
-	}
 	if earlier, err := root.Lstat(header.Name); err != nil {
 		if err := root.MkdirAll(path.Dir(header.Name), 0o755); err != nil {
 			return err
 		}
+	} else if earlier.IsDir() && header.Typeflag == tar.TypeDir {
+		return nil
 	} else if earlier.IsDir() {
 		return &fs.PathError{Err: syscall.EISDIR}
 	} else if err := root.Remove(header.Name); err != nil {
 		return err
 	}
 	switch header.Typeflag {
+	case tar.TypeDir:
+		return root.Mkdir(header.Name, mode|0o700)
 	case tar.TypeSymlink:
 		return root.Symlink(header.Linkname, header.Name)
 	case tar.TypeLink:

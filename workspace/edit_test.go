@@ -61,3 +61,20 @@ func TestNoArchiveLeadsOutsideTheWorkspace(t *testing.T) {
 		}
 	}
 }
+
+func TestArchivesUnpackAsTarWouldUnpackThem(t *testing.T) {
+	dir := t.TempDir()
+	root, _ := os.OpenRoot(dir)
+	defer root.Close()
+	_, _ = root.Mkdir("src", 0o755), root.Symlink("src", "lib")
+	archive := archiveOf(tar.Header{Name: "./lib/", Typeflag: tar.TypeDir}, tar.Header{Name: "./lib/a", Size: 1})
+	if err := Extract(root, "", 1, bytes.NewReader(append(archive, make([]byte, 512)...))); err != nil {
+		t.Fatal(err)
+	}
+	if found, _ := filepath.Glob(dir + "/*/a"); len(found) != 1 || found[0] != dir+"/lib/a" {
+		t.Errorf("the file is at %q, want only lib/a", found)
+	}
+	if err := Extract(root, "", 3, bytes.NewReader(archive)); !fault.Is(err, fault.Invalid) {
+		t.Errorf("stripping a file away gave %v", err)
+	}
+}

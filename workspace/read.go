@@ -87,9 +87,11 @@ func eachEntry(in io.Reader, visit func(*tar.Header, io.Reader) error) error {
 	for archive := tar.NewReader(bounded); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			// The checksum is verified only at the end of the stream.
-			_, err := io.Copy(io.Discard, bounded)
-			return err
+			// The checksum is verified only at the end of the stream. The padding that BSD tar adds after it is no gzip header.
+			if _, err := io.Copy(io.Discard, bounded); !errors.Is(err, gzip.ErrHeader) {
+				return err
+			}
+			return nil
 		} else if err != nil {
 			return err
 		}
