@@ -11,8 +11,18 @@ import (
 	"tollgate/agent"
 )
 
+// maxResultBytes is the longest result that a caller may send.
+const maxResultBytes = 1 << 20
+
 // addClientTools offers the caller's tools to the session and to each of its custom agents.
 func (s *session) addClientTools(config *sdk.SessionConfig) {
+	if s.settings.access == agent.AccessNone {
+		// No tool could read a result that was put in a file.
+		config.LargeOutput = &sdk.LargeToolOutputConfig{Enabled: new(false)}
+	} else if len(s.spec.ClientTools) > 0 {
+		// The runtime has one threshold for all tools, past which it shows the model a file's name instead.
+		config.LargeOutput.MaxSizeBytes = new(int64(maxResultBytes + 1))
+	}
 	for _, tool := range s.spec.ClientTools {
 		var schema map[string]any
 		if json.Unmarshal(tool.Parameters, &schema) != nil || len(schema) == 0 {
