@@ -8,9 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"tollgate/agent"
 	"tollgate/internal/datadir"
+	"tollgate/internal/sandbox"
 	"tollgate/relay"
+	"tollgate/workspace"
 )
 
 type storageSettings struct {
@@ -49,7 +53,43 @@ func (s providerSettings) provider() (relay.Provider, error) {
 	return provider, nil
 }
 
+// byteSize is a setting such as 512MiB or 2GB.
+type byteSize int64
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size > 1<<50 {
+		return fmt.Errorf("%q is not a size such as 512MiB or 2GiB", text)
+	}
+	*b = byteSize(size)
+	return nil
+}
+
+type sandboxSettings struct {
+	SandboxMemory    byteSize `env:"GATEWAY_SANDBOX_MEMORY" default:"2GiB" help:"Memory of one session's sandbox."`
+	SandboxProcesses int64    `env:"GATEWAY_SANDBOX_PROCESSES" default:"256" help:"Processes and threads in one session's sandbox."`
+	SandboxDisk      byteSize `env:"GATEWAY_SANDBOX_DISK" default:"1GiB" help:"Size of a live workspace, and of its sandbox's home."`
+}
+
+// limits refuses values that leave the runtime itself no room, or a workspace that could not be saved.
+func (s sandboxSettings) limits() (sandbox.Limits, error) {
+	var problems []error
+	if s.SandboxMemory < 256<<20 {
+		problems = append(problems, errors.New("GATEWAY_SANDBOX_MEMORY must be at least 256MiB"))
+	}
+	if s.SandboxProcesses < 64 || s.SandboxProcesses > 1<<20 {
+		problems = append(problems, errors.New("GATEWAY_SANDBOX_PROCESSES must be from 64 to 1048576"))
+	}
+	if s.SandboxDisk < 16<<20 || s.SandboxDisk > workspace.MaxBytes {
+		problems = append(problems, fmt.Errorf("GATEWAY_SANDBOX_DISK must be from 16MiB to %s", humanize.IBytes(workspace.MaxBytes)))
+	}
+	return sandbox.Limits{
+		Memory: int64(s.SandboxMemory), Processes: s.SandboxProcesses, Disk: int64(s.SandboxDisk), Entries: workspace.MaxFiles,
+	}, errors.Join(problems...)
+}
+
 type serverSettings struct {
+	sandboxSettings
 	storageSettings
 	cacheSettings
 	Listen        string     `env:"GATEWAY_LISTEN" default:"127.0.0.1:8080" help:"Address of the API."`

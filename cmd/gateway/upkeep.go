@@ -25,10 +25,16 @@ type doctorCommand struct {
 	storageSettings
 	cacheSettings
 	providerSettings
+	sandboxSettings
 }
 
 func (c *doctorCommand) Run(ctx context.Context, term terminal) error {
+	limits, err := c.limits()
+	if err != nil {
+		return err
+	}
 	options := doctor.Options{
+		Limits:   limits,
 		CacheDir: c.CacheDir, DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, ProviderType: c.ProviderType, ProviderURL: c.ProviderURL, Model: c.Model,
 	}
 	if !doctor.Run(ctx, options, term.out) {

@@ -19,6 +19,7 @@ import (
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/datadir"
 	"tollgate/internal/metrics"
+	"tollgate/internal/sandbox"
 	"tollgate/relay"
 	"tollgate/runner/copilot"
 	"tollgate/runs"
@@ -52,6 +53,10 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	if err != nil {
 		return err
 	}
+	limits, err := s.limits()
+	if err != nil {
+		return err
+	}
 	install, err := copilotcli.LocateIn(s.CacheDir)
 	if err != nil {
 		return err
@@ -71,9 +76,13 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return fmt.Errorf("the data or scratch folder: %w", err)
 	}
 	g.onClose(replica.Close)
+	cgroups := sandbox.OpenCgroups()
+	if why := errors.Join(cgroups.NoMemory, cgroups.NoProcesses); why != nil {
+		log.Info("sandboxes lack a cgroup, so prlimit and a watch stand in for it", "reason", why)
+	}
 	// The pool comes first so that its spares warm up while Postgres starts.
 	g.pool, err = copilot.New(context.WithoutCancel(ctx), copilot.Config{
-		PackageDir: install.PackageDir, ScratchDir: replica.Scratch,
+		PackageDir: install.PackageDir, ScratchDir: replica.Scratch, Limits: limits, Cgroups: cgroups,
 		Spares: s.Spares, MaxRuntimes: s.MaxRuntimes, IdleTimeout: s.IdleTimeout, Metrics: instruments, Logger: log,
 	})
 	if err != nil {

@@ -2,11 +2,14 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"strings"
 	"time"
+
+	"tollgate/internal/sandbox"
 )
 
 // checkTimeout bounds each check, so that a host that drops packets does not hang the report.
@@ -23,6 +26,7 @@ type Options struct {
 	ProviderType string
 	ProviderURL  string
 	Model        string
+	Limits       sandbox.Limits
 }
 
 type verdict string
@@ -51,9 +55,13 @@ func Run(ctx context.Context, options Options, out io.Writer) (ok bool) {
 		{"data folder", checkDataDir},
 		{"Postgres", checkPostgres},
 		{"bubblewrap", checkSandbox},
+		{"memory", checkMemoryLimit},
+		{"processes", checkProcessLimit},
+		{"disk", checkDiskLimit},
 		{"provider", checkProvider},
 		{"model", checkModel},
 	}
+	options.Limits = cmp.Or(options.Limits, sandbox.DefaultLimits)
 	failed := 0
 	for _, check := range checks {
 		checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)

@@ -48,7 +48,8 @@ func wantReport(t *testing.T, options doctor.Options, wantOK bool, patterns ...s
 
 func TestReadyMachinePassesAndIsLeftUnchanged(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	wantReport(t, doctor.Options{DataDir: dir}, true, "ok +Copilot CLI", "ok +Postgres +a private cluster", "ok +bubblewrap", "note +provider")
+	wantReport(t, doctor.Options{DataDir: dir}, true, "ok +Copilot CLI", "ok +Postgres +a private cluster", "ok +bubblewrap",
+		`(ok|note) +memory +2.0 GiB .*hard`, "ok +processes +256 .*hard", "note +disk +1.0 GiB .*watched", "note +provider")
 	if _, err := os.Stat(dir); err == nil {
 		t.Error("the data folder was created")
 	}
@@ -60,7 +61,7 @@ func TestEverythingMissingIsNamedInOneReport(t *testing.T) {
 	t.Setenv("PATH", "")
 	wantReport(t, doctor.Options{CacheDir: t.TempDir(), DataDir: file, DatabaseURL: "postgres://me:" + secret + "@%zz", ProviderURL: secret}, false,
 		"FAIL +npm", "FAIL +Copilot CLI.*gateway setup", "FAIL +data folder.*not a directory", "FAIL +Postgres.*cannot be parsed",
-		"FAIL +bubblewrap", "FAIL +provider", "FAIL +model", "7 of 7 checks failed")
+		"FAIL +bubblewrap", "FAIL +provider", "FAIL +model", "7 of 10 checks failed")
 }
 
 func TestCLIThatTheAgentCannotRun(t *testing.T) {

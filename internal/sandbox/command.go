@@ -13,11 +13,8 @@ import (
 	"time"
 )
 
-// Limits of one sandbox.
+// The limits of one sandbox that are not settings.
 const (
-	maxDataBytes   = 2 << 30 // private memory of each process
-	maxFileBytes   = 1 << 30
-	maxTasks       = 256 // processes and threads together
 	maxDescriptors = 4096
 	tmpBytes       = 256 << 20
 	shmBytes       = 64 << 20
@@ -38,6 +35,9 @@ type Spec struct {
 	Mounts []Mount
 	// ListenerEnv, if not empty, asks for Process.Listener, and names the variables that are set to its http:// URL.
 	ListenerEnv []string
+	Limits      Limits
+	// Cgroups, if not nil, makes the limits on memory and processes hard where the host allows it.
+	Cgroups *Cgroups
 	// Unconfined runs Args on the host, without Mounts or limits. It is for a program that runs no tenant code.
 	Unconfined bool
 }
@@ -58,13 +58,15 @@ func identityFiles() map[string]string {
 }
 
 // confine makes cmd run spec under bubblewrap, by way of the first program if there is one.
-// The caller closes cmd's ExtraFiles.
-func confine(cmd *exec.Cmd, spec Spec, first []string) error {
+// Bubblewrap reads the gate to its end before it starts any process. The caller closes cmd's ExtraFiles.
+func confine(cmd *exec.Cmd, spec Spec, first []string, gate *os.File) error {
+	gateNumber := strconv.Itoa(3 + len(cmd.ExtraFiles))
+	cmd.ExtraFiles = append(cmd.ExtraFiles, gate)
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
 		return errors.New("bubblewrap is not installed: install the bubblewrap package, so that bwrap is on PATH")
 	}
-	args := []string{bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent",
+	args := []string{bwrap, "--args", gateNumber, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent",
 		"--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"}
 	for _, path := range systemPaths {
 		if target, err := os.Readlink(path); err == nil {
@@ -94,8 +96,8 @@ func confine(cmd *exec.Cmd, spec Spec, first []string) error {
 	args = append(args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", spec.Dir, "--")
 	args = append(append(args, first...),
 		// Set inside the user namespace, the task limit counts this sandbox alone.
-		"/usr/bin/prlimit", "--core=0", "--data="+strconv.Itoa(maxDataBytes), "--fsize="+strconv.Itoa(maxFileBytes),
-		"--nproc="+strconv.Itoa(maxTasks), "--nofile="+strconv.FormatUint(descriptorLimit(), 10), "--")
+		"/usr/bin/prlimit", "--core=0", fmt.Sprint("--data=", spec.Limits.Memory), fmt.Sprint("--fsize=", spec.Limits.Disk),
+		fmt.Sprint("--nproc=", spec.Limits.Processes), "--nofile="+strconv.FormatUint(descriptorLimit(), 10), "--")
 	cmd.Path, cmd.Args, cmd.Dir = bwrap, append(args, spec.Args...), "/"
 	return nil
 }

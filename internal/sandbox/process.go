@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,10 +30,17 @@ type Process struct {
 	stderr  lastBytes
 	done    chan struct{}
 	err     error
+
+	limits atomic.Pointer[Limits]
+	mounts []Mount
+	cgroup cgroup
+	// programOnHost is the host's id of the program, once it has been looked up.
+	programOnHost atomic.Int64
 }
 
 // Start runs spec. The program dies with this process, however that ends.
 func Start(spec Spec) (*Process, error) {
+	spec.Limits = spec.Limits.orDefault()
 	if spec.Unconfined {
 		return startUnconfined(spec)
 	}
@@ -46,10 +54,7 @@ func Start(spec Spec) (*Process, error) {
 		}
 		defer closeAll(channel)
 	}
-	var p *Process
-	if err = confine(cmd, spec, first); err == nil {
-		p, err = start(cmd)
-	}
+	p, err := startConfined(cmd, spec, first)
 	// With our copy of its end closed, the channel ends if the sandbox does.
 	closeAll(cmd.ExtraFiles...)
 	if err != nil || channel == nil {
@@ -58,6 +63,28 @@ func Start(spec Spec) (*Process, error) {
 	if p.Listener, err = receiveListener(channel); err != nil {
 		p.Kill()
 		return nil, p.cannotStart(err)
+	}
+	return p, nil
+}
+
+// startConfined holds bubblewrap back until it is in its cgroup, so that every process of the sandbox is born there.
+func startConfined(cmd *exec.Cmd, spec Spec, first []string) (*Process, error) {
+	gate, hold, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(hold)
+	if err := confine(cmd, spec, first, gate); err != nil {
+		return nil, err
+	}
+	p, err := start(cmd, spec.Limits)
+	if err != nil {
+		return nil, err
+	}
+	p.mounts = spec.Mounts
+	if p.cgroup, err = spec.Cgroups.enter(p.PID(), spec.Limits); err != nil {
+		p.Kill()
+		return nil, fmt.Errorf("put the sandbox in a cgroup: %w", err)
 	}
 	return p, nil
 }
@@ -71,7 +98,7 @@ func startUnconfined(spec Spec) (p *Process, err error) {
 		}
 		address = listener.Addr().String()
 	}
-	p, err = start(&exec.Cmd{Path: spec.Args[0], Args: spec.Args, Dir: spec.Dir, Env: spec.withListenerURL(address)})
+	p, err = start(&exec.Cmd{Path: spec.Args[0], Args: spec.Args, Dir: spec.Dir, Env: spec.withListenerURL(address)}, spec.Limits)
 	if err == nil {
 		p.Listener = listener
 	} else if listener != nil {
@@ -80,7 +107,7 @@ func startUnconfined(spec Spec) (p *Process, err error) {
 	return p, err
 }
 
-func start(cmd *exec.Cmd) (*Process, error) {
+func start(cmd *exec.Cmd, limits Limits) (*Process, error) {
 	cmd.SysProcAttr = unprivileged()
 	theirStdin, stdin, err := os.Pipe()
 	if err != nil {
@@ -95,6 +122,7 @@ func start(cmd *exec.Cmd) (*Process, error) {
 	defer closeAll(theirStdout)
 
 	p := &Process{Stdin: stdin, Stdout: stdout, pipes: []*os.File{stdin, stdout}, done: make(chan struct{})}
+	p.limits.Store(&limits)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirStdin, theirStdout, &p.stderr, 2*time.Second
 	started := make(chan error)
 	go func() {
@@ -134,6 +162,7 @@ func (p *Process) Kill() {
 	}
 	_ = p.process.Kill()
 	<-p.done
+	p.cgroup.remove()
 	closeAll(p.pipes...)
 	if p.Listener != nil {
 		_ = p.Listener.Close()

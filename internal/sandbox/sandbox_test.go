@@ -43,7 +43,7 @@ func TestConfinement(t *testing.T) {
 		`for d in / /dev /usr /etc /proc/sys/kernel /tmp; do test -w $d && echo $d; done | xargs`: "/tmp",
 		`tail -n +3 /proc/net/dev | awk '{print $1}' | xargs`:                                     "lo:",
 		`df -B1 --output=size /tmp`:                           fmt.Sprint(tmpBytes),
-		`prlimit --noheadings -o HARD --data --nproc | xargs`: fmt.Sprint(maxDataBytes, maxTasks),
+		`prlimit --noheadings -o HARD --data --nproc | xargs`: fmt.Sprint(DefaultLimits.Memory, DefaultLimits.Processes),
 	} {
 		output, _ := io.ReadAll(shell(t, script).Stdout)
 		lines := strings.Split(strings.TrimSpace(string(output)), "\n")

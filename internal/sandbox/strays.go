@@ -38,15 +38,22 @@ func (p *Process) KillStrays() error {
 // killFromInside ends the sandbox's init, so that bubblewrap reaps it and exits once the namespace is empty.
 // Killing bubblewrap first would leave a zombie wherever the host's process 1 reaps no orphans.
 func (p *Process) killFromInside() {
-	for _, pid := range descendants(p.PID()) {
-		if innerPID(pid) == 1 && syscall.Kill(pid, syscall.SIGKILL) == nil {
-			select {
-			case <-p.done:
-			case <-time.After(2 * time.Second):
-			}
-			return
+	if pid := p.hostPID(1); pid != 0 && syscall.Kill(pid, syscall.SIGKILL) == nil {
+		select {
+		case <-p.done:
+		case <-time.After(2 * time.Second):
 		}
 	}
+}
+
+// hostPID is the host's id of a process in the sandbox, or 0 if there is none.
+func (p *Process) hostPID(inner int) int {
+	for _, pid := range descendants(p.PID()) {
+		if innerPID(pid) == inner {
+			return pid
+		}
+	}
+	return 0
 }
 
 // descendants lists the living processes below ancestor, parents first.

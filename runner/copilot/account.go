@@ -109,10 +109,10 @@ func (a *account) err() error {
 	return nil
 }
 
-// serveAccounts answers the requests that the runtime makes directly, and not over stdio, until it ends.
-func (r *runtime) serveAccounts() {
+// serveListener answers the requests that the sandbox makes directly, and not over stdio, until the runtime ends.
+func (r *runtime) serveListener() {
 	server := &http.Server{
-		Handler:     http.HandlerFunc(r.forwardToAccount),
+		Handler:     http.HandlerFunc(r.route),
 		ReadTimeout: accountTimeout, WriteTimeout: accountTimeout, MaxHeaderBytes: 16 << 10,
 	}
 	r.workers.Go(func() { _ = server.Serve(netutil.LimitListener(r.process.Listener, maxAccountConnections)) })

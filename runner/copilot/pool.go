@@ -31,8 +31,12 @@ type Config struct {
 	MaxRuntimes int
 	// IdleTimeout is how long an unused session stays warm. The default is 5 minutes.
 	IdleTimeout time.Duration
-	Metrics     *metrics.Metrics
-	Logger      *slog.Logger
+	// Limits bound each session's own sandbox. A shared runtime gets no less than the defaults.
+	Limits sandbox.Limits
+	// Cgroups may be nil, which leaves memory and processes to prlimit and the watch.
+	Cgroups *sandbox.Cgroups
+	Metrics *metrics.Metrics
+	Logger  *slog.Logger
 }
 
 // Pool keeps Copilot runtimes warm and lends out their sessions.
@@ -140,6 +144,7 @@ func (p *Pool) Open(ctx context.Context, spec runner.Spec) (runner.Session, erro
 	if spec.Placed != nil {
 		spec.Placed()
 	}
+	s.confine(ctx, spec)
 	if !warm {
 		if err := s.build(ctx, spec); err != nil {
 			s.giveBack(nil)

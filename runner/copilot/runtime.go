@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,12 +12,14 @@ import (
 	goruntime "runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
+	"tollgate/internal/egress"
 	"tollgate/internal/sandbox"
 )
 
@@ -66,6 +69,10 @@ type runtime struct {
 	turns sync.Map
 	// accounts maps the placeholder tokens of its sessions to their *account.
 	accounts sync.Map
+	// proxy is the network of the run that last held it. A spare or shared runtime has none.
+	proxy atomic.Pointer[egress.Proxy]
+	// unconfine is set only on a dedicated runtime, by the run that holds it.
+	unconfine func()
 
 	placement
 }
@@ -81,9 +88,11 @@ func (r *runtime) workingDirectory() string {
 	return r.workspace()
 }
 
-func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
+func (r *runtime) sandboxSpec(config Config) sandbox.Spec {
 	spec := sandbox.Spec{Dir: r.workingDirectory(), Unconfined: !r.sandboxed, ListenerEnv: []string{"COPILOT_DEBUG_GITHUB_API_URL"}}
-	home := r.home()
+	// A spare may become a shared runtime, which needs this much room for its sessions. A dedicated one is tightened.
+	spec.Limits, spec.Cgroups = config.Limits.AtLeastDefault(), config.Cgroups
+	packageDir, home := config.PackageDir, r.home()
 	if r.sandboxed {
 		spec.Mounts = []sandbox.Mount{
 			{Host: packageDir, Inside: insidePackage},
@@ -97,7 +106,10 @@ func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
 		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home, "COPILOT_HOME=" + filepath.Join(home, stateFolder),
 		"COPILOT_AUTO_UPDATE=false", "COPILOT_DISABLE_KEYTAR=1",
 	}
-	if !r.sandboxed {
+	if r.sandboxed {
+		// A spare's tenant is not known yet, so every sandbox is told of the proxy, which decides for each run.
+		spec.ListenerEnv, spec.Env = append(spec.ListenerEnv, egress.Variables...), append(spec.Env, egress.Environment...)
+	} else {
 		// Only this keeps it off the host's network. A sandbox has none, and offline a runtime skips GitHub's team customizations.
 		spec.Env = append(spec.Env, "COPILOT_OFFLINE=true")
 	}
@@ -105,7 +117,7 @@ func (r *runtime) sandboxSpec(packageDir string) sandbox.Spec {
 }
 
 // start launches the process in fresh folders and connects the SDK.
-func (r *runtime) start(packageDir string) error {
+func (r *runtime) start(config Config) error {
 	for _, dir := range []string{r.home(), r.workspace()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
@@ -119,17 +131,17 @@ func (r *runtime) start(packageDir string) error {
 	}
 	r.link.token = rand.Text()
 	var err error
-	if r.process, err = sandbox.Start(r.sandboxSpec(packageDir)); err != nil {
+	if r.process, err = sandbox.Start(r.sandboxSpec(config)); err != nil {
 		return err
 	}
-	r.workers.Go(r.serveAccounts)
+	r.workers.Go(r.serveListener)
 	if r.link.listener, err = new(net.ListenConfig).Listen(r.alive, "tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}
 	r.workers.Go(func() { r.link.serve(r.alive, r.process.Stdin, r.process.Stdout, r.linkFailed) })
 	r.workers.Go(func() {
 		<-r.process.Done()
-		r.kill(errExited)
+		r.kill(r.exitCause())
 	})
 	r.client = sdk.NewClient(&sdk.ClientOptions{
 		Connection:     sdk.URIConnection{URL: r.link.listener.Addr().String(), ConnectionToken: r.link.token},
@@ -144,9 +156,12 @@ func (r *runtime) start(packageDir string) error {
 	return nil
 }
 
+// exitCause names the limit that ended the process, if one did.
+func (r *runtime) exitCause() error { return cmp.Or(r.process.CheckKernel(), errExited) }
+
 func (r *runtime) linkFailed(err error) {
 	if _, ok := errors.AsType[violation](err); !ok {
-		err = errExited
+		err = r.exitCause()
 	}
 	r.kill(err)
 }

@@ -1,0 +1,33 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"tollgate/internal/sandbox"
+)
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func checkMemoryLimit(_ context.Context, options Options) finding {
+	limit := size(options.Limits.Memory) + " a sandbox: "
+	if why := sandbox.FindCgroups().NoMemory; why != nil {
+		return finding{notice, limit + "the total is only watched, because " + why.Error(),
+			"give the gateway a cgroup of its own, as with Delegate=yes in its systemd unit"}
+	}
+	return finding{fine, limit + "hard, by cgroup", ""}
+}
+
+func checkProcessLimit(_ context.Context, options Options) finding {
+	means := "cgroup and prlimit"
+	if sandbox.FindCgroups().NoProcesses != nil {
+		means = "prlimit"
+	}
+	return finding{fine, fmt.Sprintf("%d a sandbox: hard, by %s", options.Limits.Processes, means), ""}
+}
+
+func checkDiskLimit(_ context.Context, options Options) finding {
+	return finding{notice, size(options.Limits.Disk) + " a workspace: the total is only watched; no file can pass " + size(options.Limits.AtLeastDefault().Disk), ""}
+}

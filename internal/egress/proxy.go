@@ -1,0 +1,170 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"time"
+)
+
+const (
+	// maxConnections bounds the requests and tunnels that one proxy has open.
+	maxConnections = 64
+	// dialTimeout is for the lookup, and then for each of at most maxAddresses.
+	dialTimeout  = 10 * time.Second
+	maxAddresses = 8
+)
+
+// Variables are the environment variables that point programs at a proxy.
+var Variables = []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"}
+
+// Environment goes with Variables. It leaves the name localhost to servers inside the sandbox.
+var Environment = []string{"NO_PROXY=localhost", "no_proxy=localhost", "NODE_USE_ENV_PROXY=1"}
+
+// refusal is a reason for a 403.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// Proxy serves one run's HTTP and CONNECT requests. A nil Proxy refuses them all.
+type Proxy struct {
+	allowed allowlist
+	open    context.Context
+	slots   chan struct{}
+	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// New returns a proxy to the hosts of an allowlist. When ctx ends, so do its connections, and it makes no more.
+func New(ctx context.Context, hosts []string) *Proxy {
+	return &Proxy{
+		allowed: parseAllowlist(hosts), open: ctx, slots: make(chan struct{}, maxConnections),
+		resolve: net.DefaultResolver.LookupNetIP, dial: new(net.Dialer).DialContext,
+	}
+}
+
+// IsProxyRequest tells a request for another host from one for the listener that took it.
+func IsProxyRequest(r *http.Request) bool {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return r.Method == http.MethodConnect || (r.URL.IsAbs() && (local == nil || r.URL.Host != local.String()))
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if p == nil || len(p.allowed) == 0 || p.open.Err() != nil {
+		fail(w, r, refusal("this sandbox has no network; the operator can add hosts to the tenant's allowed_hosts"))
+		return
+	}
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	default:
+		http.Error(w, fmt.Sprintf("gateway proxy: the limit is %d connections at once", maxConnections), http.StatusServiceUnavailable)
+		return
+	}
+	// A transfer may take as long as the run, and no longer, even if the client has stopped reading.
+	control := http.NewResponseController(w)
+	setDeadline := func(at time.Time) { _, _ = control.SetReadDeadline(at), control.SetWriteDeadline(at) }
+	setDeadline(time.Time{})
+	ctx, cancel := context.WithCancel(p.open)
+	defer cancel()
+	switch {
+	case r.Method == http.MethodConnect:
+		p.tunnel(ctx, w, r)
+	case r.URL.Scheme == "http":
+		cut := make(chan struct{})
+		stop := context.AfterFunc(ctx, func() { setDeadline(time.Now()); close(cut) })
+		defer func() {
+			if !stop() {
+				<-cut
+			}
+		}()
+		p.forward(ctx, w, r)
+	default:
+		http.Error(w, "gateway proxy: send an http:// URL, or use CONNECT", http.StatusBadRequest)
+	}
+}
+
+// forward passes one request on. A redirect goes back to the client, whose next request is checked like any other.
+func (p *Proxy) forward(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	(&httputil.ReverseProxy{
+		Rewrite: func(request *httputil.ProxyRequest) { request.Out.URL.RawQuery = r.URL.RawQuery },
+		Transport: &http.Transport{
+			DialContext:       func(_ context.Context, _, address string) (net.Conn, error) { return p.connect(ctx, address) },
+			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
+		},
+		FlushInterval: -1, ErrorHandler: fail, ErrorLog: log.New(io.Discard, "", 0),
+	}).ServeHTTP(w, r)
+}
+
+func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	upstream, err := p.connect(ctx, r.URL.Host)
+	if err != nil {
+		fail(w, r, err)
+		return
+	}
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		fail(w, r, err)
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = client.Close() })
+	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
+	go func() {
+		_, _ = io.CopyN(upstream, buffered, int64(buffered.Reader.Buffered()))
+		_, _ = io.Copy(upstream, client)
+		if half, ok := upstream.(*net.TCPConn); ok {
+			_ = half.CloseWrite()
+		}
+	}()
+	_, _ = io.Copy(client, upstream)
+}
+
+// connect dials the very address that it checked, so a second lookup cannot lead elsewhere. The connection ends with ctx.
+func (p *Proxy) connect(ctx context.Context, hostPort string) (net.Conn, error) {
+	target, ok := parseEndpoint(hostPort)
+	// Before the lookup, which would itself carry a name out.
+	if !ok || target.port == 0 || !p.allowed.allows(target) {
+		return nil, refusal(fmt.Sprintf("%.300q is not in the tenant's allowed_hosts", hostPort))
+	}
+	lookup, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	addresses, err := p.resolve(lookup, "ip", target.host)
+	if err != nil {
+		return nil, err
+	}
+	for _, address := range addresses[:min(len(addresses), maxAddresses)] {
+		if address = address.Unmap().WithZone(""); !p.allowed.allowsAddress(target, address) {
+			continue
+		}
+		attempt, cancel := context.WithTimeout(ctx, dialTimeout)
+		var conn net.Conn
+		conn, err = p.dial(attempt, "tcp", netip.AddrPortFrom(address, target.port).String())
+		cancel()
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+			return conn, nil
+		}
+	}
+	return nil, cmp.Or[error](err, refusal(target.host+" resolves to an internal address that the tenant's allowed_hosts does not open"))
+}
+
+// fail leaves out the text of a network error, which names the host's resolver and addresses.
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, reason := http.StatusBadGateway, "the host could not be reached"
+	if refused, ok := errors.AsType[refusal](err); ok {
+		status, reason = http.StatusForbidden, string(refused)
+		if r.URL.Hostname() == "127.0.0.1" {
+			reason += ". For a server inside the sandbox, use the name localhost"
+		}
+	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
+		reason = "the host name does not resolve"
+	}
+	http.Error(w, "gateway proxy: "+reason, status)
+}

@@ -1,0 +1,86 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+
+	"tollgate/agent"
+	"tollgate/internal/egress"
+	"tollgate/internal/fault"
+	"tollgate/internal/sandbox"
+	"tollgate/runner"
+)
+
+// confine gives a session's own sandbox the run's network, and watches its limits, until ctx ends or the run takes its last checkpoint.
+// A shared runtime gets neither: it runs no tenant code, and keeps the room that it started with.
+func (s *session) confine(ctx context.Context, spec runner.Spec) {
+	r := s.runtime
+	if spec.Access == agent.AccessNone {
+		return
+	}
+	select {
+	case <-r.started:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil || !r.isAlive() {
+		r.kill(errRetired) // So that nothing runs in it unconfined.
+		return
+	}
+	if err := r.process.Tighten(s.pool.config.Limits); err != nil {
+		s.pool.config.Logger.Warn("a sandbox's hard limits could not all be lowered to the settings", "error", err)
+	}
+	r.endRun()
+	lent, cancel := context.WithCancel(r.alive)
+	unhook := context.AfterFunc(ctx, cancel)
+	r.proxy.Store(egress.New(lent, spec.AllowedHosts))
+	var watching sync.WaitGroup
+	if spec.Access.Includes(agent.AccessWrite) {
+		watching.Go(func() {
+			if err := r.process.Watch(lent); err != nil {
+				r.kill(err)
+			}
+		})
+	}
+	r.unconfine = func() {
+		unhook()
+		cancel()
+		watching.Wait()
+	}
+}
+
+// endRun closes the last run's network and ends its watch.
+func (r *runtime) endRun() {
+	if r.unconfine != nil {
+		r.unconfine()
+	}
+}
+
+// Checkpoint implements runner.Session. It fails past a disk limit: saved, that workspace would end every later run.
+// It also fails for any limit that was passed since the watch last looked.
+func (l *loan) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {
+	r := l.runtime
+	r.endRun()
+	checkpoint, err := l.session.Checkpoint(ctx)
+	passed, known := errors.AsType[*sandbox.LimitError](context.Cause(r.alive))
+	if (!known || !passed.Disk) && l.settings.access.Includes(agent.AccessWrite) {
+		if late, ok := errors.AsType[*sandbox.LimitError](r.process.Check()); ok {
+			r.kill(late)
+			passed, known = late, known && !late.Disk
+		}
+	}
+	if passed != nil && (passed.Disk || !known) {
+		err = &fault.Error{Message: passed.Error()}
+	}
+	return checkpoint, err
+}
+
+// route serves the sandbox's one port.
+func (r *runtime) route(w http.ResponseWriter, request *http.Request) {
+	if egress.IsProxyRequest(request) {
+		r.proxy.Load().ServeHTTP(w, request)
+	} else {
+		r.forwardToAccount(w, request)
+	}
+}
