@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -84,6 +85,12 @@ func TestLargeEmptyAndFailedResultsReachTheModel(t *testing.T) {
 		t.Run(access, func(t *testing.T) {
 			tenant, lookup := sharedTenant(t), use(tool("lookup", nil))
 			failure := "No such order." + strings.Repeat(" trace", 5000)
+			if access == "full" {
+				gateway := sharedGateway(t)
+				changeSettings(t, gateway, tenant, body{"provider": body{
+					"type": "openai", "url": gateway.Env["GATEWAY_PROVIDER_URL"], "key": gatewaytest.ProviderKey, "context_tokens": 1_000_000,
+				}}).Want(http.StatusOK)
+			}
 			stream := tenant.Stream(body{"access": access, "tools": callerTools("lookup"), "prompt": script(lookup, lookup, lookup, lookup)})
 			call := stream.Until(agent.TypeToolUse)
 			wantAccepted(t, tenant.Post("/v1/runs/"+call.RunID+"/tool-results", body{"tool_use_id": call.ToolUseID, "text": failure, "is_error": true}))
@@ -94,6 +101,9 @@ func TestLargeEmptyAndFailedResultsReachTheModel(t *testing.T) {
 				equal(t, "is_error", stream.Until(agent.TypeToolResult).IsError, false)
 			}
 			stream.FinishAs(agent.Success)
+			if access == "none" {
+				large = "[Cut to the first 256000 of 1048576 bytes, to fit the model's context.]\n" + large[:256_000]
+			}
 			read := toolMessages(lastCall(t, tenant))
 			if len(read) != 4 || !strings.Contains(read[0], failure) || read[2] != medium || read[3] != large {
 				t.Errorf("the model read %.300q", read)

@@ -76,8 +76,7 @@ func (t *turn) askCaller(ctx context.Context, tool *openTool) (refusal string) {
 	case answer.Failed && strings.TrimSpace(answer.Text) == "":
 		return deniedWithoutFeedback
 	case answer.Failed:
-		_ = t.makeRoom(ctx, answer.Text) // The denial stands either way.
-		return answer.Text
+		return t.session.fitToContext(answer.Text)
 	case !slices.Equal(before, t.session.resolveAll(tool.writeTargets)):
 		return refusedPathChanged
 	}

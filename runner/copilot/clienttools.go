@@ -111,7 +111,6 @@ func (t *turn) askForResult(call context.Context, toolCallID string) agent.Answe
 	if err != nil {
 		return agent.Answer{Text: "The run ended before the caller sent a result. The tool may or may not have run.", Failed: true}
 	}
-	// If this fails, the runtime shortens the conversation to the context that it assumes.
-	_ = t.makeRoom(ctx, answer.Text)
+	answer.Text = t.session.fitToContext(answer.Text)
 	return answer
 }

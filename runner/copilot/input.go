@@ -2,10 +2,9 @@ package copilot
 
 import (
 	"cmp"
-	"context"
 	"encoding/base64"
 	"fmt"
-	"sync"
+	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
@@ -23,21 +22,12 @@ func attachments(images []agent.Image) (blobs []sdk.Attachment) {
 	return blobs
 }
 
-// room is the long text that the caller has sent in one turn.
-type room struct {
-	mu     sync.Mutex
-	text   string
-	raised bool
-}
-
-// makeRoom lets a long prompt or tool result reach the model whole, unless the model's real limit is known.
-func (t *turn) makeRoom(ctx context.Context, text string) error {
-	s := t.session
-	if len(text) < longPromptBytes || s.settings.contextTokens != 0 || s.settings.wire == agent.WireGitHub {
-		return nil
+// fitToContext cuts a caller's answer to about half of the model's context. Given more than fits, the runtime drops the
+// exchange from the conversation and the model asks again; and the context cannot be enlarged during a turn.
+func (s *session) fitToContext(text string) string {
+	limit := 2 * cmp.Or(s.settings.contextTokens, assumedContextTokens)
+	if int64(len(text)) <= limit {
+		return text
 	}
-	t.room.mu.Lock()
-	defer t.room.mu.Unlock()
-	t.room.text, t.room.raised = t.room.text+text, true
-	return s.runtime.call(ctx, startTimeout, func(ctx context.Context) error { return s.makeRoomFor(ctx, t.room.text) })
+	return fmt.Sprintf("[Cut to the first %d of %d bytes, to fit the model's context.]\n%s", limit, len(text), strings.ToValidUTF8(text[:limit], ""))
 }

@@ -30,7 +30,6 @@ type turn struct {
 	// changed tells Run to look at progress again.
 	changed   chan struct{}
 	callbacks sync.WaitGroup
-	room      room
 
 	emitting sync.Mutex
 	// heldCalls are the tool_use messages of the caller's tools that wait for a checkpoint.
@@ -120,8 +119,6 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	t.update(func() { close(t.over) })
 	cancel(errTurnEnded)
 	t.callbacks.Wait()
-	// The next run starts from a rebuilt session, which compacts at the usual size.
-	s.unsettled = s.unsettled || t.room.raised
 	if err == nil {
 		t.closeOpenTools()
 		err = t.verdict()
@@ -135,9 +132,14 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 // drive sends the prompt and follows the turn until it has settled.
 func (t *turn) drive() error {
 	s, r := t.session, t.session.runtime
+	long := len(t.Prompt) >= longPromptBytes && s.settings.contextTokens == 0 && s.settings.wire != agent.WireGitHub
+	// The next run starts from a rebuilt session, which compacts at the usual size.
+	s.unsettled = s.unsettled || long
 	err := r.call(t.ctx, startTimeout, func(ctx context.Context) error {
-		if err := t.makeRoom(ctx, t.Prompt); err != nil {
-			return err
+		if long {
+			if err := s.makeRoomFor(ctx, t.Prompt); err != nil {
+				return err
+			}
 		}
 		_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: t.Prompt, Attachments: attachments(t.Images)})
 		return err
