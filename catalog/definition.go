@@ -104,8 +104,11 @@ func (f fields) flag(key string, byDefault bool) bool {
 
 // items reads a list as it is written. It is nil if the key is absent or null.
 func (f fields) items(key string) []string {
-	value, _ := f.take(key)
+	value, given := f.take(key)
 	if value == nil {
+		if given && key == "tools" {
+			f.report.warn("%stools has no value, which grants every tool; write [] for none", f.path)
+		}
 		return nil
 	}
 	values, isList := value.([]any)
@@ -176,6 +179,11 @@ func define(mapping map[string]any, body string) (Definition, error) {
 	}
 	if _, given := f.take("hooks"); given {
 		f.report.warn("hooks never run on this gateway")
+	}
+	for _, key := range []string{"disallowedTools", "allowed-tools"} {
+		if _, given := f.take(key); given {
+			f.report.warn("%s restricts nothing here: only tools decides what the agent may use", key)
+		}
 	}
 	f.warnOfUnread()
 	if prompt := []rune(d.Prompt); len(prompt) > MaxPromptChars {

@@ -63,6 +63,9 @@ func readServer(f fields) MCPServer {
 	if s.TimeoutMS = int(timeout); err != nil || s.TimeoutMS < 0 {
 		f.refuse("timeout", "must be a number of milliseconds")
 	}
+	if len(s.Args) == 1 && strings.HasPrefix(s.Args[0], "-") && strings.Contains(s.Args[0], " ") {
+		f.report.warn("%sargs is one argument with spaces in it; write a list for several", f.path)
+	}
 	f.warnOfUnread()
 	switch {
 	case s.Type == "local", s.Type == "stdio", s.Type == "" && s.URL == "":

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -73,7 +75,9 @@ func parseJSON(data []byte) (Definition, error) {
 		return Definition{}, err
 	}
 	var mapping map[string]any
-	if err := json.Unmarshal([]byte(text), &mapping); err != nil {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err := cmp.Or(json.Unmarshal([]byte(text), new(any)), decoder.Decode(&mapping)); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return Definition{}, invalidAt(1+strings.Count(text[:syntax.Offset], "\n"), "broken JSON: %v", err)
 		}
@@ -99,10 +103,11 @@ func splitFrontMatter(data []byte) (mapping map[string]any, body string, err err
 		return nil, "", invalid("the front matter is over the limit of %d KiB", maxFrontMatterBytes>>10)
 	}
 	linesBefore := strings.Count(match[1], "\n")
-	if line := tooComplex(match[2]); line > 0 {
+	tokens := lexer.Tokenize(match[2])
+	if line := tooComplex(tokens); line > 0 {
 		return nil, "", invalidAt(linesBefore+line, "the YAML is over the limit of %d aliases or %d levels", maxAliases, maxDepth)
 	}
-	if err := yaml.Unmarshal([]byte(match[2]), &mapping); err != nil {
+	if mapping, err = decodeYAML(tokens); err != nil {
 		if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
 			return nil, "", invalidAt(linesBefore+broken.GetToken().Position.Line, "broken YAML: %.200s", broken.GetMessage())
 		}
@@ -114,10 +119,25 @@ func splitFrontMatter(data []byte) (mapping map[string]any, body string, err err
 	return mapping, text[len(match[0]):], nil
 }
 
+// decodeYAML keeps numbers as they are written: as a command's argument, 3.10 is not 3.1, nor 0755 493.
+func decodeYAML(tokens token.Tokens) (mapping map[string]any, err error) {
+	for _, t := range tokens {
+		switch t.Type {
+		case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType, token.InfinityType, token.NanType:
+			t.Type = token.StringType
+		}
+	}
+	file, err := parser.Parse(tokens, 0)
+	if err == nil && len(file.Docs) > 0 && file.Docs[0].Body != nil {
+		err = yaml.NodeToValue(file.Docs[0].Body, &mapping)
+	}
+	return mapping, err
+}
+
 // tooComplex returns the line on which the YAML passes a limit, or 0.
-func tooComplex(source string) (line int) {
+func tooComplex(tokens token.Tokens) (line int) {
 	aliases, depth, onLine := 0, 0, 0
-	for _, t := range lexer.Tokenize(source) {
+	for _, t := range tokens {
 		if t.Position.Line != line {
 			line, onLine = t.Position.Line, 0
 		}

@@ -138,3 +138,20 @@ func TestPublicAgentFilesLoad(t *testing.T) {
 	}
 	t.Logf("%d files", len(files))
 }
+
+func TestNumbersReachAServerAsTheyAreWritten(t *testing.T) {
+	for _, text := range []string{
+		withFrontMatter("mcp-servers: {s: {command: c, args: [3.10, 30000000, 012345]}}"),
+		`{"prompt": "p", "mcpServers": {"s": {"command": "c", "args": [3.10, 30000000, "012345"]}}}`,
+	} {
+		if got := mustParse(t, text).MCPServers["s"].Args; !slices.Equal(got, []string{"3.10", "30000000", "012345"}) {
+			t.Errorf("got %q from %s", got, text)
+		}
+	}
+}
+
+func TestToolsWithNoValueIsAWarning(t *testing.T) {
+	if warnings := mustParse(t, withFrontMatter("tools:\n# - read")).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "every tool") {
+		t.Errorf("got %q", warnings)
+	}
+}
