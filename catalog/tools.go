@@ -56,7 +56,7 @@ func (d Definition) toolset() toolset {
 		switch {
 		case name == "*", t.addFromServer(name, d.MCPServers, true), t.addNative(name), t.addFromServer(name, d.MCPServers, false):
 		case slices.Contains(webTools, strings.ToLower(name)):
-			t.warnings = append(t.warnings, fmt.Sprintf("tool %q is not available: the runtime has no web tools offline", name))
+			t.warnings = append(t.warnings, fmt.Sprintf("tool %q is not available: sessions have no web tools", name))
 		default:
 			unknown = append(unknown, fmt.Sprintf("%.100q", name))
 		}

@@ -52,7 +52,7 @@ func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
 			return nil, false
 		}
 	}
-	s = &session{pool: p, id: id, settings: settingsOf(spec), state: sessionLent, resumeRefill: func() {}}
+	s = &session{pool: p, id: id, settings: settingsOf(spec), spec: spec, state: sessionLent, resumeRefill: func() {}}
 	if spec.Access == agent.AccessNone {
 		s.runtime = p.sharedWithRoom(spec.Tenant)
 	}
@@ -154,7 +154,7 @@ func (p *Pool) launch() *runtime {
 
 // supervise is the whole life of a runtime. It runs without the lock.
 func (p *Pool) supervise(r *runtime) {
-	startErr := r.start(p.config.PackageDir)
+	startErr := r.start(p.config)
 	if startErr != nil {
 		r.kill(startErr)
 	}

@@ -31,6 +31,8 @@ type session struct {
 	runtime  *runtime
 	id       string
 	settings settings
+	// spec is that of the run which built it. Only what settings covers holds for later runs.
+	spec runner.Spec
 	// resumeRefill lets the pool replace the spare that this session took.
 	resumeRefill func()
 
@@ -57,6 +59,16 @@ type session struct {
 type loan struct {
 	*session
 	ended sync.Once
+}
+
+// Run implements runner.Session.
+func (l *loan) Run(ctx context.Context, turn runner.Turn) (runner.Outcome, error) {
+	for _, warning := range l.startServers(ctx) {
+		if ctx.Err() == nil && turn.Emit != nil {
+			turn.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
+		}
+	}
+	return l.session.Run(ctx, turn)
 }
 
 // Release implements runner.Session.
@@ -107,6 +119,9 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 		if err := sandbox.HandOverAll(s.Workspace()); err != nil {
 			return runtimeStop("to restore the workspace", err)
 		}
+	}
+	if err := s.writeSkills(); err != nil {
+		return runtimeStop("to load the skills", err)
 	}
 	if len(state) > 0 {
 		if err := writeState(s.runtime.home(), s.id, state); err != nil {

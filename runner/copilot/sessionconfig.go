@@ -2,6 +2,8 @@ package copilot
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -34,13 +36,25 @@ type settings struct {
 	// models is the allowed models, quoted so that settings compare with ==.
 	models     string
 	credential string
+	// equipment is a digest of the agents, skills, caller's tools and allowed hosts.
+	equipment [sha256.Size]byte
 }
 
 func settingsOf(spec runner.Spec) settings {
 	return settings{
 		access: spec.Access, wire: spec.Wire, model: spec.Model, systemPrompt: spec.SystemPrompt, effort: spec.Effort,
 		contextTokens: spec.ContextTokens, models: fmt.Sprintf("%q", spec.Models), credential: spec.Credential,
+		equipment: equipmentDigest(spec),
 	}
+}
+
+func equipmentDigest(spec runner.Spec) [sha256.Size]byte {
+	parts := []any{spec.Agents, spec.Agent, spec.ClientTools, spec.AllowedHosts}
+	for _, skill := range spec.Skills {
+		parts = append(parts, skill.Name, skill.Digest)
+	}
+	encoded, _ := json.Marshal(parts) // They hold only text, and schemas that were decoded from JSON.
+	return sha256.Sum256(encoded)
 }
 
 // provider is nil for GitHub's own models. Azure's address and key header are the relay's business.
@@ -94,6 +108,8 @@ func (s *session) createConfig() *sdk.SessionConfig {
 		config.Hooks = &sdk.SessionHooks{OnPreToolUse: s.beforeTool}
 		config.LargeOutput = &sdk.LargeToolOutputConfig{OutputDirectory: largeOutputDir}
 	}
+	s.addAgents(config)
+	s.addClientTools(config)
 	return config
 }
 
@@ -109,6 +125,12 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		ModelCapabilities:              c.ModelCapabilities,
 		SystemMessage:                  c.SystemMessage,
 		AvailableTools:                 c.AvailableTools,
+		Tools:                          c.Tools,
+		CustomAgents:                   c.CustomAgents,
+		DefaultAgent:                   c.DefaultAgent,
+		EnableSkills:                   c.EnableSkills,
+		SkillDirectories:               c.SkillDirectories,
+		ToolSearch:                     c.ToolSearch,
 		WorkingDirectory:               c.WorkingDirectory,
 		Streaming:                      c.Streaming,
 		IncludeSubAgentStreamingEvents: c.IncludeSubAgentStreamingEvents,

@@ -1,0 +1,142 @@
+package copilot
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"tollgate/agent"
+	"tollgate/runner"
+)
+
+// serverStartTimeout is how long a turn waits for each of the main agent's MCP servers.
+const serverStartTimeout = 30 * time.Second
+
+// serversOf leaves out those above the session's access, because the runtime starts a server without asking.
+func (s *session) serversOf(a runner.Agent) []runner.MCPServer {
+	return slices.DeleteFunc(slices.Clone(a.MCPServers), func(server runner.MCPServer) bool {
+		return s.settings.access == agent.AccessNone || server.Command != "" && s.settings.access != agent.AccessFull
+	})
+}
+
+// allowsMCP reports whether one of the session's agents was given a server's tool, which may have the server's prefix.
+func (s *session) allowsMCP(name, tool string) bool {
+	covers := func(given string) bool { return given == "*" || given == tool || name+"-"+given == tool }
+	for _, a := range s.spec.Agents {
+		for _, server := range s.serversOf(a) {
+			if server.Name == name && slices.ContainsFunc(server.Tools, covers) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// serverConfig is a server in the runtime's own terms. The SDK's types have no SSE, so they only lend it their interfaces.
+type serverConfig struct {
+	sdk.MCPHTTPServerConfig
+	rpc.MCPServerConfigHTTP
+	server runner.MCPServer
+}
+
+func (c serverConfig) MarshalJSON() ([]byte, error) {
+	s := c.server
+	fields := map[string]any{"type": "http", "url": literal(s.URL), "headers": literals(s.Headers)}
+	if s.Command != "" {
+		args := []string{}
+		for _, arg := range s.Args {
+			args = append(args, literal(arg))
+		}
+		fields = map[string]any{"type": "stdio", "command": s.Command, "args": args, "env": literals(s.Env)}
+		if s.Dir != "" {
+			fields["cwd"] = s.Dir
+		}
+	} else if s.SSE {
+		fields["type"] = "sse"
+	}
+	if fields["tools"] = s.Tools; s.TimeoutMS > 0 {
+		fields["timeout"] = s.TimeoutMS
+	}
+	return json.Marshal(fields)
+}
+
+// literal keeps the runtime from expanding variables in text. It has no escape, but it does not expand a default again.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "${TOLLGATE_UNSET:-$}") }
+
+func literals(texts map[string]string) map[string]string {
+	escaped := map[string]string{}
+	for name, text := range texts {
+		escaped[name] = literal(text)
+	}
+	return escaped
+}
+
+// startServers starts those of the main agent's servers that are not running, and returns a warning for each that fails.
+// In the session's configuration, a server that hangs would hold up the whole session.
+func (s *session) startServers(ctx context.Context) (warnings []string) {
+	var servers []runner.MCPServer
+	for _, a := range s.spec.Agents {
+		if a.Name == s.spec.Agent {
+			servers = s.serversOf(a)
+		}
+	}
+	for next := 0; next < len(servers); {
+		server := servers[next]
+		err := s.startServer(ctx, server)
+		if err == nil {
+			next++
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("MCP server %q did not start, so the run goes without its tools: %s", server.Name, startFailure(server, err)))
+		servers = slices.Delete(servers, next, next+1)
+		if ctx.Err() != nil {
+			s.unsettled = true
+			break
+		}
+		if errors.Is(err, errUnresponsive) && server.Command != "" {
+			// The prompt would wait for it, and the runtime cannot stop a server that is starting. The others start again.
+			if err := s.runtime.process.KillStrays(); err != nil {
+				s.runtime.kill(err)
+			}
+			next = 0
+		}
+	}
+	return warnings
+}
+
+func (s *session) startServer(ctx context.Context, server runner.MCPServer) error {
+	timeout := serverStartTimeout
+	if server.TimeoutMS > 0 {
+		timeout = min(timeout, time.Duration(server.TimeoutMS)*time.Millisecond)
+	}
+	mcp := s.remote.RPC.MCP
+	return s.runtime.call(ctx, timeout, func(ctx context.Context) error {
+		// The end of a turn may have killed it.
+		if _, err := mcp.ListTools(ctx, &rpc.MCPListToolsRequest{ServerName: server.Name}); err == nil {
+			return nil
+		}
+		_, err := mcp.RestartServer(ctx, &rpc.MCPRestartServerRequest{ServerName: server.Name, Config: serverConfig{server: server}})
+		return err
+	})
+}
+
+// startFailure gives only the kind of failure. The runtime's own words may quote a URL or output that holds a secret.
+func startFailure(server runner.MCPServer, err error) string {
+	switch {
+	case errors.Is(err, errUnresponsive):
+		return "it did not answer in time"
+	case server.Command == "":
+		return "check its url, its headers and the tenant's allowed_hosts"
+	case strings.Contains(err.Error(), "failed to spawn"):
+		return "its command is missing or not executable"
+	default:
+		return "it exited, or does not speak MCP"
+	}
+}
