@@ -42,7 +42,7 @@ func (s *session) allowsMCP(name, tool string) bool {
 // serverConfig is a server in the runtime's own terms. The SDK's types have no SSE, so they only lend it their interfaces.
 type serverConfig struct {
 	sdk.MCPHTTPServerConfig
-	rpc.MCPServerConfigHTTP
+	rpc.MCPSerializableServerConfig
 	server runner.MCPServer
 }
 
