@@ -87,6 +87,7 @@ paths:
       description: A cursor that is not one of the run's seqs is a 400 `invalid_cursor`. Expired events are a 410.
       parameters:
         - {name: after, in: query, description: Start after this seq., schema: {type: integer, minimum: 0}}
+        - {name: token, in: query, description: "A token for this run, since EventSource can send no header.", schema: {type: string}}
         - {name: Last-Event-ID, in: header, description: "The same, and it wins over `after`.", schema: {type: integer, minimum: 0}}
       responses:
         "200":
@@ -138,6 +139,69 @@ paths:
             schema: {$ref: "#/components/schemas/ToolAnswer"}
       responses:
         "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens:
+    post:
+      tags: [Credentials]
+      operationId: mintToken
+      summary: Mint a short-lived browser token
+      description: >-
+        With `user`, it reaches only that user's sessions, runs and usage. With `run_id`, it only reads that run, and may go in
+        the URL as `?token=`. It ends with the key that minted it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewToken"}
+      responses:
+        "201":
+          description: The token.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/chat/completions:
+    post:
+      tags: [Runs]
+      operationId: chatCompletion
+      summary: A run in OpenAI's chat completions protocol
+      description: >-
+        Parameters that have no meaning here are ignored. A disconnect cancels the run.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [messages]}
+      responses:
+        "200":
+          description: A completion, or its chunks.
+          content:
+            application/json:
+              schema: {type: object, required: [id, object, choices]}
+            text/event-stream: {}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/ag-ui:
+    post:
+      tags: [Runs]
+      operationId: agUI
+      summary: A run in the AG-UI protocol
+      description: >-
+        The body is a RunAgentInput. Its threadId is the session's `conversation`. A disconnect cancels the run.
+      parameters:
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: model, in: query, schema: {type: string}}
+        - {name: access, in: query, schema: {$ref: "#/components/schemas/Access"}}
+        - $ref: "#/components/parameters/User"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [threadId, messages]}
+      responses:
+        "200":
+          description: AG-UI events.
+          content:
+            text/event-stream: {}
         default: {$ref: "#/components/responses/Problem"}
   /v1/sessions:
     post:
@@ -527,7 +591,7 @@ paths:
     get:
       tags: [Runs]
       operationId: listModels
-      summary: The models that the tenant may use
+      summary: The models that the tenant may use, and its agents as agent/<name>
       description: >-
         The provider's own list, within `allowed_models`. If the provider has none to give, the models that are configured.
       parameters:
@@ -538,7 +602,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/ModelList"}
-        default: {$ref: "#/components/responses/Problem"}
+        default: {$ref: "#/components/responses/OpenAIError"}
   /v1/budgets:
     get:
       tags: [Usage]
@@ -975,7 +1039,7 @@ paths:
             application/yaml: {}
 components:
   securitySchemes:
-    tenantKey: {type: http, scheme: bearer, description: A tenant's API key.}
+    tenantKey: {type: http, scheme: bearer, description: "A tenant's API key, or on the routes of runs, sessions, usage and chat a browser token."}
     adminKey: {type: http, scheme: bearer, description: GATEWAY_ADMIN_KEY.}
   parameters:
     ID: {name: id, in: path, required: true, schema: {type: string}}
@@ -993,6 +1057,15 @@ components:
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    OpenAIError:
+      description: A refusal or failure, in OpenAI's shape.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: object, required: [message, type, code]}
     Status:
       description: All is well.
       content:
@@ -1180,6 +1253,7 @@ components:
             tool: {type: string}
             input: {description: The tool's arguments., nullable: true}
             kind: {type: string, enum: [shell, read, write, edit, search, web, mcp, task, todo, patch, client, other]}
+            more: {type: boolean, description: "On a `client` tool_use: more such calls follow before the run waits."}
             exit_code: {type: integer}
             denied: {type: boolean}
             agent: {type: string}
@@ -1440,3 +1514,20 @@ components:
         name: {type: string, description: In upper case.}
         value: {type: string, description: Of a variable only.}
         updated_at: {type: string, format: date-time}
+    NewToken:
+      type: object
+      additionalProperties: false
+      properties:
+        user: {type: string}
+        access: {$ref: "#/components/schemas/Access"}
+        run_id: {type: string}
+        expires_in: {type: integer, minimum: 1, maximum: 43200, default: 900, description: Seconds.}
+    Token:
+      type: object
+      required: [token, expires_at]
+      properties:
+        token: {type: string}
+        expires_at: {type: string, format: date-time}
+        user: {type: string}
+        access: {$ref: "#/components/schemas/Access"}
+        run_id: {type: string}

@@ -77,8 +77,10 @@ type Message struct {
 	Tool       string          `json:"tool,omitempty"`
 	Input      json.RawMessage `json:"input,omitempty"`
 	Kind       string          `json:"kind,omitempty"`
-	ExitCode   *int            `json:"exit_code,omitempty"`
-	Denied     bool            `json:"denied,omitempty"`
+	// More marks a call of the caller's tool that others in the same answer of the model follow.
+	More     bool `json:"more,omitempty"`
+	ExitCode *int `json:"exit_code,omitempty"`
+	Denied   bool `json:"denied,omitempty"`
 
 	Agent  string `json:"agent,omitempty"`
 	Model  string `json:"model,omitempty"`
@@ -90,6 +92,11 @@ type Message struct {
 	DurationMS int64   `json:"duration_ms,omitempty"`
 
 	*Usage
+}
+
+// IsLastClientCall reports whether the run now waits for the results of the caller's tools.
+func (m Message) IsLastClientCall() bool {
+	return m.Type == TypeToolUse && m.Kind == KindClient && !m.More
 }
 
 // MarshalJSON keeps the fields that a type promises even when they are empty, zero or false.

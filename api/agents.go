@@ -14,11 +14,7 @@ import (
 )
 
 func (s *Server) agentRoutes(r chi.Router) {
-	// The operator's catalog is served as that of a tenant with no id.
-	asOperator := func(handle tenantHandler) http.HandlerFunc {
-		return s.admin(func(w http.ResponseWriter, r *http.Request) error { return handle(w, r, tenants.Caller{}) })
-	}
-	for base, as := range map[string]func(tenantHandler) http.HandlerFunc{"/v1": s.tenant, "/v1/admin": asOperator} {
+	for base, as := range map[string]func(tenantHandler) http.HandlerFunc{"/v1": s.tenant, "/v1/admin": s.operator} {
 		r.Get(base+"/agents", as(s.listAgents))
 		r.Get(base+"/agents/{name}", as(s.getAgent))
 		r.Put(base+"/agents/{name}", as(s.putAgent))

@@ -43,18 +43,64 @@ func (s *Server) admin(handle handler) http.HandlerFunc {
 	})
 }
 
-func (s *Server) tenant(handle tenantHandler) http.HandlerFunc {
-	return public(func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := s.authenticate(r)
-		if err != nil {
-			return err
-		}
-		return handle(w, r, caller)
-	})
+// operator is an admin route that shares a tenant's handler, which gets a caller with no tenant.
+func (s *Server) operator(handle tenantHandler) http.HandlerFunc {
+	return s.admin(func(w http.ResponseWriter, r *http.Request) error { return handle(w, r, tenants.Caller{}) })
 }
+
+// audience is the credentials that a route takes. Each includes the one before.
+type audience int
+
+const (
+	apiKeys audience = iota
+	userTokens
+	runTokens
+)
+
+// tenant is a route for API keys alone.
+func (s *Server) tenant(handle tenantHandler) http.HandlerFunc {
+	return s.guard(apiKeys, httpio.Fail, handle)
+}
+
+// user is a route that end users' tokens may call too. Its handler must keep to Caller.User.
+func (s *Server) user(handle tenantHandler) http.HandlerFunc {
+	return s.guard(userTokens, httpio.Fail, handle)
+}
+
+// runReader is a route that reads the run {id}, which that run's token may call too.
+func (s *Server) runReader(handle tenantHandler) http.HandlerFunc {
+	return s.guard(runTokens, httpio.Fail, handle)
+}
+
+func (s *Server) guard(takes audience, fail func(http.ResponseWriter, *http.Request, error), handle tenantHandler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		caller, err := s.authenticate(r)
+		switch {
+		case err != nil:
+		case caller.OnlyRun != "" && (takes < runTokens || caller.OnlyRun != r.PathValue("id")):
+			err = fault.New(fault.Forbidden, "token_not_allowed", "this token can only read run %s", caller.OnlyRun)
+		case caller.User != "" && takes < userTokens:
+			err = fault.New(fault.Forbidden, "token_not_allowed", "this route needs an API key, not a browser token")
+		default:
+			err = handle(w, r, caller)
+		}
+		if err != nil {
+			fail(w, r, err)
+		}
+	}
+}
+
+var errCredentialInURL = fault.New(fault.Unauthorized, "credential_in_url", "only a token that reads one run may go in the URL; send any other in the Authorization header")
 
 func (s *Server) authenticate(r *http.Request) (tenants.Caller, error) {
 	key, err := bearer(r)
+	// URLs end up in logs and histories, but EventSource can send no header.
+	inURL := r.URL.Query().Get("token")
+	if inURL != "" && !tenants.IsToken(inURL) {
+		return tenants.Caller{}, errCredentialInURL
+	} else if inURL != "" {
+		key, err = inURL, nil
+	}
 	if err != nil {
 		return tenants.Caller{}, err
 	}
@@ -63,7 +109,11 @@ func (s *Server) authenticate(r *http.Request) (tenants.Caller, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), authTimeout)
 	defer cancel()
-	return s.Tenants.Authenticate(ctx, key)
+	caller, err := s.Tenants.Authenticate(ctx, key)
+	if err == nil && inURL != "" && caller.OnlyRun == "" {
+		return tenants.Caller{}, errCredentialInURL
+	}
+	return caller, err
 }
 
 func bearer(r *http.Request) (string, error) {

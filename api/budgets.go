@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func (s *Server) budgetRoutes(r chi.Router) {
-	r.Get("/v1/budgets", s.tenant(s.ownBudgets))
+	r.Get("/v1/budgets", s.user(s.ownBudgets))
 	r.Get("/v1/admin/tenants/{id}/budgets", s.admin(s.tenantBudgets))
 	r.Put("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.putBudget))
 	r.Delete("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.deleteBudget))
@@ -25,7 +26,13 @@ func (s *Server) ownBudgets(w http.ResponseWriter, r *http.Request, caller tenan
 	if err != nil {
 		return err
 	}
-	budgets, err := s.Ledger.Budgets(r.Context(), caller.Tenant.ID, query.Get("user"))
+	user, err := caller.ActingFor(query.Get("user"))
+	if err != nil {
+		return err
+	}
+	budgets, err := s.Ledger.Budgets(r.Context(), caller.Tenant.ID, user)
+	// What the whole tenant spends is not an end user's to see.
+	budgets = slices.DeleteFunc(budgets, func(b billing.BudgetStatus) bool { return caller.User != "" && b.Scope != billing.ScopeUser })
 	return httpio.JSON(w, http.StatusOK, page.All(budgets), err)
 }
 

@@ -21,12 +21,12 @@ import (
 const maxUploadBytes = 512 << 20
 
 func (s *Server) fileRoutes(r chi.Router) {
-	r.Get("/v1/sessions/{id}/files", s.tenant(s.listFiles))
-	r.Get("/v1/sessions/{id}/files/*", s.tenant(s.getFile))
-	r.Put("/v1/sessions/{id}/files/*", s.tenant(s.putFile))
-	r.Delete("/v1/sessions/{id}/files/*", s.tenant(s.deleteFile))
-	r.Get("/v1/sessions/{id}/archive", s.tenant(s.getArchive))
-	r.Put("/v1/sessions/{id}/archive", s.tenant(s.putArchive))
+	r.Get("/v1/sessions/{id}/files", s.user(s.listFiles))
+	r.Get("/v1/sessions/{id}/files/*", s.user(s.getFile))
+	r.Put("/v1/sessions/{id}/files/*", s.user(s.putFile))
+	r.Delete("/v1/sessions/{id}/files/*", s.user(s.deleteFile))
+	r.Get("/v1/sessions/{id}/archive", s.user(s.getArchive))
+	r.Put("/v1/sessions/{id}/archive", s.user(s.putArchive))
 }
 
 func (s *Server) listFiles(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

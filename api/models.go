@@ -1,9 +1,13 @@
 package api
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 
 	"tollgate/api/httpio"
+	"tollgate/api/openai"
+	"tollgate/internal/ids"
 	"tollgate/tenants"
 )
 
@@ -19,7 +23,20 @@ func (s *Server) listModels(w http.ResponseWriter, r *http.Request, caller tenan
 	if err != nil {
 		return err
 	}
-	names, err := s.Runs.Models(r.Context(), caller, query.Get("user"))
+	user, err := caller.ActingFor(cmp.Or(r.Header.Get("X-OpenWebUI-User-Id"), query.Get("user")))
+	if err := errors.Join(err, ids.CheckLabel("user", user)); err != nil {
+		return err
+	}
+	names, err := s.Runs.Models(r.Context(), caller, user)
+	if err != nil {
+		return err
+	}
+	view, err := s.Runs.CatalogView(r.Context(), caller, "")
+	for _, a := range view.Agents {
+		if a.Invocable() {
+			names = append(names, openai.AgentPrefix+a.Name)
+		}
+	}
 	models := []model{}
 	for _, name := range names {
 		models = append(models, model{ID: name, Object: "model", Created: caller.Tenant.CreatedAt.Unix(), OwnedBy: "tollgate"})

@@ -22,7 +22,7 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request, caller tenant
 		return err
 	}
 	accepted, err := s.Runs.Submit(r.Context(), runs.Submission{
-		Caller: caller, Request: request, IdempotencyKey: r.Header.Get("Idempotency-Key"), RequestID: w.Header().Get(httpio.RequestIDHeader),
+		Caller: caller, Job: runs.Job{Request: request}, IdempotencyKey: r.Header.Get("Idempotency-Key"), RequestID: w.Header().Get(httpio.RequestIDHeader),
 	})
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request, caller tenant
 	finished := false
 	defer func() {
 		if !finished && request.CancelsOnDisconnect() {
-			s.cancelAbandoned(r, caller, accepted.RunID)
+			s.Runs.CancelAbandoned(caller, accepted.RunID)
 		}
 	}()
 	reader, err := s.Runs.Follow(r.Context(), caller, accepted.RunID, 0)
@@ -56,14 +56,6 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request, caller tenant
 	finished = true
 	run, err := s.Runs.Get(r.Context(), caller, accepted.RunID)
 	return httpio.JSON(w, http.StatusOK, run, err)
-}
-
-func (s *Server) cancelAbandoned(r *http.Request, caller tenants.Caller, runID string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), authTimeout)
-	defer cancel()
-	if err := s.Runs.Cancel(ctx, caller, runID); err != nil {
-		httpio.Logger(r).Warn("could not cancel the run of a client that left", "run_id", runID, "error", err)
-	}
 }
 
 // streamEvents reports whether the client was sent the result.

@@ -10,7 +10,10 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"tollgate"
+	"tollgate/api/agui"
+	"tollgate/api/console"
 	"tollgate/api/httpio"
+	"tollgate/api/openai"
 	"tollgate/billing"
 	"tollgate/catalog"
 	"tollgate/internal/fault"
@@ -28,12 +31,14 @@ type Server struct {
 	Metrics  *metrics.Metrics
 	Logger   *slog.Logger
 	AdminKey string
+	// CORSOrigins are the origins whose pages may call the API.
+	CORSOrigins []string
 }
 
 // Router returns every route of the API.
 func (s *Server) Router() chi.Router {
 	r := chi.NewRouter()
-	r.Use(s.observe, refuseUnreadablePath)
+	r.Use(s.observe, s.allowOrigins, refuseUnreadablePath)
 	r.NotFound(public(func(_ http.ResponseWriter, r *http.Request) error {
 		return fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path)
 	}))
@@ -42,16 +47,22 @@ func (s *Server) Router() chi.Router {
 	r.Get("/healthz", public(health))
 	r.Get("/readyz", public(s.readiness))
 	r.Get("/openapi.yaml", serveSpec)
+	pages := console.Handler()
+	r.Get("/", pages.ServeHTTP)
+	r.Get("/console/*", pages.ServeHTTP)
 
-	r.Post("/v1/runs", s.tenant(s.createRun))
-	r.Get("/v1/runs", s.tenant(s.listRuns))
-	r.Get("/v1/runs/{id}", s.tenant(s.getRun))
-	r.Get("/v1/runs/{id}/events", s.tenant(s.runEvents))
-	r.Post("/v1/runs/{id}/cancel", s.tenant(s.cancelRun))
-	r.Post("/v1/runs/{id}/approvals/{approval_id}", s.tenant(s.answerApproval))
-	r.Post("/v1/runs/{id}/tool-results", s.tenant(s.answerToolCall))
+	r.Post("/v1/runs", s.user(s.createRun))
+	r.Get("/v1/runs", s.user(s.listRuns))
+	r.Get("/v1/runs/{id}", s.runReader(s.getRun))
+	r.Get("/v1/runs/{id}/events", s.runReader(s.runEvents))
+	r.Post("/v1/runs/{id}/cancel", s.user(s.cancelRun))
+	r.Post("/v1/runs/{id}/approvals/{approval_id}", s.user(s.answerApproval))
+	r.Post("/v1/runs/{id}/tool-results", s.user(s.answerToolCall))
 
-	r.Get("/v1/models", s.tenant(s.listModels))
+	r.Post("/v1/tokens", s.user(s.mintToken))
+	r.Get("/v1/models", s.guard(userTokens, openai.Fail, s.listModels))
+	r.Post("/v1/chat/completions", s.guard(userTokens, openai.Fail, openai.Handler{Runs: s.Runs}.Complete))
+	r.Post("/v1/ag-ui", s.user(agui.Handler{Runs: s.Runs}.Run))
 
 	s.sessionRoutes(r)
 	s.fileRoutes(r)

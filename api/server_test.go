@@ -28,7 +28,9 @@ func TestRoutesAreExactlyThoseOfTheSpec(t *testing.T) {
 		}
 	}
 	_ = chi.Walk((&Server{}).Router(), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		served = append(served, method+" "+strings.Replace(route, "*", "{path}", 1))
+		if route != "/" && route != "/console/*" {
+			served = append(served, method+" "+strings.Replace(route, "*", "{path}", 1))
+		}
 		return nil
 	})
 	slices.Sort(described)

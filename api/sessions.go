@@ -11,11 +11,11 @@ import (
 )
 
 func (s *Server) sessionRoutes(r chi.Router) {
-	r.Post("/v1/sessions", s.tenant(s.createSession))
-	r.Get("/v1/sessions", s.tenant(s.listSessions))
-	r.Get("/v1/sessions/{id}", s.tenant(s.getSession))
-	r.Delete("/v1/sessions/{id}", s.tenant(s.deleteSession))
-	r.Get("/v1/sessions/{id}/messages", s.tenant(s.sessionHistory))
+	r.Post("/v1/sessions", s.user(s.createSession))
+	r.Get("/v1/sessions", s.user(s.listSessions))
+	r.Get("/v1/sessions/{id}", s.user(s.getSession))
+	r.Delete("/v1/sessions/{id}", s.user(s.deleteSession))
+	r.Get("/v1/sessions/{id}/messages", s.user(s.sessionHistory))
 }
 
 func (s *Server) createSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

@@ -17,24 +17,11 @@ import (
 )
 
 func (s *Server) usageRoutes(r chi.Router) {
-	r.Get("/v1/usage", s.tenant(ofCaller(s.usage)))
-	r.Get("/v1/usage/calls", s.tenant(ofCaller(s.ledger)))
-	r.Get("/v1/admin/usage", s.admin(ofAnyTenant(s.usage)))
-	r.Get("/v1/admin/usage/calls", s.admin(ofAnyTenant(s.ledger)))
+	r.Get("/v1/usage", s.user(s.usage))
+	r.Get("/v1/usage/calls", s.user(s.ledger))
+	r.Get("/v1/admin/usage", s.operator(s.usage))
+	r.Get("/v1/admin/usage/calls", s.operator(s.ledger))
 	r.Post("/v1/admin/usage/verify", s.admin(s.verifyUsage))
-}
-
-// A usageHandler is confined to a tenant, or with "" lets the query choose.
-type usageHandler func(w http.ResponseWriter, r *http.Request, tenant string) error
-
-func ofCaller(handle usageHandler) tenantHandler {
-	return func(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-		return handle(w, r, caller.Tenant.ID)
-	}
-}
-
-func ofAnyTenant(handle usageHandler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error { return handle(w, r, "") }
 }
 
 // usageParams lists the query parameters that a usage route takes.
@@ -46,8 +33,11 @@ func usageParams(tenant, own string) []string {
 	return names
 }
 
-func usageQuery(params url.Values, tenant string) (query billing.Query, asCSV bool, err error) {
-	query = billing.Query{Tenant: cmp.Or(tenant, params.Get("tenant")), User: params.Get("user")}
+func usageQuery(params url.Values, caller tenants.Caller) (query billing.Query, asCSV bool, err error) {
+	query = billing.Query{Tenant: cmp.Or(caller.Tenant.ID, params.Get("tenant"))}
+	if query.User, err = caller.ActingFor(params.Get("user")); err != nil {
+		return query, false, err
+	}
 	format := strings.ToLower(cmp.Or(params.Get("format"), "json"))
 	if format != "json" && format != "csv" {
 		return query, false, fault.Field("format", "must be json or csv")
@@ -58,12 +48,12 @@ func usageQuery(params url.Values, tenant string) (query billing.Query, asCSV bo
 	return query, format == "csv", err
 }
 
-func (s *Server) usage(w http.ResponseWriter, r *http.Request, tenant string) error {
-	params, err := httpio.Query(r, usageParams(tenant, "group_by")...)
+func (s *Server) usage(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	params, err := httpio.Query(r, usageParams(caller.Tenant.ID, "group_by")...)
 	if err != nil {
 		return err
 	}
-	query, asCSV, err := usageQuery(params, tenant)
+	query, asCSV, err := usageQuery(params, caller)
 	if err != nil {
 		return err
 	}
@@ -76,12 +66,12 @@ func (s *Server) usage(w http.ResponseWriter, r *http.Request, tenant string) er
 	return nil
 }
 
-func (s *Server) ledger(w http.ResponseWriter, r *http.Request, tenant string) error {
-	params, request, err := httpio.PagedQuery(r, usageParams(tenant, "run_id")...)
+func (s *Server) ledger(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	params, request, err := httpio.PagedQuery(r, usageParams(caller.Tenant.ID, "run_id")...)
 	if err != nil {
 		return err
 	}
-	query, asCSV, err := usageQuery(params, tenant)
+	query, asCSV, err := usageQuery(params, caller)
 	if err != nil {
 		return err
 	}

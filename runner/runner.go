@@ -53,6 +53,10 @@ type Spec struct {
 	// AllowedHosts are what the sandbox may reach through the gateway's proxy. Empty is no network.
 	AllowedHosts []string
 
+	// History is what the model is to remember in a session with no stored state, with its roles kept.
+	// If it ends with a tool's result, the first Turn.Prompt may be empty: the model then answers that result.
+	History []agent.PastMessage
+
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.
 	Placed func()
 	// LoadState returns the conversation as its checkpoints left it. It may be empty at any version.

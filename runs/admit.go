@@ -20,25 +20,33 @@ const admitTimeout = 10 * time.Second
 
 // Submission is a request and how it arrived.
 type Submission struct {
-	Caller         tenants.Caller
-	Request        Request
+	Caller tenants.Caller
+	Job
 	IdempotencyKey string
 	RequestID      string
 }
 
 // Accepted is a run that Submit started, or that an earlier submission with the same idempotency key did.
 type Accepted struct {
-	RunID    string
+	RunID string
+	// Model is empty for a replay.
+	Model    string
 	Replayed bool
 }
 
 // Submit admits a run and starts it. The run does not end with ctx. A refusal costs nothing and stores nothing.
 func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, error) {
-	if err := errors.Join(submission.Request.validate(), checkAccess(submission.Caller, submission.Request.Access),
-		ids.CheckLabel("Idempotency-Key", submission.IdempotencyKey)); err != nil {
+	var err error
+	submission.User, err = submission.Caller.ActingFor(submission.User)
+	err = errors.Join(err, submission.validate(), submission.Caller.CheckAccess(submission.Access), ids.CheckLabel("Idempotency-Key", submission.IdempotencyKey))
+	if err != nil {
 		return Accepted{}, err
 	}
-	encoded, err := submission.Request.encode()
+	if submission.IdempotencyKey != "" && submission.Caller.User != "" {
+		// A newline is in no key, so one user's keys cannot meet another's.
+		submission.IdempotencyKey += "\n" + submission.Caller.User
+	}
+	encoded, err := submission.encode()
 	if err != nil {
 		return Accepted{}, err
 	}
@@ -48,9 +56,9 @@ func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, 
 	if earlier, err := s.findReplay(ctx, submission, encoded); err != nil || earlier.Replayed {
 		return earlier, err
 	}
-	runID, err := s.admit(ctx, submission, encoded)
+	accepted, err := s.admit(ctx, submission, encoded)
 	if errors.Is(err, errSessionChanged) {
-		runID, err = s.admit(ctx, submission, encoded)
+		accepted, err = s.admit(ctx, submission, encoded)
 	}
 	if err != nil {
 		// The refusal may be the work of a twin that was admitted a moment ago.
@@ -58,7 +66,7 @@ func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, 
 			return earlier, replayErr
 		}
 	}
-	return Accepted{RunID: runID}, err
+	return accepted, err
 }
 
 func (s *Service) findReplay(ctx context.Context, submission Submission, encoded []byte) (Accepted, error) {
@@ -85,13 +93,13 @@ func hashRequest(encoded []byte) []byte {
 	return sum[:]
 }
 
-func (s *Service) admit(ctx context.Context, submission Submission, encoded []byte) (string, error) {
+func (s *Service) admit(ctx context.Context, submission Submission, encoded []byte) (Accepted, error) {
 	e, err := s.plan(ctx, submission)
 	if err != nil {
-		return "", err
+		return Accepted{}, err
 	}
 	if err := s.track(e); err != nil {
-		return "", err
+		return Accepted{}, err
 	}
 	var first eventlog.Event
 	if e.trial, err = s.breakers.allow(e.breakerKey()); err == nil {
@@ -103,11 +111,11 @@ func (s *Service) admit(ctx context.Context, submission Submission, encoded []by
 	if err != nil {
 		e.trial.end(noVerdict)
 		s.untrack(e)
-		return "", err
+		return Accepted{}, err
 	}
 	e.events = s.events.Writer(e.id, e.session.id, first)
 	go e.run()
-	return e.id, nil
+	return Accepted{RunID: e.id, Model: e.model}, nil
 }
 
 // insert stores the run with its first event, under the tenant's admission lock.

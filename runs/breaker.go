@@ -38,7 +38,7 @@ func verdictOf(subtype agent.Subtype, failure *relay.Failure) verdict {
 	switch {
 	case failure != nil && failure.Outage && (subtype == agent.ErrorProvider || subtype == agent.ErrorSilentStream):
 		return providerDown
-	case subtype == agent.Success || subtype == agent.ErrorProvider:
+	case subtype == agent.Success || subtype == agent.Paused || subtype == agent.ErrorProvider:
 		return providerUp
 	}
 	return noVerdict

@@ -14,14 +14,23 @@ var errCancelled = &agent.Stop{Subtype: agent.Cancelled}
 // Cancel asks a run to stop, wherever it executes. Its result follows on its stream. A finished run is left as it is.
 func (s *Service) Cancel(ctx context.Context, caller tenants.Caller, runID string) error {
 	// A local run stops even while Postgres is away.
-	if e := s.local(runID); e != nil && e.Caller.Tenant.ID == caller.Tenant.ID {
+	if e := s.localOf(caller, runID); e != nil {
 		e.stop(errCancelled)
 		return nil
 	}
-	if err := s.authorize(ctx, caller, runID); err != nil {
+	if _, err := s.authorize(ctx, caller, runID); err != nil {
 		return err
 	}
 	return s.requestCancel(ctx, "id", runID)
+}
+
+// CancelAbandoned is Cancel for a client that has left, and can be told of no failure.
+func (s *Service) CancelAbandoned(caller tenants.Caller, runID string) {
+	ctx, cancel := context.WithTimeout(s.ctx, admitTimeout)
+	defer cancel()
+	if err := s.Cancel(ctx, caller, runID); err != nil {
+		s.Logger.Warn("could not cancel the run of a client that left", "run_id", runID, "error", err)
+	}
 }
 
 // CancelAll asks every run of a tenant to stop.

@@ -100,7 +100,9 @@ func (e *execution) converse() ending {
 		e.crossCheck(calls.Comparable, outcome.Usage)
 	}
 	e.trial.end(verdictOf(end.result.Subtype, calls.Failure))
-	if lent != nil {
+	if lent != nil && e.OneOff {
+		lent.Discard()
+	} else if lent != nil {
 		e.putAway(lent, &end)
 	}
 	return end
@@ -119,6 +121,9 @@ func (e *execution) openSession() (runner.Session, error) {
 		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
 	}
+	if e.session.isNew {
+		spec.History = e.Job.History
+	}
 	if key := e.session.workspace.key; key != "" {
 		spec.RestoreWorkspace = func(ctx context.Context, dir string) error { return e.Workspaces.Restore(ctx, key, dir) }
 	}
@@ -132,6 +137,13 @@ func (e *execution) turn(gate *relay.Gate) runner.Turn {
 	}
 	if e.session.interrupted && e.session.access != agent.AccessNone {
 		turn.Prompt = interruptedNotice + turn.Prompt
+	}
+	if e.OneOff {
+		turn.Save = nil
+		turn.CallTool = func(ctx context.Context, _ string) (agent.Answer, error) {
+			<-ctx.Done()
+			return agent.Answer{}, context.Cause(ctx)
+		}
 	}
 	if valueOr(e.session.settings.Approval, "") == "ask" {
 		turn.Approve = e.approve
@@ -153,6 +165,9 @@ func (e *execution) emit(message agent.Message) {
 		e.stop(errLeaseLost)
 	} else if err != nil {
 		e.stop(&agent.Stop{Subtype: agent.ErrorRuntime, Reason: err.Error()})
+	}
+	if e.OneOff && message.IsLastClientCall() {
+		e.stop(&agent.Stop{Subtype: agent.Paused})
 	}
 }
 

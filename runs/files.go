@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"tollgate/agent"
 	"tollgate/catalog"
 	"tollgate/internal/fault"
 	"tollgate/tenants"
@@ -56,7 +57,12 @@ var editSeed = maphash.MakeSeed()
 
 // EditWorkspace applies edit to an idle session's files, wholly or not at all. It may call edit more than once, each time with the whole upload.
 func (s *Service) EditWorkspace(ctx context.Context, caller tenants.Caller, sessionID string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
-	if _, err := s.Session(ctx, caller, sessionID); err != nil {
+	found, err := s.Session(ctx, caller, sessionID)
+	if err == nil && caller.User != "" {
+		// Files steer the agent, so a token that may change them must be one that could run it.
+		err = errors.Join(caller.CheckAccess(agent.AccessRead), caller.CheckAccess(valueOr(found.Access, "")))
+	}
+	if err != nil {
 		return err
 	}
 	spool, err := os.CreateTemp(s.ScratchDir, "upload-")

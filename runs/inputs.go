@@ -35,7 +35,8 @@ type Attachment struct {
 	MediaType string `json:"media_type,omitempty"`
 }
 
-func decodeImages(attachments []Attachment) ([]agent.Image, error) {
+// DecodeImages checks and decodes attachments.
+func DecodeImages(attachments []Attachment) ([]agent.Image, error) {
 	if len(attachments) > MaxAttachments {
 		return nil, fault.Field("attachments", "has %d images; the limit is %d", len(attachments), MaxAttachments)
 	}

@@ -21,7 +21,7 @@ func (s *Service) plan(ctx context.Context, submission Submission) (*execution, 
 	}
 	sess.settings = request.over(sess.settings)
 	e := &execution{Service: s, Submission: submission, id: ids.New("run"), accepted: time.Now(), session: sess, user: cmp.Or(request.User, sess.user)}
-	if e.images, err = decodeImages(request.Attachments); err != nil {
+	if e.images, err = DecodeImages(request.Attachments); err != nil {
 		return nil, err
 	}
 	if e.credential, err = s.credentialFor(ctx, tenant, e.user); err != nil {
@@ -33,7 +33,7 @@ func (s *Service) plan(ctx context.Context, submission Submission) (*execution, 
 	if e.model, err = s.modelFor(tenant, cmp.Or(valueOr(sess.settings.Model, ""), e.agents.Model)); err != nil {
 		return nil, err
 	}
-	if err := checkAccess(submission.Caller, e.session.access); err != nil {
+	if err := submission.Caller.CheckAccess(e.session.access); err != nil {
 		return nil, err
 	}
 	if err := s.Runner.Supports(e.session.access); err != nil {

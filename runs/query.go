@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ type Filter struct {
 
 // Get returns one of the caller's runs.
 func (s *Service) Get(ctx context.Context, caller tenants.Caller, runID string) (Run, error) {
-	found, err := s.queryRuns(ctx, `tenant_id = $1 AND id = $2`, caller.Tenant.ID, runID)
+	found, err := s.queryRuns(ctx, `tenant_id = $1 AND id = $2 AND $3 IN ('', end_user)`, caller.Tenant.ID, runID, caller.User)
 	if err != nil {
 		return Run{}, err
 	}
@@ -55,7 +56,8 @@ func (s *Service) Get(ctx context.Context, caller tenants.Caller, runID string) 
 
 // List returns the caller's runs, newest first.
 func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter, request page.Request) (page.List[Run], error) {
-	if err := request.CheckCursor(func(cursor string) bool { return ids.Valid("run", cursor) }); err != nil {
+	user, err := caller.ActingFor(filter.User)
+	if err := errors.Join(err, request.CheckCursor(func(cursor string) bool { return ids.Valid("run", cursor) })); err != nil {
 		return page.List[Run]{}, err
 	}
 	if !slices.Contains([]string{"", "queued", "running", "waiting", "finished"}, filter.Status) {
@@ -64,7 +66,7 @@ func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter
 	// Planned for each call: a cached plan could use no index for the filters that may be empty.
 	found, err := s.queryRuns(ctx, `
 		tenant_id = $1 AND ($2 = '' OR id < $2) AND ($3 = '' OR session_id = $3) AND ($4 = '' OR end_user = $4) AND ($5 = '' OR status = $5)
-		ORDER BY id DESC LIMIT $6`, pgx.QueryExecModeExec, caller.Tenant.ID, request.Cursor, filter.SessionID, filter.User, filter.Status, request.Limit+1)
+		ORDER BY id DESC LIMIT $6`, pgx.QueryExecModeExec, caller.Tenant.ID, request.Cursor, filter.SessionID, user, filter.Status, request.Limit+1)
 	return page.Of(found, request, func(run Run) string { return run.ID }), err
 }
 
@@ -93,22 +95,30 @@ func (s *Service) queryRuns(ctx context.Context, where string, args ...any) ([]R
 	return found, err
 }
 
-// authorize returns nil if the run is the caller's.
-func (s *Service) authorize(ctx context.Context, caller tenants.Caller, runID string) error {
-	var found bool
-	err := s.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE tenant_id = $1 AND id = $2)`, caller.Tenant.ID, runID).Scan(&found)
-	if err == nil && !found {
-		return fault.Missing("run", runID)
+// authorize returns a run's access level, if the run is the caller's.
+func (s *Service) authorize(ctx context.Context, caller tenants.Caller, runID string) (access agent.Access, err error) {
+	err = s.DB.QueryRow(ctx, `SELECT access FROM runs WHERE tenant_id = $1 AND id = $2 AND $3 IN ('', end_user)`,
+		caller.Tenant.ID, runID, caller.User).Scan(&access)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return "", fault.Missing("run", runID)
 	}
-	return err
+	return access, err
+}
+
+// localOf returns the run if it executes here and is the caller's. That needs no database.
+func (s *Service) localOf(caller tenants.Caller, runID string) *execution {
+	if e := s.local(runID); e != nil && e.Caller.Tenant.ID == caller.Tenant.ID && (caller.User == "" || caller.User == e.user) {
+		return e
+	}
+	return nil
 }
 
 // Follow returns a reader of a run's events after a seq, or nil if the run has finished and none are left.
 func (s *Service) Follow(ctx context.Context, caller tenants.Caller, runID string, after int64) (*eventlog.Reader, error) {
-	if e := s.local(runID); e != nil && after == 0 && e.Caller.Tenant.ID == caller.Tenant.ID {
+	if after == 0 && s.localOf(caller, runID) != nil {
 		return s.events.Follow(runID, 0), nil
 	}
-	if err := s.authorize(ctx, caller, runID); err != nil {
+	if _, err := s.authorize(ctx, caller, runID); err != nil {
 		return nil, err
 	}
 	switch newest, finished, err := s.events.Head(ctx, runID); {

@@ -47,7 +47,8 @@ func (s *Service) Answer(ctx context.Context, caller tenants.Caller, runID strin
 	if len(answer.Text) > MaxAnswerBytes {
 		return fault.New(fault.TooLarge, "answer_too_large", "the text is %d bytes; the limit is %d", len(answer.Text), MaxAnswerBytes)
 	}
-	if err := errors.Join(s.authorize(ctx, caller, runID), ids.CheckLabel(string(q.Kind)+"_id", q.ID)); err != nil {
+	access, err := s.authorize(ctx, caller, runID)
+	if err := errors.Join(err, caller.CheckAccess(access), ids.CheckLabel(string(q.Kind)+"_id", q.ID)); err != nil {
 		return err
 	}
 	// A quick caller can answer a tool_use event before the runtime has asked the gateway for the result.

@@ -43,6 +43,15 @@ type Request struct {
 	OnDisconnect string `json:"on_disconnect,omitempty"`
 }
 
+// Job is a Request with what only the other protocols can add to it.
+type Job struct {
+	Request
+	// History is what a new session starts from. If it ends with a tool's result, Prompt may be empty.
+	History []agent.PastMessage `json:"history,omitempty"`
+	// OneOff is a run whose session nobody will continue. It ends as paused when the model calls one of the caller's tools.
+	OneOff bool `json:"one_off,omitempty"`
+}
+
 // Settings stay with a session until a run gives others. An empty string clears one.
 type Settings struct {
 	Model        *string `json:"model,omitempty"`
@@ -74,8 +83,8 @@ func valueOr[T any](p *T, fallback T) T { return *firstSet(p, &fallback) }
 // CancelsOnDisconnect reports whether the run should end with the request that started it.
 func (r Request) CancelsOnDisconnect() bool { return r.OnDisconnect == "cancel" }
 
-func (r Request) validate() error {
-	if strings.TrimSpace(r.Prompt) == "" {
+func (r Job) validate() error {
+	if strings.TrimSpace(r.Prompt) == "" && len(r.History) == 0 {
 		return fault.Field("prompt", "is required and must not be empty")
 	}
 	for field, text := range map[string]string{"prompt": r.Prompt, "system_prompt": valueOr(r.SystemPrompt, "")} {
@@ -110,7 +119,7 @@ func (r Request) validate() error {
 }
 
 // encode is the stored form. The same request gives the same bytes however its fields were ordered or spaced.
-func (r Request) encode() ([]byte, error) {
+func (r Job) encode() ([]byte, error) {
 	if len(r.Metadata) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(r.Metadata))
 		decoder.UseNumber()

@@ -22,20 +22,22 @@ type session struct {
 	isNew        bool
 	user         string
 	conversation string
-	access       agent.Access
-	settings     Settings
-	version      int64
-	interrupted  bool
-	workspace    savedWorkspace
-	activeRun    *string
+	// owner is the user whose conversation names these are, under a token.
+	owner       string
+	access      agent.Access
+	settings    Settings
+	version     int64
+	interrupted bool
+	workspace   savedWorkspace
+	activeRun   *string
 }
 
 // findSession returns the session that a request continues or would create.
 func (s *Service) findSession(ctx context.Context, caller tenants.Caller, request Request) (session, error) {
-	fresh := session{id: ids.New("ses"), isNew: true, user: request.User, conversation: request.Conversation, access: request.Access}
-	column, value := "id", request.SessionID
+	fresh := session{id: ids.New("ses"), isNew: true, user: request.User, conversation: request.Conversation, owner: caller.User, access: request.Access}
+	condition, value := "id = $2 AND $3 IN ('', end_user)", request.SessionID
 	if request.Conversation != "" {
-		column, value = "conversation", request.Conversation
+		condition, value = "conversation = $2 AND conversation_owner = $3", request.Conversation
 	}
 	if value == "" {
 		return fresh, nil
@@ -44,7 +46,7 @@ func (s *Service) findSession(ctx context.Context, caller tenants.Caller, reques
 	var settings []byte
 	err := s.DB.QueryRow(ctx, `
 		SELECT id, end_user, access, settings, version, interrupted, workspace_key, agent_files, active_run_id
-		FROM sessions WHERE tenant_id = $1 AND `+column+` = $2`, caller.Tenant.ID, value).
+		FROM sessions WHERE tenant_id = $1 AND `+condition, caller.Tenant.ID, value, caller.User).
 		Scan(&found.id, &found.user, &found.access, &settings, &found.version, &found.interrupted, &found.workspace.key, &found.workspace.agentFiles, &found.activeRun)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) && request.SessionID == "":
@@ -79,9 +81,9 @@ func (sess *session) claim(ctx context.Context, tx pgx.Tx, tenant, runID string)
 	var claimed pgconn.CommandTag
 	if sess.isNew {
 		claimed, err = tx.Exec(ctx, `
-			INSERT INTO sessions (id, active_run_id, settings, access, tenant_id, end_user, conversation)
-			VALUES ($1, $2, $3, $4, $5, $6, nullif($7, '')) ON CONFLICT DO NOTHING`,
-			sess.id, runID, settings, sess.access, tenant, sess.user, sess.conversation)
+			INSERT INTO sessions (id, active_run_id, settings, access, tenant_id, end_user, conversation, conversation_owner)
+			VALUES ($1, $2, $3, $4, $5, $6, nullif($7, ''), $8) ON CONFLICT DO NOTHING`,
+			sess.id, runID, settings, sess.access, tenant, sess.user, sess.conversation, sess.owner)
 	} else {
 		claimed, err = tx.Exec(ctx, `
 			UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now()

@@ -38,25 +38,15 @@ type NewSession struct {
 
 // CreateSession adds an empty session.
 func (s *Service) CreateSession(ctx context.Context, caller tenants.Caller, spec NewSession) (Session, error) {
-	err := errors.Join(ids.CheckLabel("conversation", spec.Conversation), ids.CheckLabel("user", spec.User), checkAccess(caller, spec.Access))
+	user, err := caller.ActingFor(spec.User)
+	err = errors.Join(err, ids.CheckLabel("conversation", spec.Conversation), ids.CheckLabel("user", user), caller.CheckAccess(spec.Access))
 	if err != nil {
 		return Session{}, err
 	}
 	rows, _ := s.DB.Query(ctx, `
-		INSERT INTO sessions (id, tenant_id, end_user, conversation, access, settings) VALUES ($1, $2, $3, nullif($4, ''), $5, '{}')
-		ON CONFLICT DO NOTHING RETURNING `+sessionColumns, ids.New("ses"), caller.Tenant.ID, spec.User, spec.Conversation, spec.Access)
+		INSERT INTO sessions (id, tenant_id, end_user, conversation, access, conversation_owner, settings) VALUES ($1, $2, $3, nullif($4, ''), $5, $6, '{}')
+		ON CONFLICT DO NOTHING RETURNING `+sessionColumns, ids.New("ses"), caller.Tenant.ID, user, spec.Conversation, spec.Access, caller.User)
 	return oneSession(rows, fault.New(fault.Conflict, "conversation_exists", "conversation %q already has a session; GET /v1/sessions?conversation= finds it", spec.Conversation))
-}
-
-// checkAccess refuses a level that does not exist or is not the caller's to have. Empty is undecided.
-func checkAccess(caller tenants.Caller, access agent.Access) error {
-	if access != "" && !access.Valid() {
-		return fault.Field("access", "must be none, read, write or full")
-	}
-	if !caller.Tenant.MaxAccess.Includes(access) {
-		return fault.New(fault.Forbidden, "access_not_allowed", "access %q is above this caller's maximum, %q", access, caller.Tenant.MaxAccess)
-	}
-	return nil
 }
 
 func oneSession(rows pgx.Rows, ifNone error) (Session, error) {
@@ -69,13 +59,14 @@ func oneSession(rows pgx.Rows, ifNone error) (Session, error) {
 
 // Session returns one of the caller's sessions.
 func (s *Service) Session(ctx context.Context, caller tenants.Caller, id string) (Session, error) {
-	rows, _ := s.DB.Query(ctx, `SELECT `+sessionColumns+` FROM sessions WHERE tenant_id = $1 AND id = $2`, caller.Tenant.ID, id)
+	rows, _ := s.DB.Query(ctx, `SELECT `+sessionColumns+` FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3 IN ('', end_user)`, caller.Tenant.ID, id, caller.User)
 	return oneSession(rows, fault.Missing("session", id))
 }
 
 // Sessions lists the caller's sessions, newest first. An empty user or conversation matches all.
 func (s *Service) Sessions(ctx context.Context, caller tenants.Caller, user, conversation string, request page.Request) (page.List[Session], error) {
-	if err := request.CheckCursor(func(cursor string) bool { return ids.Valid("ses", cursor) }); err != nil {
+	user, err := caller.ActingFor(user)
+	if err := errors.Join(err, request.CheckCursor(func(cursor string) bool { return ids.Valid("ses", cursor) })); err != nil {
 		return page.List[Session]{}, err
 	}
 	rows, _ := s.DB.Query(ctx, `
@@ -102,8 +93,8 @@ func (s *Service) History(ctx context.Context, caller tenants.Caller, id string,
 		return page.List[HistoryMessage]{}, err
 	}
 	rows, _ := s.DB.Query(ctx, `
-		SELECT id, request, text, subtype, created_at, finished_at FROM runs WHERE session_id = $1 AND id > $2 ORDER BY id LIMIT $3`,
-		id, request.Cursor, request.Limit+1)
+		SELECT id, request, text, subtype, created_at, finished_at FROM runs WHERE session_id = $1 AND id > $2 AND $4 IN ('', end_user) ORDER BY id LIMIT $3`,
+		id, request.Cursor, request.Limit+1, caller.User)
 	exchanges, err := pgx.CollectRows(rows, scanExchange)
 	ofRuns := page.Of(exchanges, request, func(exchange []HistoryMessage) string { return exchange[0].RunID })
 	history := page.List[HistoryMessage]{Data: []HistoryMessage{}, NextCursor: ofRuns.NextCursor}

@@ -1,23 +1,53 @@
 package tenants
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"tollgate/agent"
 	"tollgate/internal/fault"
 )
 
-// Caller is who a request acts for.
+// Caller is who a request acts for. Under a token, Tenant.MaxAccess is lowered to what the token grants.
 type Caller struct {
 	Tenant Tenant
 	KeyID  string
+	// User, under a token, is the one end user whose sessions, runs and usage it reaches.
+	User string
+	// OnlyRun is set for a token that can only read that run.
+	OnlyRun   string
+	expiresAt time.Time
 }
 
-// Authenticate resolves an API key. It reads Postgres every time, so that a change holds on all replicas at once.
-func (s *Store) Authenticate(ctx context.Context, secret string) (Caller, error) {
-	return s.callerWhere(ctx, "k.hash = $1", hashKey(secret))
+// ActingFor returns the end user of a request that names user, which may be empty. A token cannot name another.
+func (c Caller) ActingFor(user string) (string, error) {
+	if c.User != "" && user != "" && user != c.User {
+		return "", fault.New(fault.Forbidden, "token_not_allowed", "this token is for user %q, not %q", c.User, user)
+	}
+	return cmp.Or(c.User, user), nil
+}
+
+// CheckAccess refuses a level that does not exist or is not the caller's to have. Empty is undecided.
+func (c Caller) CheckAccess(access agent.Access) error {
+	if access != "" && !access.Valid() {
+		return fault.Field("access", "must be none, read, write or full")
+	}
+	if !c.Tenant.MaxAccess.Includes(access) {
+		return fault.New(fault.Forbidden, "access_not_allowed", "access %q is above this caller's maximum, %q", access, c.Tenant.MaxAccess)
+	}
+	return nil
+}
+
+// Authenticate resolves an API key or a token. It reads Postgres every time, so that a change holds on all replicas at once.
+func (s *Store) Authenticate(ctx context.Context, credential string) (Caller, error) {
+	if IsToken(credential) {
+		return s.authenticateToken(ctx, credential)
+	}
+	return s.callerWhere(ctx, "k.hash = $1", hashKey(credential))
 }
 
 func (s *Store) callerWhere(ctx context.Context, condition string, value any) (Caller, error) {

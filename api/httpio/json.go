@@ -23,7 +23,14 @@ func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 }
 
 // Decode reads the body as one JSON object, whatever its Content-Type, and refuses unknown fields. No body is an empty object.
-func Decode(w http.ResponseWriter, r *http.Request, into any) error {
+func Decode(w http.ResponseWriter, r *http.Request, into any) error { return decode(w, r, into, true) }
+
+// DecodeLeniently is Decode for others' protocols, which gain fields without notice.
+func DecodeLeniently(w http.ResponseWriter, r *http.Request, into any) error {
+	return decode(w, r, into, false)
+}
+
+func decode(w http.ResponseWriter, r *http.Request, into any, strict bool) error {
 	body, err := ReadBody(w, r, MaxJSONBytes)
 	if err != nil {
 		return err
@@ -33,7 +40,9 @@ func Decode(w http.ResponseWriter, r *http.Request, into any) error {
 		return nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
 	if err := decoder.Decode(into); err != nil {
 		return explainJSON(err)
 	}

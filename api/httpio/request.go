@@ -40,6 +40,9 @@ func Query(r *http.Request, allowed ...string) (url.Values, error) {
 		return nil, fault.New(fault.Invalid, "invalid_request", "the query string is malformed: %v", err)
 	}
 	for name, values := range query {
+		if name == "token" {
+			continue // Authentication has dealt with it.
+		}
 		if !slices.Contains(allowed, name) {
 			return nil, fault.New(fault.Invalid, "unknown_field", "unknown query parameter %.100q; this route takes %q", name, allowed)
 		}

@@ -1,7 +1,9 @@
 package httpio
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -43,6 +45,13 @@ func (s *Stream) Send(id int64, data []byte) {
 		head = append(strconv.AppendInt(append(head, "id: "...), id, 10), '\n')
 	}
 	s.write(append(head, "data: "...), data, []byte("\n\n"))
+}
+
+// SendJSON writes value as an event with no id.
+func (s *Stream) SendJSON(value any) {
+	data, err := json.Marshal(value)
+	s.err = cmp.Or(s.err, err)
+	s.Send(0, data)
 }
 
 func (s *Stream) write(parts ...[]byte) {

@@ -46,8 +46,8 @@ func (w *welcome) print(ctx context.Context, out io.Writer, store *tenants.Store
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "\n%s\n\n  curl -N %s/v1/runs -H 'Authorization: Bearer %s' -d '%s'\n\nMetrics: %s/metrics\nCtrl-C stops it.\n\n",
-		w.headline, localURL(apiAddress), key.Secret, w.body, localURL(metricsAddress))
+	_, err = fmt.Fprintf(out, "\n%s\n\n  curl -N %s/v1/runs -H 'Authorization: Bearer %s' -d '%s'\n\nConsole: %s/#key=%s\nMetrics: %s/metrics\nCtrl-C stops it.\n\n",
+		w.headline, localURL(apiAddress), key.Secret, w.body, localURL(apiAddress), key.Secret, localURL(metricsAddress))
 	return err
 }
 

@@ -98,6 +98,7 @@ type serverSettings struct {
 	SecretKey     string     `env:"GATEWAY_SECRET_KEY" help:"Key that all replicas share, at least 32 characters. Default: generated, in secret.key in the data folder."`
 	NextSecretKey string     `env:"GATEWAY_NEXT_SECRET_KEY" help:"The key to change to, during a rotation."`
 	TokenDir      string     `env:"GATEWAY_TOKEN_DIR" type:"path" help:"Folder of the key files that tenants' providers name. Default: tokens in the data folder."`
+	CORSOrigins   []string   `name:"cors-origins" env:"GATEWAY_CORS_ORIGINS" help:"Origins whose pages may call the API, with commas, as in https://app.example.com."`
 	LogLevel      slog.Level `env:"GATEWAY_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 
 	MaxOutputTokens   int64         `env:"GATEWAY_MAX_OUTPUT_TOKENS" default:"16384" help:"Output cap on calls under a token budget."`
@@ -118,6 +119,13 @@ type serverSettings struct {
 // Validate is called by kong.
 func (s *serverSettings) Validate() error {
 	var problems []error
+	for i, origin := range s.CORSOrigins {
+		// A browser sends no trailing slash, so an origin with one would never match.
+		s.CORSOrigins[i] = strings.TrimSuffix(strings.TrimSpace(origin), "/")
+		if _, host, found := strings.Cut(s.CORSOrigins[i], "://"); s.CORSOrigins[i] != "*" && (!found || strings.Contains(host, "/")) {
+			problems = append(problems, fmt.Errorf("GATEWAY_CORS_ORIGINS has %q; write a scheme and a host, as in https://app.example.com", origin))
+		}
+	}
 	for name, limit := range map[string]time.Duration{
 		"SILENCE": s.SilenceTimeout, "RUN": s.RunTimeout, "TOOL": s.ToolTimeout, "IDLE": s.IdleTimeout,
 		"APPROVAL": s.ApprovalTimeout, "CLIENT_TOOL": s.ClientToolTimeout,

@@ -125,5 +125,6 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	}
 	g.onClose(func() error { service.Close(); return nil })
 	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
+	g.api.CORSOrigins = s.CORSOrigins
 	return nil
 }

@@ -1,0 +1,203 @@
+// Package chat is what the OpenAI and AG-UI protocols share: a list of messages in, and the main agent's speech out.
+package chat
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/runs"
+)
+
+// Limits of a conversation that a client sends.
+const (
+	MaxMessages = 10_000
+	// keptImages is how many of a history's latest images reach the model.
+	keptImages = 20
+)
+
+// Message is a message in either protocol, which differ here only in how they spell two fields.
+type Message struct {
+	Role       string  `json:"role"`
+	Content    Content `json:"content"`
+	ToolCalls  []Call  `json:"tool_calls"`
+	ToolCallID string  `json:"tool_call_id"`
+
+	CamelToolCalls  []Call `json:"toolCalls"`
+	CamelToolCallID string `json:"toolCallId"`
+	// Error is AG-UI's mark on a tool's result.
+	Error string `json:"error"`
+}
+
+// Call is an assistant's call of a function.
+type Call struct {
+	ID       string   `json:"id"`
+	Type     string   `json:"type"`
+	Function Function `json:"function"`
+}
+
+// Function is the name and the JSON arguments of a Call.
+type Function struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// Calls returns the message's tool calls.
+func (m Message) Calls() []Call { return slices.Concat(m.ToolCalls, m.CamelToolCalls) }
+
+// Answers returns the id of the call that a tool message answers.
+func (m Message) Answers() string { return cmp.Or(m.ToolCallID, m.CamelToolCallID) }
+
+// Content is a string or a list of parts.
+type Content struct {
+	Text   string
+	images []runs.Attachment
+	// unsupported is the type of a part that is neither text nor an image.
+	unsupported string
+}
+
+// UnmarshalJSON reads the parts of both protocols.
+func (c *Content) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case '{':
+		c.unsupported = "object"
+		return nil
+	case '[':
+	default:
+		return json.Unmarshal(data, &c.Text)
+	}
+	var parts []struct {
+		Type, Text, Refusal, Data, URL string
+		ImageURL                       struct{ URL string } `json:"image_url"`
+		Source                         struct{ Value string }
+	}
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return err
+	}
+	var texts []string
+	for _, part := range parts {
+		switch part.Type {
+		case "text", "refusal":
+			texts = append(texts, part.Text+part.Refusal)
+		case "image_url", "image", "binary":
+			c.images = append(c.images, runs.Attachment{Data: cmp.Or(part.ImageURL.URL, part.Source.Value, part.Data, part.URL)})
+		default:
+			c.unsupported = cmp.Or(part.Type, "untyped")
+		}
+	}
+	c.Text = strings.Join(texts, "\n")
+	return nil
+}
+
+// Conversation is a client's messages in the gateway's terms.
+type Conversation struct {
+	System  []string
+	History []agent.PastMessage
+	// Prompt is the last message. It is empty if that is a tool's result, which is then the end of History.
+	Prompt      string
+	Attachments []runs.Attachment
+}
+
+// Read sorts a client's messages into instructions, history and prompt.
+func Read(messages []Message) (Conversation, error) {
+	if len(messages) > MaxMessages {
+		return Conversation{}, fault.Field("messages", "has %d messages; the limit is %d", len(messages), MaxMessages)
+	}
+	var c Conversation
+	var spoken []Message
+	for i, message := range messages {
+		field := fmt.Sprintf("messages[%d]", i)
+		switch message.Role {
+		case "reasoning", "activity":
+			continue
+		case "system", "developer":
+			c.System = append(c.System, message.Content.Text)
+		case agent.RoleUser, agent.RoleAssistant, agent.RoleTool:
+			spoken = append(spoken, message)
+		default:
+			return Conversation{}, fault.Field(field+".role", "must be system, developer, user, assistant or tool")
+		}
+		if kind := message.Content.unsupported; kind != "" {
+			return Conversation{}, fault.Field(field+".content", "has a part of type %.40q; only text and images are supported", kind)
+		}
+	}
+	if len(spoken) == 0 {
+		return Conversation{}, fault.Field("messages", "must have a user message")
+	}
+	switch last := spoken[len(spoken)-1]; last.Role {
+	case agent.RoleUser:
+		c.Prompt, c.Attachments, spoken = last.Content.Text, last.Content.images, spoken[:len(spoken)-1]
+		if strings.TrimSpace(c.Prompt) == "" && len(c.Attachments) == 0 {
+			return Conversation{}, fault.Field("messages", "ends with a user message that is empty")
+		} else if strings.TrimSpace(c.Prompt) == "" {
+			c.Prompt = "[image]"
+		}
+	case agent.RoleAssistant:
+		// A chat frontend's "continue" button sends this.
+		c.Prompt = "Continue your last message from where it stops. Do not repeat it."
+	}
+	var err error
+	c.History, err = history(spoken)
+	if err == nil && c.Prompt == "" && (len(c.History) == 0 || c.History[len(c.History)-1].Role != agent.RoleTool) {
+		err = fault.Field("messages", "ends with a tool message that answers no call of the assistant message before it")
+	}
+	return c, err
+}
+
+// history puts each call's result right after the call, as every provider demands, and supplies one where a client has none.
+func history(messages []Message) ([]agent.PastMessage, error) {
+	var past []agent.PastMessage
+	images := 0
+	for i, message := range slices.Backward(messages) {
+		if message.Role == agent.RoleTool {
+			continue
+		}
+		entry := agent.PastMessage{Role: message.Role, Text: message.Content.Text}
+		if images += len(message.Content.images); images <= keptImages && message.Role == agent.RoleUser {
+			var err error
+			if entry.Images, err = runs.DecodeImages(message.Content.images); err != nil {
+				return nil, err
+			}
+		}
+		var results []agent.PastMessage
+		for _, call := range message.Calls() {
+			entry.Calls = append(entry.Calls, agent.PastCall{ID: call.ID, Tool: call.Function.Name, Input: argumentsOf(call)})
+			results = append(results, agent.PastMessage{Role: agent.RoleTool, ToolUseID: call.ID, Text: resultOf(call, messages[i+1:])})
+		}
+		slices.Reverse(results)
+		if past = append(past, results...); entry.Text != "" || len(entry.Calls)+len(entry.Images) > 0 {
+			past = append(past, entry)
+		}
+	}
+	slices.Reverse(past)
+	return past, nil
+}
+
+func argumentsOf(call Call) json.RawMessage {
+	var object map[string]json.RawMessage
+	if json.Unmarshal([]byte(call.Function.Arguments), &object) != nil || object == nil {
+		return json.RawMessage("{}")
+	}
+	return json.RawMessage(call.Function.Arguments)
+}
+
+func resultOf(call Call, later []Message) string {
+	for _, message := range later[:min(len(later), runs.MaxClientTools)] {
+		if message.Role == agent.RoleTool && message.Answers() == call.ID {
+			return cmp.Or(message.Content.Text, message.Error)
+		}
+	}
+	return "The tool was not run."
+}
+
+// SystemPrompt joins the instructions, or is nil if there are none.
+func (c Conversation) SystemPrompt() *string {
+	if len(c.System) == 0 {
+		return nil
+	}
+	return new(strings.Join(c.System, "\n\n"))
+}

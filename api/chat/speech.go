@@ -1,0 +1,61 @@
+package chat
+
+import (
+	"encoding/json"
+	"strings"
+
+	"tollgate/agent"
+	"tollgate/eventlog"
+)
+
+// Decode returns the message of an event.
+func Decode(event eventlog.Event) (message agent.Message, err error) {
+	err = json.Unmarshal(event.Data, &message)
+	return message, err
+}
+
+// Speech turns the main agent's messages into text for a protocol that cannot take back what it has sent.
+type Speech struct {
+	// sent is what the client has of the current message, and said what the model has said of it in this attempt.
+	sent, said strings.Builder
+}
+
+// Next returns the text to send for a message, which may be none.
+// When a call is retried, what the new attempt repeats is left out; if it says something else, that follows a blank line.
+func (s *Speech) Next(message agent.Message) string {
+	if message.ParentToolUseID != "" {
+		return ""
+	}
+	switch {
+	case message.Type == agent.TypeStatus && message.Phase == agent.PhaseRetrying:
+		s.said.Reset()
+	case message.Type == agent.TypeAssistantDelta:
+		return s.say(message.Text)
+	case message.Type == agent.TypeAssistant:
+		defer func() { *s = Speech{} }()
+		// A provider that does not stream gives no deltas.
+		if s.said.Len() == 0 {
+			return s.say(message.Text)
+		}
+	}
+	return ""
+}
+
+func (s *Speech) say(text string) string {
+	behind := s.said.Len() < s.sent.Len()
+	s.said.WriteString(text)
+	said, sent := s.said.String(), s.sent.String()
+	switch {
+	case !behind:
+	case strings.HasPrefix(sent, said):
+		return ""
+	case strings.HasPrefix(said, sent):
+		text = said[len(sent):]
+	default:
+		s.sent.Reset()
+		s.sent.WriteString(said)
+		return "\n\n" + said
+	}
+	s.sent.WriteString(text)
+	return text
+}

@@ -1,0 +1,27 @@
+package api
+
+import (
+	"net/http"
+
+	"tollgate/api/httpio"
+	"tollgate/tenants"
+)
+
+func (s *Server) mintToken(w http.ResponseWriter, r *http.Request, caller tenants.Caller) (err error) {
+	var spec tenants.NewToken
+	if err := httpio.Decode(w, r, &spec); err != nil {
+		return err
+	}
+	if spec.User, err = caller.ActingFor(spec.User); err != nil {
+		return err
+	}
+	if spec.RunID != "" {
+		bearer := caller
+		bearer.User = spec.User
+		if _, err := s.Runs.Get(r.Context(), bearer, spec.RunID); err != nil {
+			return err
+		}
+	}
+	token, err := s.Tenants.MintToken(caller, spec)
+	return httpio.JSON(w, http.StatusCreated, token, err)
+}

@@ -1,0 +1,103 @@
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
+
+// Lifetimes of a token, in seconds.
+const (
+	DefaultTokenLife = 15 * 60
+	MaxTokenLife     = 12 * 60 * 60
+)
+
+// TokenGrant is what a browser token may do: act as one end user, or only read one run.
+type TokenGrant struct {
+	User   string       `json:"user,omitempty"`
+	Access agent.Access `json:"access,omitempty"`
+	RunID  string       `json:"run_id,omitempty"`
+}
+
+// NewToken is the request to mint a token.
+type NewToken struct {
+	TokenGrant
+	ExpiresIn *int `json:"expires_in"`
+}
+
+// Token is a minted token.
+type Token struct {
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expires_at"`
+	TokenGrant
+}
+
+// claims has the minting key's id as its subject, so that revoking the key ends its tokens.
+type claims struct {
+	jwt.RegisteredClaims
+	TokenGrant
+}
+
+// IsToken tells a token from an API key by its form.
+func IsToken(credential string) bool { return strings.Count(credential, ".") == 2 }
+
+// MintToken signs a token. The caller has checked that spec.RunID, if given, is its own to read.
+func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
+	life, grant := DefaultTokenLife, spec.TokenGrant
+	if spec.ExpiresIn != nil {
+		life = *spec.ExpiresIn
+	}
+	switch {
+	case life < 1 || life > MaxTokenLife:
+		return Token{}, fault.Field("expires_in", "must be from 1 to %d seconds", MaxTokenLife)
+	case grant.RunID != "" && grant.Access != "":
+		return Token{}, fault.Field("access", "cannot be given with run_id: such a token only reads that run")
+	case grant.RunID == "" && caller.User != "":
+		return Token{}, fault.New(fault.Forbidden, "token_not_allowed", "a token can mint only a token that reads one of its runs")
+	case grant.RunID == "" && grant.User == "":
+		return Token{}, fault.Field("user", "is required, unless run_id is given")
+	case grant.RunID == "":
+		grant.Access = cmp.Or(grant.Access, agent.AccessNone)
+	}
+	if err := errors.Join(ids.CheckLabel("user", grant.User), caller.CheckAccess(grant.Access)); err != nil {
+		return Token{}, err
+	}
+	// Rounded up, since a JWT has whole seconds.
+	expiresAt := time.Now().UTC().Add(time.Duration(life)*time.Second + time.Second - 1).Truncate(time.Second)
+	if caller.User != "" && caller.expiresAt.Before(expiresAt) {
+		expiresAt = caller.expiresAt
+	}
+	signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
+		jwt.RegisteredClaims{Subject: caller.KeyID, ExpiresAt: jwt.NewNumericDate(expiresAt)}, grant,
+	}).SignedString(s.keys[0].derive("tokens"))
+	return Token{Token: signed, ExpiresAt: expiresAt, TokenGrant: grant}, err
+}
+
+func (s *Store) authenticateToken(ctx context.Context, token string) (Caller, error) {
+	var keys jwt.VerificationKeySet
+	for _, key := range s.keys {
+		keys.Keys = append(keys.Keys, key.derive("tokens"))
+	}
+	var c claims
+	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return keys, nil },
+		jwt.WithValidMethods([]string{"HS256"}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
+	if errors.Is(err, jwt.ErrTokenExpired) {
+		return Caller{}, fault.New(fault.Unauthorized, "token_expired", "the token has expired")
+	} else if err != nil {
+		return Caller{}, fault.New(fault.Unauthorized, "invalid_token", "the token is not one that this gateway signed")
+	}
+	caller, err := s.callerWhere(ctx, "k.id = $1", c.Subject)
+	caller.User, caller.OnlyRun, caller.expiresAt = c.User, c.RunID, c.ExpiresAt.UTC()
+	if granted := cmp.Or(c.Access, agent.AccessNone); caller.Tenant.MaxAccess.Includes(granted) {
+		caller.Tenant.MaxAccess = granted
+	}
+	return caller, err
+}
