@@ -17,7 +17,8 @@ var typeOfStatus = map[int]string{
 }
 
 var statusOfSubtype = map[agent.Subtype]int{
-	agent.Cancelled:         http.StatusConflict,
+	// Not 409, which client libraries retry: that would undo the cancel.
+	agent.Cancelled:         http.StatusGone,
 	agent.ErrorBudget:       http.StatusPaymentRequired,
 	agent.ErrorMaxTurns:     http.StatusUnprocessableEntity,
 	agent.ErrorProvider:     http.StatusBadGateway,

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
 )
@@ -44,6 +45,27 @@ func (s *session) addClientTools(config *sdk.SessionConfig) {
 
 func (s *session) isClientTool(name string) bool {
 	return slices.ContainsFunc(s.spec.ClientTools, func(tool agent.ClientTool) bool { return tool.Name == name })
+}
+
+// expectCalls notes the calls of the caller's tools in a model's answer, which may come as several messages.
+func (t *turn) expectCalls(agentID string, answer *rpc.AssistantMessageData) {
+	if valueOf(answer.ChunkIndex) == 0 {
+		delete(t.dueCalls, agentID)
+	}
+	for _, call := range answer.ToolRequests {
+		if t.session.isClientTool(call.Name) && len(t.dueCalls[agentID]) < maxTracked {
+			t.dueCalls[agentID] = append(t.dueCalls[agentID], call.ToolCallID)
+		}
+	}
+}
+
+// startCall reports whether calls of the caller's tools in the same answer are still to start.
+func (t *turn) startCall(key toolKey) (more bool) {
+	due := slices.DeleteFunc(t.dueCalls[key.agentID], func(id string) bool { return id == key.toolCallID })
+	if t.dueCalls[key.agentID] = due; len(due) == 0 {
+		delete(t.dueCalls, key.agentID)
+	}
+	return len(due) > 0
 }
 
 // holdBack keeps a call from the caller, who acts on seeing it, until the conversation that asks for it is stored.

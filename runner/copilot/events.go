@@ -32,6 +32,8 @@ type transcript struct {
 	permissionSlots map[sdk.PermissionRequest]chan *openTool
 	// unfinished is the message that each agent is streaming.
 	unfinished map[string]string
+	// dueCalls are the calls of the caller's tools in each agent's latest answer that have not started.
+	dueCalls map[string][]string
 }
 
 const kindMCP = "mcp"
@@ -57,6 +59,7 @@ type openTool struct {
 func newTranscript() transcript {
 	return transcript{
 		openTools: map[toolKey]*openTool{}, permissionSlots: map[sdk.PermissionRequest]chan *openTool{}, unfinished: map[string]string{},
+		dueCalls: map[string][]string{},
 	}
 }
 
@@ -75,7 +78,7 @@ func (s *session) onEvent(event sdk.SessionEvent) {
 	t.update(func() {
 		t.follow(agentID, event.Data)
 		message = t.translate(agentID, event.Data)
-		if len(t.openTools)+len(t.unfinished)+len(t.permissionSlots) > maxTracked {
+		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots) > maxTracked {
 			s.runtime.kill(violation("too many open tools and messages"))
 		}
 	})
@@ -123,6 +126,7 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 		t.prompted = true
 	case *rpc.AssistantTurnStartData:
 		t.idle, t.agentIdle, t.failure = false, false, nil
+		t.prompted = t.prompted || t.Prompt == ""
 	case *rpc.AssistantIdleData:
 		t.agentIdle, t.tasksChanged = true, true
 	case *rpc.SessionErrorData:
@@ -152,6 +156,7 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 		}
 	case *rpc.AssistantMessageData:
 		delete(t.unfinished, agentID)
+		t.expectCalls(agentID, data)
 		if data.Content != "" {
 			if agentID == "" {
 				t.outcome.Text, t.hasOutput = data.Content, true
@@ -204,6 +209,7 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 		agentID: agentID, started: time.Now(), writeTargets: t.session.writeTargets(data.ToolName, data.Arguments),
 		use: agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input},
 	}
+	tool.use.More = t.startCall(key) && kind == agent.KindClient
 	tool.open, tool.close = context.WithCancel(t.ctx)
 	t.openTools[key] = tool
 	return tool.use
@@ -239,7 +245,11 @@ func (t *turn) closeTool(key toolKey) agent.Message {
 	tool.close()
 	delete(t.openTools, key)
 	delete(t.savedTools, key.toolCallID)
-	return agent.Message{Type: agent.TypeToolResult, ToolUseID: key.toolCallID, Tool: tool.use.Tool, DurationMS: time.Since(tool.started).Milliseconds()}
+	result := agent.Message{Type: agent.TypeToolResult, ToolUseID: key.toolCallID, Tool: tool.use.Tool, DurationMS: time.Since(tool.started).Milliseconds()}
+	if tool.use.Kind == agent.KindClient {
+		result.Kind = agent.KindClient
+	}
+	return result
 }
 
 // closeOpenTools gives a result to each tool that the runtime went idle without finishing. No callback runs any more.

@@ -124,10 +124,16 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 		return runtimeStop("to load the skills", err)
 	}
 	if len(state) > 0 {
+		s.stored = cursorAfter(0, state)
+	} else if len(spec.History) > 0 {
+		if state, err = s.stateOf(spec.History); err != nil {
+			return runtimeStop("to take the history", err)
+		}
+	}
+	if len(state) > 0 {
 		if err := writeState(s.runtime.home(), s.id, state); err != nil {
 			return runtimeStop("to restore the session", err)
 		}
-		s.stored = cursorAfter(0, state)
 	}
 	if spec.Wire == agent.WireGitHub {
 		s.account = s.runtime.openAccount(spec.Account)

@@ -141,6 +141,11 @@ func (t *turn) drive() error {
 				return err
 			}
 		}
+		if t.Prompt == "" {
+			// An empty batch runs a turn over the conversation as it stands.
+			_, err := s.remote.RPC.SendMessages(ctx, &rpc.SendMessagesRequest{Messages: []rpc.SendMessageItem{}})
+			return err
+		}
 		_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: t.Prompt, Attachments: attachments(t.Images)})
 		return err
 	})

@@ -1,0 +1,51 @@
+package copilot
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+
+	"tollgate/agent"
+)
+
+// stateOf writes a conversation as the event file that the runtime would have kept of it.
+func (s *session) stateOf(history []agent.PastMessage) ([]byte, error) {
+	type object = map[string]any
+	now := time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
+	var events []object
+	var parent *string
+	add := func(kind string, data object) {
+		id := uuid.NewString()
+		events = append(events, object{"type": kind, "data": data, "id": id, "timestamp": now, "parentId": parent})
+		parent = &id
+	}
+	add("session.start", object{"sessionId": s.id, "version": 1, "producer": "tollgate", "copilotVersion": "0.0.0", "startTime": now})
+	for _, message := range history {
+		switch message.Role {
+		case agent.RoleUser:
+			data := object{"content": message.Text}
+			if len(message.Images) > 0 {
+				data["attachments"] = attachments(message.Images)
+			}
+			add("user.message", data)
+		case agent.RoleAssistant:
+			requests := []object{}
+			for _, call := range message.Calls {
+				requests = append(requests, object{"toolCallId": call.ID, "name": call.Tool, "arguments": call.Input, "type": "function"})
+			}
+			add("assistant.message", object{"messageId": uuid.NewString(), "content": message.Text, "toolRequests": requests})
+		case agent.RoleTool:
+			add("tool.execution_complete", object{"toolCallId": message.ToolUseID, "success": true, "result": object{"content": s.fitToContext(message.Text)}})
+		}
+	}
+	var state bytes.Buffer
+	lines := json.NewEncoder(&state)
+	for _, event := range events {
+		if err := lines.Encode(event); err != nil {
+			return nil, err
+		}
+	}
+	return state.Bytes(), nil
+}
