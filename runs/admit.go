@@ -124,7 +124,7 @@ func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (even
 	if err := takeQuota(ctx, tx, tenant); err != nil {
 		return eventlog.Event{}, err
 	}
-	if err := e.session.claim(ctx, tx, tenant.ID, e.id); err != nil {
+	if err := e.session.claim(ctx, tx, tenant.ID, e.id, e.user); err != nil {
 		return eventlog.Event{}, err
 	}
 	_, err := tx.Exec(ctx, `

@@ -73,7 +73,7 @@ func sessionBusy() *fault.Error {
 var errSessionChanged = sessionBusy()
 
 // claim makes a run the session's one writer, unless the session is no longer as it was read.
-func (sess *session) claim(ctx context.Context, tx pgx.Tx, tenant, runID string) error {
+func (sess *session) claim(ctx context.Context, tx pgx.Tx, tenant, runID, user string) error {
 	settings, err := json.Marshal(sess.settings)
 	if err != nil {
 		return err
@@ -85,9 +85,12 @@ func (sess *session) claim(ctx context.Context, tx pgx.Tx, tenant, runID string)
 			VALUES ($1, $2, $3, $4, $5, $6, nullif($7, ''), $8) ON CONFLICT DO NOTHING`,
 			sess.id, runID, settings, sess.access, tenant, sess.user, sess.conversation, sess.owner)
 	} else {
+		// Once a second user has written in a session it is nobody's own, so no token reaches the other's words.
 		claimed, err = tx.Exec(ctx, `
-			UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now()
-			WHERE id = $1 AND active_run_id IS NULL AND version = $5`, sess.id, runID, settings, sess.access, sess.version)
+			UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now(),
+				end_user = CASE end_user WHEN $6 THEN end_user ELSE '' END,
+				conversation = CASE WHEN end_user = $6 OR conversation_owner = '' THEN conversation END
+			WHERE id = $1 AND active_run_id IS NULL AND version = $5`, sess.id, runID, settings, sess.access, sess.version, user)
 	}
 	if err == nil && claimed.RowsAffected() == 0 {
 		return errSessionChanged

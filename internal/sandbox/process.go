@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"syscall"
 	"sync/atomic"
 	"time"
 )
@@ -159,6 +160,8 @@ func (p *Process) Kill() {
 	case <-p.done:
 	default:
 		p.killFromInside()
+		// While bubblewrap is still starting, its child would outlive it, waiting for ever.
+		_ = syscall.Kill(-p.process.Pid, syscall.SIGKILL)
 	}
 	_ = p.process.Kill()
 	<-p.done
