@@ -118,6 +118,10 @@ func (h Handler) continueOrStart(ctx context.Context, in input, submission runs.
 		last := submission.History[len(submission.History)-1]
 		submission.Prompt = "The result of your earlier tool call " + last.ToolUseID + " has now arrived:\n" + last.Text
 	}
+	if waiting.ThreadExists {
+		// The session remembers, and each run would otherwise store the whole thread again.
+		submission.History = nil
+	}
 	// A run that was just cancelled, here or by the client's stop button, takes a moment to end.
 	for patience := time.Now().Add(3 * time.Second); ; time.Sleep(50 * time.Millisecond) {
 		accepted, err := h.Runs.Submit(ctx, submission)
