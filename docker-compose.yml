@@ -1,4 +1,4 @@
-# The gateway and its Postgres. Copy .env.example to .env first.
+# The gateway, its Postgres, Prometheus and Grafana. Copy .env.example to .env first.
 # Alone this serves `access: none`; add docker-compose.sandbox.yml for tools.
 name: tollgate
 
@@ -14,6 +14,9 @@ services:
       DATABASE_URL: postgres://tollgate@postgres:5432/tollgate?sslmode=disable
       # Outside the URL, so that it needs no escaping.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, see .env.example}
+      # env_file would pass these on.
+      GRAFANA_ADMIN_PASSWORD: ""
+      REPORT_PASSWORD: ""
     ports:
       - ${PUBLISH_API:-127.0.0.1:8080}:8080
       - ${PUBLISH_METRICS:-127.0.0.1:9464}:9464
@@ -50,6 +53,49 @@ services:
       start_period: 60s
     restart: unless-stopped
 
+  # Makes Grafana's database role, then exits. It is retried until the gateway has created the views.
+  report-role:
+    image: postgres:17-bookworm
+    user: postgres
+    command: [psql, --quiet, --host=postgres, --username=tollgate, --dbname=tollgate, --file=/report-role.sql]
+    environment:
+      PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, see .env.example}
+      REPORT_PASSWORD: ${REPORT_PASSWORD:?set it in .env, see .env.example}
+    volumes:
+      - ./deploy/report-role.sql:/report-role.sql:ro
+    cap_drop: [ALL]
+    depends_on: [gateway]
+    restart: on-failure
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports:
+      - ${PUBLISH_PROMETHEUS:-127.0.0.1:9090}:9090
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus-data:/prometheus
+    cap_drop: [ALL]
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?set it in .env, see .env.example}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/operations.json
+      REPORT_PASSWORD: ${REPORT_PASSWORD:?set it in .env, see .env.example}
+    ports:
+      - ${PUBLISH_GRAFANA:-127.0.0.1:3000}:3000
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana-data:/var/lib/grafana
+    cap_drop: [ALL]
+    depends_on: [prometheus, report-role]
+    restart: unless-stopped
+
 volumes:
   gateway-data:
+  grafana-data:
   postgres-data:
+  prometheus-data:
