@@ -3,6 +3,8 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tollgate-tools/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
 
+NPM_CI := npm ci --no-audit --no-fund
+
 .PHONY: run build deps setup test lint bench
 .NOTPARALLEL:
 
@@ -27,10 +29,14 @@ setup: deps build
 	bin/gateway setup
 
 test: setup
-	CGO_ENABLED=1 go test -race -count=1 ./...
+	@scripts/install-deps.sh --tests
+	cd e2e/browser && $(NPM_CI)
+	cd e2e/clients && $(NPM_CI)
+	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./...
 
 lint: $(GOLANGCI)
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
+	cd e2e/browser && $(NPM_CI) && npm run typecheck
 
 bench: setup
 	go run ./bench

@@ -2,15 +2,17 @@
 # Installs the system packages that the gateway needs and this machine lacks. Silent when there are none.
 #   --no-postgres  the database is elsewhere
 #   --compiler     also make and a C compiler, which Go's race detector needs
+#   --tests        also Prometheus, nginx, Chromium, git and curl, which only the tests run
 set -euo pipefail
 shopt -s nullglob
 
-want_postgres=true want_compiler=false
+want_postgres=true want_compiler=false want_tests=false
 for option in "$@"; do
 	case $option in
 	--no-postgres) want_postgres=false ;;
 	--compiler) want_compiler=true ;;
-	*) echo "usage: $0 [--no-postgres] [--compiler]" >&2 && exit 2 ;;
+	--tests) want_tests=true ;;
+	*) echo "usage: $0 [--no-postgres] [--compiler] [--tests]" >&2 && exit 2 ;;
 	esac
 done
 
@@ -41,11 +43,29 @@ if $want_compiler; then
 	has gcc || missing+=(gcc)
 	has make || missing+=(make)
 fi
+# Packages that come with a system service.
+services=()
+if $want_tests; then
+	has prometheus || services+=(prometheus)
+	has nginx || [[ -x /usr/sbin/nginx ]] || services+=(nginx)
+	missing+=("${services[@]}")
+	if has prometheus && ! has promtool; then missing+=(promtool); fi
+	has chromium || has chromium-browser || missing+=(chromium)
+	has git || missing+=(git)
+	has curl || missing+=(curl)
+fi
 ((${#missing[@]})) || exit 0
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 apt_get() { as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"; }
+
+temporary_files=()
+write_until_exit() {
+	temporary_files+=("$1")
+	trap 'as_root rm -f "${temporary_files[@]}"' EXIT
+	as_root tee "$1" >/dev/null
+}
 
 install_with_apt() {
 	# One broken third-party source fails the update, though the install may still work.
@@ -54,12 +74,22 @@ install_with_apt() {
 		# Debian would create and start a system cluster, which the gateway does not use.
 		local settings=/etc/postgresql-common/createcluster.d
 		as_root mkdir -p "$settings"
-		# shellcheck disable=SC2064 # the path is expanded now on purpose
-		trap "as_root rm -f $settings/tollgate.conf" EXIT
-		echo "create_main_cluster = false" | as_root tee "$settings/tollgate.conf" >/dev/null
+		write_until_exit "$settings/tollgate.conf" <<<"create_main_cluster = false"
 	fi
+	# Debian starts a service on installing it, unless this policy forbids that. A machine's own policy is kept.
+	local policy=/usr/sbin/policy-rc.d service
+	if ((${#services[@]})) && [[ ! -e $policy && ! -L $policy ]]; then
+		write_until_exit $policy <<<$'#!/bin/sh\nexit 101'
+		as_root chmod 755 $policy
+	fi
+	# Newer releases package promtool apart.
+	if [[ " ${services[*]} " == *" prometheus "* && $(apt-cache show promtool 2>/dev/null) ]]; then missing+=(promtool); fi
 	if [[ " ${missing[*]} " == *" gcc "* ]]; then missing+=(libc6-dev); fi
 	apt_get install -y --no-install-recommends "${missing[@]}"
+	# Nor may they start at the next boot.
+	for service in "${services[@]}"; do
+		if has systemctl; then as_root systemctl --quiet disable "$service"; else as_root update-rc.d "$service" disable; fi
+	done
 }
 
 ((EUID == 0)) || has sudo || fail "Missing: ${missing[*]}. There is no sudo here, so run $0 as root."
