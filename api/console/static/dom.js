@@ -38,6 +38,7 @@ export const problem = (error) => h("p", { class: "notice bad", role: "alert" },
 export function toast(error) {
   if (error instanceof DOMException && error.name === "AbortError") return;
   document.querySelector(".toast")?.remove();
+  /** @type {HTMLElement} */
   const box = h("div", { class: "toast" }, problem(error), h("button", { click: () => box.remove() }, "Dismiss"));
   document.body.append(box);
 }
