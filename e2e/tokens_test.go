@@ -262,3 +262,15 @@ func TestCORSIsByAllowlist(t *testing.T) {
 	equal(t, "an escaped admin path", preflight(t, gateway, appOrigin, http.MethodGet, "/v1/%61dmin/tenants").Get(allowOrigin), "")
 	equal(t, "a gateway with no allowlist", preflight(t, sharedGateway(t), appOrigin, http.MethodPost, "/v1/runs").Get(allowOrigin), "")
 }
+
+func TestASessionThatASecondUserWritesInIsNobodysOwn(t *testing.T) {
+	tenant := sharedTenant(t)
+	var minted struct{ Token string }
+	tenant.Post("/v1/tokens", body{"user": "first"}).Want(http.StatusCreated).Into(&minted)
+	browser := sharedGateway(t).Client(t, minted.Token)
+	run := tenant.Succeed(body{"prompt": "hi", "conversation": "thread", "user": "first"})
+	browser.Get("/v1/sessions/" + run.SessionID()).Want(http.StatusOK)
+	tenant.Succeed(body{"prompt": "hi", "conversation": "thread", "user": "second"})
+	browser.Get("/v1/sessions/"+run.SessionID()).WantProblem(http.StatusNotFound, "session_not_found")
+	browser.Get("/v1/runs/" + run.RunID()).Want(http.StatusOK)
+}
