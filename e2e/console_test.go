@@ -22,8 +22,6 @@ const consoleMarkdown = "## Findings\n\n- **Two** files\n  - `main.go`\n- See [t
 
 // The steps and their checks are in browser/console.js. Set CONSOLE_SCREENSHOTS to a folder to keep a picture of each view.
 func TestConsoleInChromium(t *testing.T) {
-	tenant := sharedTenant(t)
-	gateway := sharedGateway(t)
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatal(err)
@@ -33,6 +31,9 @@ func TestConsoleInChromium(t *testing.T) {
 			t.Fatalf("npm ci: %v\n%s", err, output)
 		}
 	}
+	// Only now parallel: other browser tests use those modules too.
+	tenant := sharedTenant(t)
+	gateway := sharedGateway(t)
 
 	// The browser reaches the gateway through a proxy, whose connections the script can have dropped.
 	target, err := url.Parse(gateway.URL)

@@ -15,7 +15,7 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
 });
 const page = await browser.newPage({ viewport: DESKTOP, locale: "en-US" });
-page.setDefaultTimeout(Number(process.env.CONSOLE_TIMEOUT_MS ?? 60_000));
+page.setDefaultTimeout(60_000);
 /** @type {string[]} */
 const faults = [];
 page.on("pageerror", (error) => faults.push(String(error)));
@@ -113,6 +113,22 @@ async function retryAndStop() {
   assert.deepEqual(await finished(4, "cancelled"), ["Working"]);
 }
 
+async function nestedEvents() {
+  const shown = await page.evaluate(async (module) => {
+    const transcript = new (await import(module)).Transcript("run");
+    for (const event of [
+      { type: "tool_use", tool_use_id: "call", tool: "task", input: {} },
+      { type: "subagent", parent_tool_use_id: "call", agent: "explore", phase: "started" },
+      { type: "workflow", phase: "Review" },
+      { type: "workflow", text: "<b>3 files</b>" },
+      { type: "unheard_of", text: "ignored" },
+      { type: "result", subtype: "success", output: [1] },
+    ]) transcript.show(event);
+    return [...transcript.element.querySelectorAll(".tool .step, :scope > div > :is(.step, pre)")].map((node) => node.textContent);
+  }, "/console/transcript.js");
+  assert.deepEqual(shown, ["subagent explore · started", "workflow Review", "workflow <b>3 files</b>", "[\n  1\n]"]);
+}
+
 async function runsAndUsage() {
   await open("Runs");
   await page.locator("td a").nth(4).waitFor();
@@ -169,6 +185,7 @@ async function manageTenants() {
   await page.getByRole("heading", { name: "Budgets", level: 1 }).waitFor();
   await see(/[1-9][\d,]+ of 100,000 tokens/);
   await page.locator(".budget", { hasText: "monthly-credits" }).locator(".badge", { hasText: "Not enforced" }).waitFor();
+  await see("– of 50 credits");
   await inspect("budgets");
 }
 
@@ -188,7 +205,7 @@ async function referenceAndSignOut() {
 }
 
 try {
-  for (const step of [signIn, approveAndDeny, reloadAndReconnect, retryAndStop, runsAndUsage, manageAgents, manageTenants, referenceAndSignOut]) await step();
+  for (const step of [signIn, approveAndDeny, reloadAndReconnect, retryAndStop, nestedEvents, runsAndUsage, manageAgents, manageTenants, referenceAndSignOut]) await step();
   assert.deepEqual(faults, []);
 } catch (error) {
   console.error(faults, await page.locator("body").innerText());

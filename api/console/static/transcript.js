@@ -6,6 +6,7 @@ import { markdown } from "./markdown.js";
 
 /** @type {Record<string, string>} */
 const ACTIVITY = { initializing: "Starting…", queued: "Queued…", retrying: "Retrying…" };
+const AWAITING_APPROVAL = "Waiting for approval";
 
 /** The argument that says most about a call. @param {any} input */
 const gist = (input) => pretty(input?.command ?? input?.path ?? input?.pattern ?? input?.url ?? input?.description ?? "");
@@ -43,7 +44,7 @@ export class Transcript {
     const parent = this.#runningTools.get(event.parent_tool_use_id ?? "");
     const into = parent?.inner ?? this.#body;
     if (parent) parent.element.open = true;
-    fill(this.#activity, ACTIVITY[event.phase ?? ""] ?? "Working…");
+    fill(this.#activity, this.#approvals.size ? AWAITING_APPROVAL : ACTIVITY[event.phase ?? ""] ?? "Working…");
     switch (event.type) {
       case "assistant": case "assistant_delta": case "reasoning_delta": return this.#write(event, into);
       case "status": return this.#status(event, into);
@@ -128,13 +129,14 @@ export class Transcript {
         button("Deny", () => answer({ approve: false, feedback: feedback.value })), feedback));
     this.#approvals.set(approval, event.tool_use_id);
     this.#body.append(approval);
-    fill(this.#activity, "Waiting for approval");
+    fill(this.#activity, AWAITING_APPROVAL);
   }
 
   /** @param {HTMLElement} approval */
   #close(approval) {
     approval.remove();
     this.#approvals.delete(approval);
+    if (this.#approvals.size === 0) fill(this.#activity, "Working…");
   }
 
   /** @param {AgentMessage} event */

@@ -10,16 +10,18 @@ export function budgetBar(budget, user, actions) {
   const tone = !budget.enforced ? "off" : budget.remaining <= 0 ? "bad" : budget.spent >= budget.limit * NEARLY_SPENT ? "warn" : "";
   const perUser = budget.scope === "user";
   const lacksUser = perUser && !user;
+  // An unenforced budget's zero only means that nothing was reported.
+  const isUnknown = !budget.enforced && budget.spent === 0;
   const amount = `${figure(budget.limit)} ${budget.unit}`;
   return h("div", { class: "budget" },
     h("div", { class: "spread" },
       h("span", { class: "tags" }, h("strong", {}, budget.name), badge(budget.period), perUser && badge("per user"), budget.strict && badge("strict"),
         !budget.enforced && badge("Not enforced", "warn"), tone === "bad" && !lacksUser && badge("Exhausted", "bad")),
-      h("span", { class: "tags" }, lacksUser ? `${amount} each` : `${figure(budget.spent)} of ${amount}`, actions)),
+      h("span", { class: "tags" }, lacksUser ? `${amount} each` : `${figure(isUnknown ? null : budget.spent)} of ${amount}`, actions)),
     !lacksUser && svg("svg", { class: `track ${tone}`, "aria-hidden": "true" },
       svg("rect", { class: "bar held", width: percent(budget.spent + budget.held), height: "100%" }),
       svg("rect", { class: "bar", width: percent(budget.spent), height: "100%" })),
-    h("small", {}, !lacksUser && `${figure(budget.remaining)} left · ${figure(budget.held)} held · `,
+    h("small", {}, !lacksUser && budget.enforced && `${figure(budget.remaining)} left · ${figure(budget.held)} held · `,
       budget.resets_at ? `Resets ${when(budget.resets_at)}` : "Never resets"),
     budget.warning && h("p", { class: "notice warn" }, budget.warning));
 }

@@ -33,8 +33,7 @@ function pickers(latest) {
   const model = select("model", [...new Set(["", latest?.model ?? ""])], latest?.model);
   const agent = select("agent", [...new Set(["", latest?.agent ?? ""])], latest?.agent, "None");
   const access = select("access", ["", ...ACCESS_LEVELS], latest?.access);
-  const approval = select("approval", ["auto", "ask"], sessionStorage.getItem("tollgate.approval") ?? "auto");
-  approval.addEventListener("change", () => sessionStorage.setItem("tollgate.approval", approval.value));
+  const approval = select("approval", [...(latest ? [""] : []), "auto", "ask"], "", "As before");
   access.disabled = Boolean(latest);
   const loaded = get("/v1/models").then((/** @type {Page<{id: string}>} */ { data }) => {
     for (const { id } of data) {
@@ -46,19 +45,20 @@ function pickers(latest) {
     loaded,
     access,
     element: [field("Model", model), field("Agent", agent), field("Access", access), field("Approval", approval)],
-    values: () => ({ model: model.value, agent: agent.value, approval: approval.value, access: (!access.disabled && access.value) || undefined }),
+    values: () => ({ model: model.value, agent: agent.value, approval: approval.value || undefined, access: (!access.disabled && access.value) || undefined }),
   };
 }
 
 /** Keeps the end in view while content grows, unless the reader has scrolled up. @param {HTMLElement} content @param {AbortSignal} signal */
 function scroller(content, signal) {
   const element = h("div", { class: "thread", tabindex: 0, role: "region", "aria-label": "Messages" }, content);
-  let height = 0;
+  let lastTop = 0;
   const observer = new ResizeObserver(() => {
-    if (element.scrollTop + element.clientHeight >= height - 120) element.scrollTop = element.scrollHeight;
-    height = element.scrollHeight;
+    if (element.scrollTop >= lastTop - 120) element.scrollTop = element.scrollHeight;
+    lastTop = element.scrollHeight - element.clientHeight;
   });
   observer.observe(content);
+  observer.observe(element);
   signal.addEventListener("abort", () => observer.disconnect());
   return element;
 }
