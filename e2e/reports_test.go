@@ -106,7 +106,8 @@ func TestReportsGroupPageAndExport(t *testing.T) {
 	admin, other := sharedGateway(t).Admin(t), sharedGateway(t).NewTenant(t)
 	for i, user := range []string{"=1+1", tenant.ID, tenant.ID, "", `a,"b"`} {
 		admin.Post(adjustmentsOf(tenant), body{
-			"user": user, "model": "m", "at": fmt.Sprintf("2026-01-0%dT12:00:00Z", 1+i/4), "input_tokens": -(1 << i), "credits": -0.000000001, "note": "@note",
+			"user": user, "model": "m", "at": fmt.Sprintf("2026-01-0%dT12:00:00Z", 1+i/4), "note": "@note",
+			"input_tokens": []int{1, 2, 4, -3, 16}[i], "credits": []float64{1e-9, 1e-9, 1e-9, -1e-9, 1e-9}[i],
 		}).Want(http.StatusCreated)
 	}
 	admin.Post(adjustmentsOf(other), body{"user": tenant.ID, "input_tokens": 100, "note": "other"}).Want(http.StatusCreated)
@@ -116,23 +117,23 @@ func TestReportsGroupPageAndExport(t *testing.T) {
 
 	equal(t, "the report", rows(tenant.Client, "/v1/usage?group_by=day,user,model,agent,key"), []string{
 		"day,user,model,agent,key,calls,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,reasoning_tokens,credits,premium_requests,unreported_calls,estimated_tokens,estimated_credits",
-		"2026-01-01,,m,,,0,-8,,,,,-0.000000001,,0,,",
-		"2026-01-01,'=1+1,m,,,0,-1,,,,,-0.000000001,,0,,",
-		"2026-01-01," + tenant.ID + ",m,,,0,-6,,,,,-0.000000002,,0,,",
-		`2026-01-02,"a,""b""",m,,,0,-16,,,,,-0.000000001,,0,,`,
+		"2026-01-01,,m,,,0,-3,,,,,-0.000000001,,0,,",
+		"2026-01-01,'=1+1,m,,,0,1,,,,,0.000000001,,0,,",
+		"2026-01-01," + tenant.ID + ",m,,,0,6,,,,,0.000000002,,0,,",
+		`2026-01-02,"a,""b""",m,,,0,16,,,,,0.000000001,,0,,`,
 	})
 	var across struct {
 		Total gatewaytest.Totals
 		Data  []struct{ Tenant string }
 	}
 	admin.Get("/v1/admin/usage?group_by=tenant&user=" + tenant.ID).Want(http.StatusOK).Into(&across)
-	equal(t, "tenants and their tokens", []int64{int64(len(across.Data)), *across.Total.InputTokens}, []int64{2, 94})
+	equal(t, "tenants and their tokens", []int64{int64(len(across.Data)), *across.Total.InputTokens}, []int64{2, 106})
 
 	var paged []int64
 	for _, entry := range ledgerOf(tenant.Client, "/v1/usage/calls?from=2026-01-01") {
 		paged = append(paged, *entry.InputTokens)
 	}
-	equal(t, "the paged ledger", paged, []int64{-16, -8, -4, -2, -1})
+	equal(t, "the paged ledger", paged, []int64{16, -3, 4, 2, 1})
 	equal(t, "entries across tenants", len(ledgerOf(admin, "/v1/admin/usage/calls?user="+tenant.ID)), 3)
 	exported := rows(admin, "/v1/admin/usage/calls?limit=1&to=2026-01-02&tenant="+tenant.ID)
 	equal(t, "exported lines", len(exported), 5)

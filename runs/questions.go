@@ -52,7 +52,7 @@ func (s *Service) Answer(ctx context.Context, caller tenants.Caller, runID strin
 		return err
 	}
 	// A quick caller can answer a tool_use event before the runtime has asked the gateway for the result.
-	for patience := time.Now().Add(answerPoll); ; time.Sleep(10 * time.Millisecond) {
+	for patience := time.Now().Add(30 * time.Second); ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
 		if stored, err := s.storeAnswer(ctx, runID, q, answer); err != nil || stored {
 			s.wakeLocal(runID)
 			return err
@@ -69,10 +69,19 @@ func (s *Service) Answer(ctx context.Context, caller tenants.Caller, runID strin
 			return fault.New(fault.Conflict, "already_answered", "%s %q has been answered, or has timed out", q.Kind, q.ID)
 		case answered != nil && finished:
 			return fault.New(fault.Conflict, "run_finished", "the run has finished")
-		case answered == nil && (finished || q.Kind == Approval || time.Now().After(patience)):
+		case answered == nil && (finished || q.Kind == Approval || time.Now().After(patience) || !s.wasAnnounced(ctx, runID, q.ID)):
 			return fault.Missing(string(q.Kind), q.ID)
 		}
 	}
+	return context.Cause(ctx)
+}
+
+// wasAnnounced reports whether a run's events have a call of the caller's tool with this id.
+func (s *Service) wasAnnounced(ctx context.Context, runID, toolUseID string) (found bool) {
+	quoted, _ := json.Marshal(toolUseID)
+	err := s.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM events WHERE run_id = $1 AND position($2 IN data) > 0 AND position($3 IN data) > 0)`,
+		runID, append([]byte(`"tool_use_id":`), quoted...), []byte(`"kind":"`+agent.KindClient+`"`)).Scan(&found)
+	return err == nil && found
 }
 
 func (s *Service) storeAnswer(ctx context.Context, runID string, q Question, answer agent.Answer) (stored bool, err error) {
