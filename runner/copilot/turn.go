@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -34,6 +35,9 @@ type turn struct {
 	emitting sync.Mutex
 	// heldCalls are the tool_use messages of the caller's tools that wait for a checkpoint.
 	heldCalls []agent.Message
+
+	// savingTools lets parallel calls share one checkpoint.
+	savingTools sync.Mutex
 
 	mu sync.Mutex
 	progress
@@ -270,8 +274,10 @@ func (t *turn) endBackgroundWork() {
 
 // saveBeforeTool stores the conversation up to a tool call, once. It returns why the tool must not run, or "".
 func (t *turn) saveBeforeTool(toolCallID string) (refusal string) {
+	t.savingTools.Lock()
+	defer t.savingTools.Unlock()
 	t.mu.Lock()
-	saved := t.savedTools[toolCallID]
+	saved, covered := t.savedTools[toolCallID], maps.Clone(t.openTools)
 	t.mu.Unlock()
 	switch {
 	case t.ctx.Err() != nil:
@@ -283,6 +289,14 @@ func (t *turn) saveBeforeTool(toolCallID string) (refusal string) {
 		t.session.pool.config.Logger.WarnContext(t.ctx, "a tool was refused because its checkpoint failed", "error", err)
 		return refusedUnsaved
 	}
-	t.update(func() { t.savedTools[toolCallID] = toolCallID != "" })
+	t.update(func() {
+		t.savedTools[toolCallID] = toolCallID != ""
+		// A caller may answer as soon as it sees a call, so that must not wait for one more save per call.
+		for key, tool := range covered {
+			if tool.use.Kind == agent.KindClient && t.openTools[key] == tool {
+				t.savedTools[key.toolCallID] = true
+			}
+		}
+	})
 	return ""
 }
