@@ -44,6 +44,7 @@ test: setup
 lint: $(GOLANGCI)
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
 	cd e2e/browser && $(NPM_CI) && npm run typecheck
+	cd e2e/clients && $(NPM_CI) && npm run typecheck
 
 bench: setup
 	go run ./bench
