@@ -28,7 +28,7 @@ paths:
         with `background: true`, at once. Refusals cost nothing: 402 `budget_exhausted`, 403 `model_not_allowed`,
         `access_not_allowed` or `github_token_required`, 409 `session_busy` or
         `access_mismatch`, 413 `prompt_too_large`, 422 `idempotency_key_reused` or `sandbox_unavailable`,
-        429 `too_many_runs` or `rate_limited`, 503 `provider_unavailable`, `database_unavailable` or `shutting_down`.
+        429 `too_many_runs` or `rate_limited`, 503 `queue_full`, `provider_unavailable`, `database_unavailable` or `shutting_down`.
       parameters:
         - name: Idempotency-Key
           in: header
@@ -564,6 +564,22 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Ledger"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/users/{user}:
+    parameters: [{name: user, in: path, required: true, schema: {type: string}}]
+    delete:
+      tags: [Sessions]
+      operationId: eraseUser
+      summary: Erase one end user's content
+      description: >-
+        Their sessions, runs, events, files and GitHub token. The ledger keeps their usage. 409 `session_busy` if one of the
+        sessions has a run: the others are erased, so cancel it and repeat.
+      responses:
+        "200":
+          description: What was removed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Erasure"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/users/{user}/github-token:
     parameters: [{name: user, in: path, required: true, schema: {type: string}}]
     put:
@@ -820,6 +836,50 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/LedgerEntry"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/webhooks:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Admin]
+      operationId: listWebhooks
+      summary: List a tenant's webhooks
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Webhook"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/webhooks/{name}:
+    parameters: [$ref: "#/components/parameters/ID", $ref: "#/components/parameters/Name"]
+    put:
+      tags: [Admin]
+      operationId: putWebhook
+      summary: Create or change a webhook
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/WebhookSpec"}
+      responses:
+        "200":
+          description: The webhook, with its secret if that is new.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Webhook"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteWebhook
+      summary: Delete a webhook
+      security: [adminKey: []]
+      responses:
+        "204": {description: Deleted.}
         default: {$ref: "#/components/responses/Problem"}
   /v1/admin/usage:
     get:
@@ -1531,3 +1591,20 @@ components:
         user: {type: string}
         access: {$ref: "#/components/schemas/Access"}
         run_id: {type: string}
+    Erasure:
+      type: object
+      required: [deleted_sessions, cleared_sessions]
+      properties:
+        deleted_sessions: {type: integer}
+        cleared_sessions: {type: integer, description: "Others' sessions that the user wrote in. They lose the user's runs and the model's memory."}
+    WebhookSpec:
+      type: object
+      required: [url]
+      properties:
+        url: {type: string}
+        events: {type: array, description: "Default: all.", items: {type: string, enum: [run.finished, approval.needed, budget.warning, budget.exhausted]}}
+        new_secret: {type: boolean, writeOnly: true, description: Replace the signing secret.}
+    Webhook:
+      allOf:
+        - $ref: "#/components/schemas/WebhookSpec"
+        - {type: object, required: [name, events], properties: {name: {type: string}, secret: {type: string, description: Only when it is new.}}}

@@ -20,6 +20,7 @@ import (
 	"tollgate/internal/metrics"
 	"tollgate/runs"
 	"tollgate/tenants"
+	"tollgate/webhooks"
 )
 
 // Server holds what the routes need.
@@ -28,6 +29,7 @@ type Server struct {
 	Tenants  *tenants.Store
 	Ledger   *billing.Ledger
 	Catalog  *catalog.Catalog
+	Webhooks *webhooks.Service
 	Metrics  *metrics.Metrics
 	Logger   *slog.Logger
 	AdminKey string
@@ -71,6 +73,7 @@ func (s *Server) Router() chi.Router {
 	s.budgetRoutes(r)
 	s.tenantRoutes(r)
 	s.credentialRoutes(r)
+	s.webhookRoutes(r)
 	return r
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/go-chi/chi/v5"
@@ -16,6 +17,7 @@ func (s *Server) sessionRoutes(r chi.Router) {
 	r.Get("/v1/sessions/{id}", s.user(s.getSession))
 	r.Delete("/v1/sessions/{id}", s.user(s.deleteSession))
 	r.Get("/v1/sessions/{id}/messages", s.user(s.sessionHistory))
+	r.Delete("/v1/users/{user}", s.tenant(s.eraseUser))
 }
 
 func (s *Server) createSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
@@ -52,4 +54,12 @@ func (s *Server) sessionHistory(w http.ResponseWriter, r *http.Request, caller t
 	}
 	history, err := s.Runs.History(r.Context(), caller, r.PathValue("id"), request)
 	return httpio.JSON(w, http.StatusOK, history, err)
+}
+
+func (s *Server) eraseUser(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	c := change{action: "user.erase", tenant: caller.Tenant.ID, target: r.PathValue("user")}
+	if _, err := httpio.Query(r); err != nil {
+		return err
+	}
+	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (runs.Erasure, error) { return s.Runs.EraseUser(ctx, c.tenant, c.target) })
 }

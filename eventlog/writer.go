@@ -41,10 +41,12 @@ type queued struct {
 	event  Event
 }
 
-// Writer takes over a run whose newest stored event is head. The caller ends with Close.
+// Writer takes over a run whose newest stored event is head, of which Seq is enough. The caller ends with Close.
 func (l *Log) Writer(runID, sessionID string, head Event) *Writer {
 	w := &Writer{log: l, feed: l.attach(runID, 0, 1), runID: runID, sessionID: sessionID, seq: head.Seq}
-	w.feed.publish([]Event{head})
+	if head.Data != nil {
+		w.feed.publish([]Event{head})
+	}
 	return w
 }
 

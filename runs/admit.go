@@ -34,7 +34,8 @@ type Accepted struct {
 	Replayed bool
 }
 
-// Submit admits a run and starts it. The run does not end with ctx. A refusal costs nothing and stores nothing.
+// Submit admits a run, and starts it here or, if it is a background run or this replica is full, queues it.
+// The run does not end with ctx. A refusal costs nothing and stores nothing.
 func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, error) {
 	var err error
 	submission.User, err = submission.Caller.ActingFor(submission.User)
@@ -98,28 +99,51 @@ func (s *Service) admit(ctx context.Context, submission Submission, encoded []by
 	if err != nil {
 		return Accepted{}, err
 	}
-	if err := s.track(e); err != nil {
+	if e.trial, err = s.breakers.allow(e.breakerKey()); err != nil {
 		return Accepted{}, err
 	}
-	var first eventlog.Event
-	if e.trial, err = s.breakers.allow(e.breakerKey()); err == nil {
-		err = pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
-			first, err = e.insert(ctx, tx, encoded)
-			return err
-		})
+	if e.Background || !s.takeSlot() {
+		e.trial.end(noVerdict)
+		err = pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error { return e.enqueue(ctx, tx, encoded) })
+	} else if err = e.startHere(ctx, encoded); err != nil {
+		e.trial.end(noVerdict)
 	}
 	if err != nil {
-		e.trial.end(noVerdict)
-		s.untrack(e)
 		return Accepted{}, err
 	}
-	e.events = s.events.Writer(e.id, e.session.id, first)
-	go e.run()
 	return Accepted{RunID: e.id, Model: e.model}, nil
 }
 
-// insert stores the run with its first event, under the tenant's admission lock.
-func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (eventlog.Event, error) {
+func (s *Service) takeSlot() bool {
+	select {
+	case s.slots <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// startHere stores the run as this replica's and starts it. It uses or frees the caller's slot.
+func (e *execution) startHere(ctx context.Context, encoded []byte) error {
+	if err := e.track(e); err != nil {
+		<-e.slots
+		return err
+	}
+	var first eventlog.Event
+	if err := pgx.BeginFunc(ctx, e.DB, func(tx pgx.Tx) (err error) {
+		first, err = e.insert(ctx, tx, encoded, e.Replica)
+		return err
+	}); err != nil {
+		e.untrack(e)
+		return err
+	}
+	e.events = e.Service.events.Writer(e.id, e.session.id, first)
+	go e.run()
+	return nil
+}
+
+// insert stores the run with its first event, under the tenant's admission lock. With no owner it is queued.
+func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte, owner string) (eventlog.Event, error) {
 	tenant := e.Caller.Tenant
 	if err := takeQuota(ctx, tx, tenant); err != nil {
 		return eventlog.Event{}, err
@@ -129,9 +153,9 @@ func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte) (even
 	}
 	_, err := tx.Exec(ctx, `
 		INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, access, request, metadata, idempotency_key, request_hash, status, replica_id, agent)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, 'running', $12, $13)`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, CASE $12 WHEN '' THEN 'queued' ELSE 'running' END, nullif($12, ''), $13)`,
 		e.id, tenant.ID, e.session.id, e.Caller.KeyID, e.user, e.model, e.session.access, encoded,
-		bytes.ToValidUTF8(e.Request.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), e.Replica, e.agents.Agent)
+		bytes.ToValidUTF8(e.Request.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), owner, e.agents.Agent)
 	if err != nil {
 		return eventlog.Event{}, err
 	}

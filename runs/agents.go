@@ -22,8 +22,8 @@ func (e *execution) chooseAgents(ctx context.Context) error {
 		return err
 	}
 	e.agents, err = e.Catalog.Plan(ctx, catalog.Query{
-		Tenant: e.Caller.Tenant, Agent: valueOr(e.session.settings.Agent, ""), Access: e.session.access, Workspace: inWorkspace,
-		ListModels: func(ctx context.Context) []string { return e.listedModels(ctx, e.Caller.Tenant, e.credential) },
+		Tenant: e.tenant, Agent: valueOr(e.session.settings.Agent, ""), Access: e.session.access, Workspace: inWorkspace,
+		ListModels: func(ctx context.Context) []string { return e.listedModels(ctx, e.tenant, e.credential) },
 	})
 	e.session.access = e.agents.Access
 	return err

@@ -45,7 +45,10 @@ func (s *Service) requestCancel(ctx context.Context, column, value string) error
 			UPDATE runs SET cancel_requested = true
 			WHERE id = ANY (ARRAY(SELECT id FROM runs WHERE `+column+` = $1 AND status <> 'finished' ORDER BY id FOR NO KEY UPDATE)) RETURNING id)
 		SELECT pg_notify($2, id) FROM asked`, value, cancelChannel)
-	return err
+	if err != nil {
+		return err
+	}
+	return s.endQueued(ctx)
 }
 
 func (s *Service) cancelLocal(runID string) {

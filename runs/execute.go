@@ -17,20 +17,23 @@ import (
 	"tollgate/internal/metrics"
 	"tollgate/relay"
 	"tollgate/runner"
+	"tollgate/tenants"
 )
 
 // settleWithin bounds the wait for calls that are still open when the runtime goes idle.
 const settleWithin = 60 * time.Second
 
-const interruptedNotice = "[Notice from the gateway: the previous turn was interrupted. A tool that was running may not have " +
-	"finished, and the workspace is as it was last saved, so changes made in that turn may be missing. Check before relying on them.]\n\n"
+const interruptedNotice = "[Notice from the gateway: the previous turn was interrupted, or the workspace has expired. A tool that was " +
+	"running may not have finished, and the workspace is as it was last saved, so files or changes may be missing. Check before relying on them.]\n\n"
 
 // execution is a run on the replica that executes it.
 type execution struct {
 	*Service
 	Submission
-	id         string
-	accepted   time.Time
+	id       string
+	accepted time.Time
+	// tenant has the settings that the run starts under, which for a queued run are newer than Caller's.
+	tenant     tenants.Tenant
 	session    session
 	user       string
 	credential credential
@@ -55,7 +58,7 @@ func (e *execution) run() {
 	defer e.events.Close()
 	e.Metrics.ActiveRuns.Inc()
 	e.log.Info("run started", "model", e.model, "access", e.session.access)
-	deadline := time.AfterFunc(e.RunTimeout, func() {
+	deadline := time.AfterFunc(e.RunTimeout-time.Since(e.accepted), func() {
 		e.stop(&agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("the run passed its time limit of %s", e.RunTimeout)})
 	})
 	defer deadline.Stop()
@@ -67,8 +70,8 @@ func (e *execution) run() {
 // converse runs the prompt on the runtime and returns everything that the run's last transaction stores.
 func (e *execution) converse() ending {
 	gate := e.Relay.Open(e.ctx, relay.Grant{
-		Tenant: e.Caller.Tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id, Agent: e.agents.Agent,
-		Provider: e.credential.Provider, Models: e.Caller.Tenant.AllowedModels, Limits: e.Request.Limits, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
+		Tenant: e.tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id, Agent: e.agents.Agent,
+		Provider: e.credential.Provider, Models: e.tenant.AllowedModels, Limits: e.Request.Limits, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
 		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
 	})
 	for _, warning := range e.agents.Warnings {
@@ -113,15 +116,15 @@ func (e *execution) openSession() (runner.Session, error) {
 	queued := time.AfterFunc(500*time.Millisecond, func() { e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseQueued}) })
 	defer queued.Stop()
 	spec := runner.Spec{
-		ID: e.session.id, Tenant: e.Caller.Tenant.ID, Access: e.session.access, Version: e.session.version,
-		Wire: e.credential.Wire, Model: e.model, Models: e.Caller.Tenant.AllowedModels, ContextTokens: e.credential.ContextTokens,
+		ID: e.session.id, Tenant: e.tenant.ID, Access: e.session.access, Version: e.session.version,
+		Wire: e.credential.Wire, Model: e.model, Models: e.tenant.AllowedModels, ContextTokens: e.credential.ContextTokens,
 		Credential: e.credential.identity(), Account: e.Relay.Account(e.credential.Provider),
 		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
-		Agents: e.agents.Agents, Agent: e.agents.Agent, Skills: e.agents.Skills, ClientTools: e.Request.Tools, AllowedHosts: e.Caller.Tenant.AllowedHosts,
+		Agents: e.agents.Agents, Agent: e.agents.Agent, Skills: e.agents.Skills, ClientTools: e.Request.Tools, AllowedHosts: e.tenant.AllowedHosts,
 		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
 	}
-	if e.session.isNew {
+	if e.session.version == 0 {
 		spec.History = e.Job.History
 	}
 	if key := e.session.workspace.key; key != "" {

@@ -13,6 +13,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/retry"
 	"tollgate/runner"
+	"tollgate/webhooks"
 )
 
 const saveWithin = 5 * time.Minute
@@ -26,6 +27,13 @@ type ending struct {
 	interrupted bool
 	// rescued is an ending written for a replica that could not write its own.
 	rescued bool
+}
+
+// runNotice names a run in a webhook's event.
+type runNotice struct {
+	RunID     string `json:"run_id"`
+	SessionID string `json:"session_id"`
+	User      string `json:"user,omitempty"`
 }
 
 func (end *ending) fail(stop *agent.Stop) {
@@ -75,7 +83,7 @@ func (e *execution) finish(end ending) {
 		e.log.Warn("this replica did not store the run's result", "error", err)
 		return
 	}
-	e.countEnding(e.log, e.Caller.Tenant.ID, end.result)
+	e.countEnding(e.log, e.tenant.ID, end.result)
 	e.events.Publish(event)
 	e.deleteReplaced(ctx, e.session.workspace.key, end.workspace.key)
 }
@@ -96,19 +104,29 @@ func (s *Service) commitEnding(ctx context.Context, owner string, end ending) (e
 		if err := storeCheckpoint(ctx, tx, result.SessionID, end.checkpoint); err != nil {
 			return err
 		}
+		var tenant, user string
 		batch := &pgx.Batch{}
 		batch.Queue(`
-			UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, finished_at = now() WHERE id = $1`,
-			result.RunID, result.Subtype, []byte(result.Text), []byte(result.Error), result.DurationMS)
+			UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, finished_at = now() WHERE id = $1
+			RETURNING tenant_id, end_user`, result.RunID, result.Subtype, []byte(result.Text), []byte(result.Error), result.DurationMS).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&tenant, &user) })
 		batch.Queue(`
-			UPDATE sessions SET active_run_id = NULL, version = version + $2, interrupted = $3, updated_at = now(),
+			UPDATE sessions SET active_run_id = NULL, version = version + $2, interrupted = $3 OR ($4 AND interrupted), updated_at = now(),
 				workspace_key = CASE WHEN $4 THEN workspace_key ELSE $5 END, agent_files = CASE WHEN $4 THEN agent_files ELSE $6 END
 			WHERE id = $1`, result.SessionID, versions, end.interrupted, end.rescued, end.workspace.key, end.workspace.agentFiles)
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return err
 		}
-		event, err = eventlog.Insert(ctx, tx, result)
-		return err
+		if event, err = eventlog.Insert(ctx, tx, result); err != nil {
+			return err
+		}
+		// No text: content stays where retention and erasure reach it.
+		return s.Webhooks.Publish(ctx, tx, tenant, webhooks.RunFinished, struct {
+			runNotice
+			Subtype    agent.Subtype `json:"subtype"`
+			DurationMS int64         `json:"duration_ms"`
+			*agent.Usage
+		}{runNotice{result.RunID, result.SessionID, user}, result.Subtype, result.DurationMS, result.Usage})
 	})
 	if err != nil {
 		return eventlog.Event{}, err

@@ -22,7 +22,7 @@ var errLeaseLost = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gat
 // lockRun is the fence: it locks an unfinished run of owner, or returns errLeaseLost.
 // While the run has events to store the mode must be SHARE, or the replica's one event writer would wait.
 func lockRun(ctx context.Context, tx pgx.Tx, runID, owner, mode string) (sessionID string, err error) {
-	err = tx.QueryRow(ctx, `SELECT session_id FROM runs WHERE id = $1 AND replica_id = $2 AND status <> 'finished' FOR `+mode,
+	err = tx.QueryRow(ctx, `SELECT session_id FROM runs WHERE id = $1 AND coalesce(replica_id, '') = $2 AND status <> 'finished' FOR `+mode,
 		runID, owner).Scan(&sessionID)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return "", errLeaseLost
@@ -64,7 +64,7 @@ func (s *Service) keepLease() {
 			if time.Since(steadySince) > leaseTerm*2/3 {
 				_, err = s.DB.Exec(ctx, `DELETE FROM replicas WHERE expires_at < now()`)
 			}
-			err = errors.Join(err, s.reconcile(ctx), s.rescueOrphans(ctx), s.reclaimHolds(ctx))
+			err = errors.Join(err, s.reconcile(ctx), s.rescueOrphans(ctx), s.reclaimHolds(ctx), s.endQueued(ctx))
 		}
 		cancel()
 		if err != nil && s.ctx.Err() == nil {
@@ -128,19 +128,24 @@ func (s *Service) rescue(ctx context.Context, run orphan) error {
 	if err := s.Ledger.AbandonRun(ctx, run.ID); err != nil {
 		return err
 	}
+	return s.endUnexecuted(ctx, run, errLeaseLost, true)
+}
+
+// endUnexecuted writes the result of a run that no execution will finish, if run.Replica still has it.
+func (s *Service) endUnexecuted(ctx context.Context, run orphan, stop *agent.Stop, lostWork bool) error {
 	usage, err := s.Ledger.RunUsage(ctx, []string{run.ID})
 	if err != nil {
 		return err
 	}
-	end := ending{rescued: true, interrupted: true,
+	end := ending{rescued: true, interrupted: lostWork,
 		result: agent.Message{Type: agent.TypeResult, RunID: run.ID, DurationMS: run.Age.Milliseconds(), Usage: new(usage[run.ID])}}
-	end.fail(errLeaseLost)
+	end.fail(stop)
 	if _, err := s.commitEnding(ctx, run.Replica, end); errors.Is(err, errLeaseLost) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	s.countEnding(s.Logger.With("run_id", run.ID, "tenant", run.Tenant, "lost_replica", run.Replica), run.Tenant, end.result)
+	s.countEnding(s.Logger.With("run_id", run.ID, "tenant", run.Tenant, "replica", run.Replica), run.Tenant, end.result)
 	s.events.Notify(run.ID)
 	return nil
 }

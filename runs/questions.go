@@ -15,6 +15,7 @@ import (
 	"tollgate/internal/ids"
 	"tollgate/internal/retry"
 	"tollgate/tenants"
+	"tollgate/webhooks"
 )
 
 const (
@@ -141,8 +142,23 @@ func (a *askers) wakeAll() {
 // approve asks the caller whether a tool may run.
 func (e *execution) approve(ctx context.Context, request agent.Message) (agent.Answer, error) {
 	request.Type, request.ApprovalID = agent.TypeApprovalRequest, ids.New("apr")
-	return e.ask(ctx, Question{Approval, request.ApprovalID}, func() { e.emit(request) }, e.ApprovalTimeout,
+	return e.ask(ctx, Question{Approval, request.ApprovalID}, func() { e.announceApproval(ctx, request) }, e.ApprovalTimeout,
 		fmt.Sprintf("Nobody approved this within %s: the request timed out, and the tool was not run.", e.ApprovalTimeout))
+}
+
+func (e *execution) announceApproval(ctx context.Context, request agent.Message) {
+	e.emit(request)
+	// It ends only with the run, and then nobody needs to approve.
+	_ = retry.Until(ctx, e.log, "queue a webhook", func(ctx context.Context) error {
+		return pgx.BeginFunc(ctx, e.DB, func(tx pgx.Tx) error {
+			return e.Webhooks.Publish(ctx, tx, e.tenant.ID, webhooks.ApprovalNeeded, struct {
+				runNotice
+				ApprovalID string `json:"approval_id"`
+				ToolUseID  string `json:"tool_use_id"`
+				Tool       string `json:"tool"`
+			}{runNotice{e.id, e.session.id, e.user}, request.ApprovalID, request.ToolUseID, request.Tool})
+		})
+	})
 }
 
 // callTool waits for the caller to run one of its own tools.

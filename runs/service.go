@@ -16,10 +16,12 @@ import (
 	"tollgate/eventlog"
 	"tollgate/internal/bus"
 	"tollgate/internal/fault"
+	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
 	"tollgate/relay"
 	"tollgate/runner"
 	"tollgate/tenants"
+	"tollgate/webhooks"
 	"tollgate/workspace"
 )
 
@@ -33,9 +35,12 @@ type Config struct {
 	Ledger     *billing.Ledger
 	Tenants    *tenants.Store
 	Workspaces *workspace.Store
-	Catalog    *catalog.Catalog
-	Metrics    *metrics.Metrics
-	Logger     *slog.Logger
+	// Jobs has not started yet. The caller starts it after the Service.
+	Jobs     *jobs.Queue
+	Webhooks *webhooks.Service
+	Catalog  *catalog.Catalog
+	Metrics  *metrics.Metrics
+	Logger   *slog.Logger
 
 	Provider relay.Provider
 	Model    string
@@ -49,13 +54,19 @@ type Config struct {
 	ToolTimeout       time.Duration
 	ApprovalTimeout   time.Duration
 	ClientToolTimeout time.Duration
+
+	// MaxRuns is how many runs execute on this replica, and MaxQueued how many wait for all replicas.
+	MaxRuns, MaxQueued int
+	Retention          Retention
 }
 
 // Service executes runs on this replica, and reads or cancels those of any replica.
 type Service struct {
 	Config
-	events    *eventlog.Log
-	breakers  *breakers
+	events   *eventlog.Log
+	breakers *breakers
+	// slots holds a token for each run that executes here.
+	slots     chan struct{}
 	editTurns [8]sync.Mutex
 
 	ctx        context.Context
@@ -64,13 +75,14 @@ type Service struct {
 
 	mu        sync.Mutex
 	active    map[string]*execution
+	leaving   bool
 	draining  bool
 	executing sync.WaitGroup
 }
 
 // Start takes this replica's lease and ends the runs of the replicas in dead, which are known to have exited.
 func Start(ctx context.Context, config Config, dead []string) (*Service, error) {
-	s := &Service{Config: config, breakers: newBreakers(config.Metrics), active: map[string]*execution{}}
+	s := &Service{Config: config, breakers: newBreakers(config.Metrics), active: map[string]*execution{}, slots: make(chan struct{}, config.MaxRuns)}
 	if err := s.renewLease(ctx); err != nil {
 		return nil, err
 	}
@@ -85,6 +97,11 @@ func Start(ctx context.Context, config Config, dead []string) (*Service, error) 
 	if err := s.rescueOrphans(ctx); err != nil {
 		s.Logger.Warn("could not end interrupted runs; will try again", "error", err)
 	}
+	jobs.Handle(s.Jobs, s.dispatch)
+	jobs.Handle(s.Jobs, s.applyRetention)
+	// Each queued run inserts a dispatch job of its own; this one stands in for any that died with its replica.
+	s.Jobs.Every(5*time.Second, jobs.QueueRuns, dispatchJob{})
+	s.Jobs.Every(s.Retention.sweepEvery(), jobs.QueueUpkeep, retentionJob{})
 	s.background.Go(s.keepLease)
 	s.background.Go(func() {
 		bus.Listen(s.ctx, s.DB.Config().ConnConfig, s.Logger, map[string]func(string){
@@ -105,7 +122,7 @@ var errDraining = fault.New(fault.Unavailable, "shutting_down", "this gateway is
 // Ready returns why this replica should get no new runs, or nil.
 func (s *Service) Ready(ctx context.Context) error {
 	s.mu.Lock()
-	draining := s.draining
+	draining := s.leaving
 	s.mu.Unlock()
 	if draining {
 		return errDraining
@@ -113,10 +130,17 @@ func (s *Service) Ready(ctx context.Context) error {
 	return s.DB.Ping(ctx)
 }
 
+// Leave makes Ready fail while runs are still taken, so that a load balancer can notice before any is refused.
+func (s *Service) Leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.leaving = true
+}
+
 // Drain refuses new runs and lets the others finish until ctx ends; those left then end as interrupted.
 func (s *Service) Drain(ctx context.Context) {
 	s.mu.Lock()
-	s.draining = true
+	s.leaving, s.draining = true, true
 	s.mu.Unlock()
 	finished := make(chan struct{})
 	go func() { s.executing.Wait(); close(finished) }()
@@ -153,12 +177,15 @@ func (s *Service) Close() {
 }
 
 // track registers an execution before its row exists, so that a row without one is known to be lost.
+// The caller has taken a slot, which untrack frees.
 func (s *Service) track(e *execution) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining {
 		return errDraining
 	}
+	e.log = s.Logger.With("run_id", e.id, "session_id", e.session.id, "tenant", e.Caller.Tenant.ID, "request_id", e.RequestID)
+	e.ctx, e.stop = context.WithCancelCause(s.ctx)
 	s.active[e.id] = e
 	s.executing.Add(1)
 	return nil
@@ -169,6 +196,7 @@ func (s *Service) untrack(e *execution) {
 	s.mu.Lock()
 	delete(s.active, e.id)
 	s.mu.Unlock()
+	<-s.slots
 	s.executing.Done()
 }
 

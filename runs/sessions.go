@@ -126,34 +126,37 @@ func (s *Service) DeleteSession(ctx context.Context, caller tenants.Caller, id s
 	if _, err := s.Session(ctx, caller, id); err != nil {
 		return err
 	}
-	return s.deleteSession(ctx, caller.Tenant.ID, id)
-}
-
-func (s *Service) deleteSession(ctx context.Context, tenant, id string) error {
-	err := pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error {
-		var activeRun *string
-		if err := tx.QueryRow(ctx, `DELETE FROM sessions WHERE id = $1 RETURNING active_run_id`, id).Scan(&activeRun); err != nil {
-			return err
-		}
-		if activeRun != nil {
-			return sessionBusy().With("run_id", *activeRun)
-		}
-		if _, err := tx.Exec(ctx, `
-			WITH deleted AS (DELETE FROM runs WHERE session_id = $1 RETURNING id)
-			DELETE FROM events WHERE run_id IN (SELECT id FROM deleted)`, id); err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, `SELECT pg_notify($1, $2)`, forgetChannel, tenant+" "+id); err != nil {
-			return err
-		}
-		// Before the commit: if the files cannot be deleted, the session is still there to delete again.
-		return s.Workspaces.DeleteAll(ctx, id)
-	})
+	err := pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error { return s.deleteSession(ctx, tx, caller.Tenant.ID, id) })
 	if errors.Is(err, pgx.ErrNoRows) {
 		return fault.Missing("session", id)
 	}
 	return err
 }
 
-// forgetChannel tells every replica to drop its warm copy of a deleted session.
+func (s *Service) deleteSession(ctx context.Context, tx pgx.Tx, tenant, id string) error {
+	var activeRun *string
+	if err := tx.QueryRow(ctx, `DELETE FROM sessions WHERE id = $1 RETURNING active_run_id`, id).Scan(&activeRun); err != nil {
+		return err
+	}
+	if activeRun != nil {
+		return sessionBusy().With("run_id", *activeRun)
+	}
+	if _, err := tx.Exec(ctx, `
+		WITH deleted AS (DELETE FROM runs WHERE session_id = $1 RETURNING id)
+		DELETE FROM events WHERE run_id IN (SELECT id FROM deleted)`, id); err != nil {
+		return err
+	}
+	if err := forgetWarmCopies(ctx, tx, tenant, id); err != nil {
+		return err
+	}
+	// Before the commit: if the files cannot be deleted, the session is still there to delete again.
+	return s.Workspaces.DeleteAll(ctx, id)
+}
+
 const forgetChannel = "tollgate_forget"
+
+// forgetWarmCopies tells every replica to drop what it holds of a session.
+func forgetWarmCopies(ctx context.Context, tx pgx.Tx, tenant, id string) error {
+	_, err := tx.Exec(ctx, `SELECT pg_notify($1, $2)`, forgetChannel, tenant+" "+id)
+	return err
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tollgate/internal/jobs"
 	"tollgate/internal/localpg"
 	"tollgate/migrations"
 )
@@ -52,6 +53,9 @@ func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err err
 	}
 	if db.schemaVersion, err = migrations.UpWith(db.Config().ConnConfig); err != nil {
 		return nil, err
+	}
+	if err := jobs.Migrate(ctx, db.Pool); err != nil {
+		return nil, fmt.Errorf("migrate the job queue: %w", err)
 	}
 	return db, nil
 }

@@ -67,12 +67,15 @@ func serve(ctx context.Context, settings *serverSettings, provider providerSetti
 		err = errors.New("the private Postgres has ended; starting the gateway again recovers it")
 	case <-ctx.Done():
 	}
-	log.Info("draining", "timeout", settings.DrainTimeout.String())
+	log.Info("draining", "delay", settings.DrainDelay.String(), "timeout", settings.DrainTimeout.String())
+	g.api.Runs.Leave()
+	time.Sleep(settings.DrainDelay)
 	drainCtx, cancel := context.WithTimeout(context.Background(), settings.DrainTimeout)
 	defer cancel()
 	g.api.Runs.Drain(drainCtx)
-	// Long enough to send the last results. Streams of other replicas' runs are then cut, and reconnect.
-	flushCtx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	// Clients of runs on other replicas get what is left of the grace period, and at least the time to be sent a result.
+	deadline, _ := drainCtx.Deadline()
+	flushCtx, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), 2*time.Second))
 	defer cancel()
 	_ = apiServer.Shutdown(flushCtx)
 	return err

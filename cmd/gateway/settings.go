@@ -108,6 +108,14 @@ type serverSettings struct {
 	ApprovalTimeout   time.Duration `env:"GATEWAY_APPROVAL_TIMEOUT" default:"15m" help:"How long an approval may go unanswered before it is denied."`
 	ClientToolTimeout time.Duration `env:"GATEWAY_CLIENT_TOOL_TIMEOUT" default:"10m" help:"How long a caller may take over one of its own tools."`
 	DrainTimeout      time.Duration `env:"GATEWAY_DRAIN_TIMEOUT" default:"30s" help:"How long runs may go on after SIGTERM."`
+	DrainDelay        time.Duration `env:"GATEWAY_DRAIN_DELAY" default:"0s" help:"How long after SIGTERM new runs are still taken while /readyz fails."`
+
+	MaxRuns   int `env:"GATEWAY_MAX_RUNS" default:"512" help:"Runs that execute on this replica at once. More are queued."`
+	MaxQueued int `env:"GATEWAY_MAX_QUEUED" default:"10000" help:"Runs that may wait, over all replicas. One tenant may have half."`
+
+	EventRetention     time.Duration `env:"GATEWAY_EVENT_RETENTION" default:"720h" help:"How long a finished run's events are kept. 0 is for ever."`
+	WorkspaceRetention time.Duration `env:"GATEWAY_WORKSPACE_RETENTION" default:"0s" help:"How long an unused session keeps its files. 0 is as long as the session."`
+	SessionRetention   time.Duration `env:"GATEWAY_SESSION_RETENTION" default:"2160h" help:"How long an unused session is kept, with its runs. 0 is for ever."`
 
 	WorkspaceURL string        `env:"GATEWAY_WORKSPACE_URL" help:"Where workspaces are saved: s3://bucket or file:///folder. Default: workspaces in the data folder."`
 	ScratchDir   string        `env:"GATEWAY_SCRATCH_DIR" default:"/var/tmp" type:"path" help:"Folder for live workspaces. As root, any user must be able to pass through it."`
@@ -134,10 +142,15 @@ func (s *serverSettings) Validate() error {
 			problems = append(problems, fmt.Errorf("GATEWAY_%s_TIMEOUT must be at least 10ms", name))
 		}
 	}
-	for name, count := range map[string]int64{"MAX_OUTPUT_TOKENS": s.MaxOutputTokens, "SPARES": int64(s.Spares), "MAX_RUNTIMES": int64(s.MaxRuntimes)} {
+	for name, count := range map[string]int64{"MAX_OUTPUT_TOKENS": s.MaxOutputTokens, "SPARES": int64(s.Spares),
+		"MAX_RUNTIMES": int64(s.MaxRuntimes), "MAX_RUNS": int64(s.MaxRuns), "MAX_QUEUED": int64(s.MaxQueued),
+	} {
 		if count < 1 {
 			problems = append(problems, fmt.Errorf("GATEWAY_%s must be at least 1", name))
 		}
+	}
+	if min(s.EventRetention, s.WorkspaceRetention, s.SessionRetention) < 0 {
+		problems = append(problems, errors.New("a GATEWAY_*_RETENTION must not be negative"))
 	}
 	return errors.Join(problems...)
 }

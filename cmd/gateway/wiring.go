@@ -18,12 +18,14 @@ import (
 	"tollgate/catalog"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/datadir"
+	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
 	"tollgate/internal/sandbox"
 	"tollgate/relay"
 	"tollgate/runner/copilot"
 	"tollgate/runs"
 	"tollgate/tenants"
+	"tollgate/webhooks"
 	"tollgate/workspace"
 )
 
@@ -113,18 +115,29 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return ledger.Close(ctx)
 	})
 	agents := catalog.New(db.Pool, store)
+	queue, err := jobs.New(db.Pool, replica.ID, log)
+	if err != nil {
+		return err
+	}
+	hooks := webhooks.New(db.Pool, store, ledger, queue, log)
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
 		Relay:   relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
 		Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
+		Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
+		Retention: runs.Retention{Events: s.EventRetention, Workspaces: s.WorkspaceRetention, Sessions: s.SessionRetention},
 	}, replica.Dead)
 	if err != nil {
 		return err
 	}
 	g.onClose(func() error { service.Close(); return nil })
-	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
+	if err := queue.Start(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("start the job queue: %w", err)
+	}
+	g.onClose(queue.Close)
+	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Webhooks: hooks, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
 	g.api.CORSOrigins = s.CORSOrigins
 	return nil
 }

@@ -1,0 +1,46 @@
+package billing
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Crossing is a budget's spend reaching 80% or 100% of its limit, for the first time in a window.
+type Crossing struct {
+	Tenant    string      `json:"-"`
+	Budget    string      `json:"budget"`
+	Unit      string      `json:"unit"`
+	Period    string      `json:"period"`
+	Scope     string      `json:"scope"`
+	User      string      `json:"user,omitempty"`
+	Percent   int         `json:"percent"`
+	CrossedAt time.Time   `json:"crossed_at"`
+	Limit     json.Number `json:"limit"`
+	Spent     json.Number `json:"spent"`
+}
+
+// TakeCrossings passes up to 1,000 new crossings to act, in the transaction that marks them as handled.
+func (l *Ledger) TakeCrossings(ctx context.Context, act func(pgx.Tx, Crossing) error) error {
+	return pgx.BeginFunc(ctx, l.pool, func(tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, `
+			WITH taken AS (
+				UPDATE budget_crossings SET handled = true
+				WHERE id = ANY (ARRAY(SELECT id FROM budget_crossings WHERE NOT handled ORDER BY id LIMIT 1000 FOR UPDATE SKIP LOCKED)) RETURNING *)
+			SELECT tenant_id, budget, unit, period, scope, user_id, percent, crossed_at, allowance, spent FROM taken ORDER BY id`)
+		crossings, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Crossing, err error) {
+			var limit, spent int64
+			err = row.Scan(&c.Tenant, &c.Budget, &c.Unit, &c.Period, &c.Scope, &c.User, &c.Percent, &c.CrossedAt, &limit, &spent)
+			c.Limit, c.Spent = amountIn(c.Unit, limit), amountIn(c.Unit, spent)
+			return c, err
+		})
+		for _, crossing := range crossings {
+			if err == nil {
+				err = act(tx, crossing)
+			}
+		}
+		return err
+	})
+}
