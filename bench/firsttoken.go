@@ -1,34 +1,28 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"slices"
-	"text/tabwriter"
 	"time"
 
-	"github.com/tmaxmax/go-sse"
-
 	"tollgate/agent"
-	"tollgate/internal/gatewaytest"
 )
 
-const prompt = "Say hello."
-
-// How many times sooner than `copilot -p` the gateway's first token must come.
+// How many times sooner than `copilot -p` the first token should come, and below what the bench fails.
 const (
-	newTarget      = 8
-	followUpTarget = 15
+	newGoal, newLeast           = 15, 8
+	followUpGoal, followUpLeast = 35, 15
 )
 
-// A turn answers one prompt, in a new session if session is empty.
-type turn func(ctx context.Context, session string) (firstToken time.Duration, sessionID string, err error)
+// floorGoal is how many times the floor's wait a new conversation may take.
+const floorGoal = 1.25
+
+// warmUpRounds are not counted. After them the gateway knows the tenant's settings, and prepares its sessions.
+const warmUpRounds = 2
 
 // way is one way to hold a conversation, and its samples.
 type way struct {
@@ -41,36 +35,46 @@ func measureFirstToken(ctx context.Context, r *rig, rounds int, out io.Writer) e
 	if err != nil {
 		return err
 	}
+	bare, err := startFloor(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer bare.client.ForceStop()
 	cli, chat, tools := &way{turn: r.oneShotTurn(home)}, &way{turn: r.gatewayTurn(agent.AccessNone)}, &way{turn: r.gatewayTurn(agent.AccessFull)}
-	// The ways take turns, so that a change in the machine's load falls on all. The first round is a warm-up.
-	for round := range rounds + 1 {
-		for _, w := range []*way{cli, chat, tools} {
-			if err := w.sample(ctx, r, round > 0); err != nil {
+	bareChat, bareTools := &way{turn: bare.turn([]string{})}, &way{turn: bare.turn(fullAccessTools)}
+	// The ways take turns, so that a change in the machine's load falls on all.
+	for round := range warmUpRounds + rounds {
+		for _, w := range []*way{cli, bareChat, chat, bareTools, tools} {
+			if err := w.sample(ctx, r, round >= warmUpRounds); err != nil {
 				return err
 			}
 		}
 	}
 
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	_, _ = fmt.Fprintln(table, "\nTime to first token\tgateway median (min-max)\tcopilot -p median (min-max)\tsooner\ttarget\t")
-	var missed error
+	table := newTable(out, "First token, median (min-max)", "Gateway", "Floor", "copilot -p", "Sooner than copilot -p", "Times the floor")
+	var failed error
 	for _, row := range []struct {
-		name         string
-		gateway, cli []time.Duration
-		target       float64
+		name                string
+		gateway, floor, cli []time.Duration
+		goal, least         float64
 	}{
-		{"new conversation, no tools", chat.fresh, cli.fresh, newTarget},
-		{"new conversation, all tools", tools.fresh, cli.fresh, newTarget},
-		{"follow-up, no tools", chat.followUp, cli.followUp, followUpTarget},
-		{"follow-up, all tools", tools.followUp, cli.followUp, followUpTarget},
+		{"New, no tools", chat.fresh, bareChat.fresh, cli.fresh, newGoal, newLeast},
+		{"New, all tools", tools.fresh, bareTools.fresh, cli.fresh, newGoal, newLeast},
+		{"Follow-up, no tools", chat.followUp, bareChat.followUp, cli.followUp, followUpGoal, followUpLeast},
+		{"Follow-up, all tools", tools.followUp, bareTools.followUp, cli.followUp, followUpGoal, followUpLeast},
 	} {
-		ratio, verdict := float64(median(row.cli))/float64(median(row.gateway)), "met"
-		if ratio < row.target {
-			verdict, missed = "MISSED", errors.Join(missed, fmt.Errorf("%s: %w", row.name, errTargetMissed))
+		wait := float64(median(row.gateway))
+		sooner, overFloor := float64(median(row.cli))/wait, wait/float64(median(row.floor))
+		if sooner < row.least {
+			failed = errors.Join(failed, fmt.Errorf("%s is under %g times sooner: %w", row.name, row.least, errTargetMissed))
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%.1fx\t%.0fx\t%s\n", row.name, spread(row.gateway), spread(row.cli), ratio, row.target, verdict)
+		againstFloor := times(overFloor)
+		if row.goal == newGoal {
+			againstFloor = atMost(overFloor, floorGoal)
+		}
+		table.row(row.name, spread(row.gateway), spread(row.floor), spread(row.cli), atLeast(sooner, row.goal), againstFloor)
 	}
-	return errors.Join(table.Flush(), missed)
+	return errors.Join(table.Flush(), failed)
 }
 
 // sample holds one conversation of two turns.
@@ -80,7 +84,7 @@ func (w *way) sample(ctx context.Context, r *rig, keep bool) error {
 		if err := r.settle(ctx); err != nil {
 			return err
 		}
-		firstToken, sessionID, err := w.turn(ctx, session)
+		firstToken, sessionID, err := w.turn(ctx, shortPrompt, session)
 		if err != nil {
 			return err
 		}
@@ -92,71 +96,6 @@ func (w *way) sample(ctx context.Context, r *rig, keep bool) error {
 		}
 	}
 	return nil
-}
-
-// gatewayTurn times a run from its request to its first assistant_delta.
-func (r *rig) gatewayTurn(access agent.Access) turn {
-	return func(ctx context.Context, session string) (firstToken time.Duration, sessionID string, err error) {
-		started := time.Now()
-		stream, err := r.call(ctx, http.MethodPost, "/v1/runs", r.key, gatewaytest.Body{"prompt": prompt, "access": access, "session_id": session})
-		if err != nil {
-			return 0, "", err
-		}
-		defer func() { _ = stream.Close() }()
-		var message agent.Message
-		for event, err := range sse.Read(stream, nil) {
-			if err := errors.Join(err, json.Unmarshal([]byte(event.Data), &message)); err != nil {
-				return 0, "", err
-			}
-			if message.Type == agent.TypeAssistantDelta && firstToken == 0 {
-				firstToken = time.Since(started)
-			}
-		}
-		if message.Subtype != agent.Success {
-			return 0, "", fmt.Errorf("a run ended as %q: %s", message.Subtype, message.Error)
-		}
-		return firstToken, message.SessionID, nil
-	}
-}
-
-// oneShotTurn times `copilot -p` from its start to its first message delta.
-func (r *rig) oneShotTurn(home string) turn {
-	return func(ctx context.Context, session string) (firstToken time.Duration, sessionID string, err error) {
-		flags := []string{"--output-format", "json"}
-		if session != "" {
-			flags = append(flags, "--resume="+session)
-		}
-		command, err := gatewaytest.OneShotCLI(ctx, home, r.providerURL(), prompt, flags...)
-		if err != nil {
-			return 0, "", err
-		}
-		var stderr bytes.Buffer
-		command.Stderr = &stderr
-		stdout, err := command.StdoutPipe()
-		if err != nil {
-			return 0, "", err
-		}
-		started := time.Now()
-		if err := command.Start(); err != nil {
-			return 0, "", err
-		}
-		for events := json.NewDecoder(stdout); ; {
-			var event struct{ Type, SessionID string }
-			if events.Decode(&event) != nil {
-				break
-			}
-			if event.Type == "assistant.message_delta" && firstToken == 0 {
-				firstToken = time.Since(started)
-			}
-			if event.Type == "result" {
-				sessionID = event.SessionID
-			}
-		}
-		if err := command.Wait(); err != nil {
-			return 0, "", fmt.Errorf("copilot -p: %w: %s", err, &stderr)
-		}
-		return firstToken, sessionID, nil
-	}
 }
 
 func median(samples []time.Duration) time.Duration {

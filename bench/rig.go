@@ -23,6 +23,7 @@ const spares = 2
 // rig is a gateway on its private Postgres, a tenant with a budget, and the model that both sides call.
 type rig struct {
 	dir      string
+	model    *scriptedmodel.Model
 	provider *httptest.Server
 	gateway  *gatewaytest.Process
 	key      string
@@ -33,7 +34,8 @@ func startRig(ctx context.Context) (*rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rig{dir: dir, provider: httptest.NewServer(scriptedmodel.New())}
+	model := scriptedmodel.New()
+	r := &rig{dir: dir, model: model, provider: httptest.NewServer(model)}
 	if err := errors.Join(r.launch(ctx), ctx.Err()); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
@@ -57,6 +59,9 @@ func (r *rig) launch(ctx context.Context) error {
 	if _, err := r.admin(ctx, http.MethodPost, "", gatewaytest.Body{"id": "bench"}); err != nil {
 		return err
 	}
+	if _, err := r.admin(ctx, http.MethodPatch, "/bench", gatewaytest.Body{"max_concurrent_runs": 2 * heldRuns}); err != nil {
+		return err
+	}
 	// With a budget, every call takes a hold, as it would in production.
 	if _, err := r.admin(ctx, http.MethodPut, "/bench/budgets/cap", gatewaytest.Body{"unit": "tokens", "limit": 1_000_000_000, "period": "month"}); err != nil {
 		return err
@@ -70,6 +75,7 @@ func (r *rig) close() (err error) {
 	if r.gateway != nil {
 		err = r.gateway.Stop()
 	}
+	r.provider.CloseClientConnections()
 	r.provider.Close()
 	return errors.Join(err, os.RemoveAll(r.dir))
 }
@@ -107,18 +113,20 @@ func (r *rig) call(ctx context.Context, method, path, key string, body gatewayte
 	return response.Body, nil
 }
 
-// settle waits until the gateway has its spares, so that warming one slows neither side's next sample.
+// settle waits until the gateway has its spares and its runtimes are at rest, so that warming one slows nobody's
+// next sample. The gauge alone would not do: it counts a spare from its launch.
 func (r *rig) settle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, gatewaytest.Patience)
 	defer cancel()
-	for {
-		metrics, err := r.gateway.Scrape(ctx)
-		if err != nil {
+	for before := -1.0; ; time.Sleep(60 * time.Millisecond) {
+		metrics, scrapeErr := r.gateway.Scrape(ctx)
+		used, cpuErr := gatewayCPU()
+		if err := errors.Join(scrapeErr, cpuErr); err != nil {
 			return fmt.Errorf("wait for %d spare runtimes: %w", spares, err)
 		}
-		if metrics.Sum("gateway_runtimes", "kind=spare") >= spares {
+		if metrics.Sum("gateway_runtimes", "kind=spare") >= spares && used[partRuntimes] == before {
 			return nil
 		}
-		time.Sleep(20 * time.Millisecond)
+		before = used[partRuntimes]
 	}
 }
