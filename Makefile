@@ -10,7 +10,7 @@ NPM_CI := npm ci --no-audit --no-fund
 NO_RACE := /(e2e|internal/copilotcli)$$
 RACE_E2E := Cancelling|Replay|Idempotency|Subagents|Replica|BrokenRuntime|SilentModel|Overflow|AgentsAreShared
 
-.PHONY: run build deps setup test lint bench
+.PHONY: run build deps setup test lint bench soak dist
 .NOTPARALLEL:
 
 # Serve the configured provider, or the demo if there is none.
@@ -48,6 +48,12 @@ lint: $(GOLANGCI)
 
 bench: setup
 	go run ./bench
+
+soak: setup
+	go run ./soak
+
+dist:
+	scripts/dist.sh
 
 $(GOLANGCI):
 	GOBIN="$(GOLANGCI_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
