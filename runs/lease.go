@@ -30,6 +30,14 @@ func lockRun(ctx context.Context, tx pgx.Tx, runID, owner, mode string) (session
 	return sessionID, err
 }
 
+// wasRescued reports whether another replica is known to have ended the run. While Postgres is away that is not known.
+func (e *execution) wasRescued(ctx context.Context) (rescued bool) {
+	ctx, cancel := context.WithTimeout(ctx, renewEvery)
+	defer cancel()
+	err := e.DB.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM runs WHERE id = $1 AND status <> 'finished')`, e.id).Scan(&rescued)
+	return err == nil && rescued
+}
+
 func (s *Service) renewLease(ctx context.Context) error {
 	_, err := s.DB.Exec(ctx, `
 		INSERT INTO replicas (id, expires_at) VALUES ($1, now() + $2)

@@ -48,7 +48,7 @@ func (e *execution) enqueue(ctx context.Context, tx pgx.Tx, encoded []byte) erro
 
 // dispatch starts queued runs until none is left. While it waits for room it is ahead of new requests.
 func (s *Service) dispatch(ctx context.Context, _ *river.Job[dispatchJob]) error {
-	const waitForRoom = 500 * time.Millisecond
+	const waitForRoom, waitForLock = 500 * time.Millisecond, 20 * time.Millisecond
 	for until := time.Now().Add(jobs.Timeout / 2); time.Now().Before(until); {
 		var queued bool
 		err := s.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested)`).Scan(&queued)
@@ -63,8 +63,11 @@ func (s *Service) dispatch(ctx context.Context, _ *river.Job[dispatchJob]) error
 		}
 		if started, err := s.startNext(ctx); errors.Is(err, errDraining) {
 			return river.JobSnooze(waitForRoom)
-		} else if err != nil || !started {
+		} else if err != nil {
 			return err
+		} else if !started {
+			// A run that is locked for a moment, as by its first reader, is skipped but still queued.
+			time.Sleep(waitForLock)
 		}
 	}
 	return river.JobSnooze(0)
@@ -72,6 +75,11 @@ func (s *Service) dispatch(ctx context.Context, _ *river.Job[dispatchJob]) error
 
 // startNext takes over the oldest queued run of the tenant with the fewest executing. It uses or frees the caller's slot.
 func (s *Service) startNext(ctx context.Context) (started bool, err error) {
+	// A queued run can wait for a replica that will stay to finish it.
+	if s.isLeaving() {
+		<-s.slots
+		return false, errDraining
+	}
 	var e *execution
 	err = pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error {
 		next := &execution{Service: s}
@@ -139,6 +147,13 @@ func (e *execution) replan(ctx context.Context) error {
 	if tenant.Suspended {
 		return fault.New(fault.Forbidden, "tenant_suspended", "the tenant was suspended while the run was queued")
 	}
+	var revoked bool
+	if err := e.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM api_keys WHERE id = $1 AND revoked_at IS NOT NULL)`, e.Caller.KeyID).Scan(&revoked); err != nil {
+		return err
+	}
+	if revoked {
+		return fault.New(fault.Unauthorized, "key_revoked", "the API key was revoked while the run was queued")
+	}
 	sess, err := e.findSession(ctx, tenants.Caller{Tenant: tenant}, Request{SessionID: e.session.id})
 	if err != nil {
 		return err
@@ -158,7 +173,7 @@ func subtypeOf(refusal *fault.Error) agent.Subtype {
 		return agent.ErrorBudget
 	case refusal.Kind == fault.Unavailable:
 		return agent.ErrorProvider
-	case refusal.Code == "tenant_suspended":
+	case refusal.Code == "tenant_suspended", refusal.Code == "key_revoked":
 		return agent.Cancelled
 	}
 	return agent.ErrorRuntime

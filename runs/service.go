@@ -121,13 +121,16 @@ var errDraining = fault.New(fault.Unavailable, "shutting_down", "this gateway is
 
 // Ready returns why this replica should get no new runs, or nil.
 func (s *Service) Ready(ctx context.Context) error {
-	s.mu.Lock()
-	draining := s.leaving
-	s.mu.Unlock()
-	if draining {
+	if s.isLeaving() {
 		return errDraining
 	}
 	return s.DB.Ping(ctx)
+}
+
+func (s *Service) isLeaving() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.leaving
 }
 
 // Leave makes Ready fail while runs are still taken, so that a load balancer can notice before any is refused.
