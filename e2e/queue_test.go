@@ -87,7 +87,7 @@ func TestErasingAUserLeavesOthersAndTheLedger(t *testing.T) {
 	var erased map[string]int
 	tenant.Do(http.MethodDelete, "/v1/users/leaving", nil).Want(http.StatusOK).Into(&erased)
 	equal(t, "erased", erased, map[string]int{"deleted_sessions": 1, "cleared_sessions": 1})
-	tenant.Get("/v1/sessions/"+own.SessionID()).WantProblem(http.StatusNotFound)
+	tenant.Get("/v1/sessions/" + own.SessionID()).WantProblem(http.StatusNotFound)
 	if runs := tenant.Runs(); len(runs) != 1 || runs[0].ID != other.RunID() {
 		t.Errorf("runs left: %+v", runs)
 	}

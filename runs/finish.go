@@ -44,6 +44,11 @@ func (end *ending) fail(stop *agent.Stop) {
 func (e *execution) putAway(lent runner.Session, end *ending) {
 	ctx, cancel := context.WithTimeout(e.Service.ctx, saveWithin)
 	defer cancel()
+	// Workspace storage has no fence of its own.
+	if e.session.access.Includes(agent.AccessWrite) && e.wasRescued(ctx) {
+		lent.Discard()
+		return
+	}
 	var err error
 	end.checkpoint, err = lent.Checkpoint(ctx)
 	if err == nil && e.session.access.Includes(agent.AccessWrite) {

@@ -11,8 +11,8 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
-	"syscall"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
