@@ -1,6 +1,7 @@
 // Soak runs a seeded mix of runs through two gateways on one Postgres, all on loopback, while it kills
 // replicas, runtimes and Postgres. It then checks that nothing was lost, doubled or leaked, and exits 1 if
 // anything was. The seed fixes the runs and the faults, but not how they interleave.
+// With only a few hundred runs the heap is still warming up, and its check may fail.
 package main
 
 import (
