@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/uuid"
@@ -32,6 +33,25 @@ func (p *Process) Children(t testing.TB) []Child {
 		children = append(children, byParent[children[i].PID]...)
 	}
 	return children
+}
+
+// Freeze stops the gateway's own process, not its runtimes, until thaw is called or the test ends.
+func (p *Process) Freeze(t testing.TB) (thaw func()) {
+	t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	thaw = func() { p.Signal(syscall.SIGCONT) }
+	t.Cleanup(thaw)
+	// On a busy host some threads go on for a while after the signal.
+	Eventually(t, func() error {
+		threads, err := procfs.AllThreads(p.cmd.Process.Pid)
+		for _, thread := range threads {
+			if stat, err := thread.Stat(); err == nil && stat.State != "T" {
+				return fmt.Errorf("thread %d is in state %s", thread.PID, stat.State)
+			}
+		}
+		return err
+	})
+	return thaw
 }
 
 // Runtimes returns the process ids of the gateway's Copilot runtimes.

@@ -106,6 +106,9 @@ func (p *Process) Stop() error {
 	}
 }
 
+// Signal sends a signal to the gateway alone, and does not wait.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
 // Kill sends SIGKILL and waits.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()
