@@ -8,5 +8,6 @@ func (p *Pool) Forget(tenant, sessionID string) {
 		if s := p.sessions[runtimeSessionID(runner.Spec{Tenant: tenant, ID: sessionID})]; s != nil && s.state == sessionWarm {
 			p.drop(s)
 		}
+		p.forgetHabits(tenant)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"path/filepath"
 	"time"
 
@@ -52,13 +53,21 @@ func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
 			return nil, false
 		}
 	}
-	s = &session{pool: p, id: id, settings: settingsOf(spec), spec: spec, state: sessionLent, resumeRefill: func() {}}
+	if s := p.takePrepared(spec); s != nil {
+		return s, true
+	}
+	return p.place(spec, id, id, p.unusedRuntime), false
+}
+
+// place gives a new session a runtime, taking one from unused if it must. It returns nil if there is none.
+func (p *Pool) place(spec runner.Spec, key, id string, unused func() *runtime) *session {
+	s := &session{pool: p, key: key, id: id, settings: settingsOf(spec), spec: spec, state: sessionLent, resumeRefill: func() {}}
 	if spec.Access == agent.AccessNone {
 		s.runtime = p.sharedWithRoom(spec.Tenant)
 	}
 	if s.runtime == nil {
-		if s.runtime = p.unusedRuntime(); s.runtime == nil {
-			return nil, false
+		if s.runtime = unused(); s.runtime == nil {
+			return nil
 		}
 		s.runtime.tenant = spec.Tenant
 		if spec.Access == agent.AccessNone {
@@ -70,8 +79,8 @@ func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
 	}
 	s.runtime.lent++
 	s.runtime.served++
-	p.sessions[id] = s
-	return s, false
+	p.sessions[key] = s
+	return s
 }
 
 // sharedWithRoom finds a runtime of the tenant that can take a session, evicting its oldest warm one if it must.
@@ -106,11 +115,11 @@ func (p *Pool) sharedWithRoom(tenant string) *runtime {
 
 // unusedRuntime returns a warm spare, or else a cold runtime. At the limit it makes room for a later call and returns nil.
 func (p *Pool) unusedRuntime() *runtime {
+	if r := p.warmSpare(); r != nil {
+		return r
+	}
 	roomComing := false
 	for r := range p.runtimes {
-		if r.role == roleSpare && r.warm && r.isAlive() {
-			return r
-		}
 		roomComing = roomComing || (r.lent == 0 && !r.isAlive())
 	}
 	if len(p.runtimes) < p.config.MaxRuntimes {
@@ -118,6 +127,15 @@ func (p *Pool) unusedRuntime() *runtime {
 	}
 	if oldest, _ := p.idleRuntimes(); oldest != nil && !roomComing {
 		oldest.kill(errRetired)
+	}
+	return nil
+}
+
+func (p *Pool) warmSpare() *runtime {
+	for r := range p.runtimes {
+		if r.role == roleSpare && r.warm && r.isAlive() {
+			return r
+		}
 	}
 	return nil
 }
@@ -223,12 +241,12 @@ func (p *Pool) drop(s *session) {
 		s.runtime.kill(errRetired)
 	}
 	if !s.runtime.isAlive() {
-		delete(p.sessions, s.id)
+		delete(p.sessions, s.key)
 		return
 	}
 	p.workers.Go(func() {
 		s.detach()
-		p.update(func() { delete(p.sessions, s.id) })
+		p.update(func() { delete(p.sessions, s.key) })
 	})
 }
 
@@ -253,6 +271,7 @@ func (p *Pool) evictIdle() {
 					p.drop(s)
 				}
 			}
+			maps.DeleteFunc(p.habits, func(_ string, h *habit) bool { return time.Since(h.lastSeen) > p.config.IdleTimeout })
 		})
 	}
 }

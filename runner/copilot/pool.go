@@ -46,6 +46,8 @@ type Pool struct {
 	noSandbox error
 	// sharedSessions and sharedLifetime are how many sessions a shared runtime holds at once, and before it is recycled.
 	sharedSessions, sharedLifetime int
+	// prepareAfter is how many new sessions in a row must have equal settings before the next is prepared ahead.
+	prepareAfter int
 
 	open    context.Context
 	close   context.CancelCauseFunc
@@ -54,6 +56,8 @@ type Pool struct {
 	mu       sync.Mutex
 	runtimes map[*runtime]struct{}
 	sessions map[string]*session
+	// habits are the settings of each tenant's latest new sessions, by preparedKey.
+	habits map[string]*habit
 	// changed is closed and replaced whenever a waiter may be able to go on.
 	changed chan struct{}
 	// refillHolds counts the runs that took a runtime and await their first token.
@@ -89,8 +93,8 @@ func New(ctx context.Context, config Config) (*Pool, error) {
 		return nil, fmt.Errorf("the scratch folder: %w", err)
 	}
 	p := &Pool{
-		config: config, noSandbox: sandbox.Probe(ctx), sharedSessions: 64, sharedLifetime: 1000,
-		runtimes: map[*runtime]struct{}{}, sessions: map[string]*session{}, changed: make(chan struct{}),
+		config: config, noSandbox: sandbox.Probe(ctx), sharedSessions: 64, sharedLifetime: 1000, prepareAfter: 2,
+		runtimes: map[*runtime]struct{}{}, sessions: map[string]*session{}, habits: map[string]*habit{}, changed: make(chan struct{}),
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -136,7 +140,9 @@ func (p *Pool) Open(ctx context.Context, spec runner.Spec) (runner.Session, erro
 	var s *session
 	var warm bool
 	if err := p.await(ctx, func() bool {
-		s, warm = p.lend(spec)
+		if s, warm = p.lend(spec); s != nil {
+			p.noteHabit(spec)
+		}
 		return s != nil
 	}); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -94,7 +95,7 @@ func TestARuntimeThatIgnoresAnAbortIsKilled(t *testing.T) {
 
 func TestSharedRuntimesAreCappedAndRecycled(t *testing.T) {
 	pool := newPool(t, Config{})
-	pool.update(func() { pool.sharedSessions, pool.sharedLifetime = 2, 5 })
+	pool.update(func() { pool.sharedSessions, pool.sharedLifetime, pool.prepareAfter = 2, 5, math.MaxInt })
 	var all []*conversation
 	for range 3 {
 		all = append(all, newConversation(t, pool, agent.AccessNone))

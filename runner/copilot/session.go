@@ -27,9 +27,10 @@ const (
 
 // session is one conversation inside a runtime.
 type session struct {
-	pool     *Pool
-	runtime  *runtime
-	id       string
+	pool    *Pool
+	runtime *runtime
+	// key is its place in the pool, and id its name in the runtime. They differ if it was prepared ahead.
+	key, id  string
 	settings settings
 	// spec is that of the run which built it. Only what settings covers holds for later runs.
 	spec runner.Spec
@@ -85,7 +86,10 @@ func (s *session) giveBack(version *int64) {
 	if s.offered != nil {
 		s.stored, s.offered = *s.offered, nil
 	}
-	s.pool.update(func() { s.pool.takeBack(s, version) })
+	s.pool.update(func() {
+		s.pool.takeBack(s, version)
+		s.pool.prepareNext(s)
+	})
 }
 
 // Workspace implements runner.Session.
@@ -124,6 +128,7 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 		return runtimeStop("to load the skills", err)
 	}
 	if len(state) > 0 {
+		state = renamed(state, s.id)
 		s.stored = cursorAfter(0, state)
 	} else if len(spec.History) > 0 {
 		if state, err = s.stateOf(spec.History); err != nil {

@@ -71,7 +71,7 @@ func (s settings) provider() *sdk.ProviderConfig {
 	}
 }
 
-// runtimeSessionID is the same on every replica, because the stored state names it.
+// runtimeSessionID is the key of a session in the pool, and its name in any runtime that it is built in.
 func runtimeSessionID(spec runner.Spec) string {
 	return uuid.NewSHA1(uuid.Nil, []byte(spec.Tenant+"\x00"+spec.ID)).String()
 }

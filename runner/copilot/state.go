@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"syscall"
 
 	"tollgate/internal/sandbox"
@@ -36,6 +38,18 @@ type cursor struct {
 func cursorAfter(offset int64, data []byte) cursor {
 	const tailBytes = 512
 	return cursor{offset: offset + int64(len(data)), tail: bytes.Clone(data[max(0, len(data)-tailBytes):])}
+}
+
+// startID finds the session's id in the first event of its state.
+var startID = regexp.MustCompile(`^[^\n]*?"sessionId":"([0-9a-f-]{36})"`)
+
+// renamed gives a conversation that began in a prepared session the id that it resumes under. No offset moves.
+func renamed(state []byte, id string) []byte {
+	at := startID.FindSubmatchIndex(state)
+	if at == nil || string(state[at[2]:at[3]]) == id {
+		return state
+	}
+	return slices.Concat(state[:at[2]], []byte(id), state[at[3]:])
 }
 
 // writeState puts a stored conversation where the runtime resumes it from. No tenant code has run in this home.

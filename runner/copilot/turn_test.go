@@ -3,6 +3,7 @@ package copilot
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,8 @@ import (
 
 func TestTurns(t *testing.T) {
 	pool := newPool(t, Config{})
+	// These cases count builds, and a prepared session would save the first.
+	pool.update(func() { pool.prepareAfter = math.MaxInt })
 
 	t.Run("text streams and a follow-up uses the warm copy", func(t *testing.T) {
 		c := newConversation(t, pool, agent.AccessNone)
