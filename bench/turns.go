@@ -84,4 +84,3 @@ func (r *rig) oneShotTurn(home string) turn {
 		return firstToken, sessionID, nil
 	}
 }
-
