@@ -49,19 +49,20 @@ func measureDelay(ctx context.Context, r *rig, _ int, out io.Writer) error {
 	}
 	defer bare.client.ForceStop()
 
-	table := newTable(out, fmt.Sprintf("Delay of a delta at %d runs", delayRuns), "Gateway p50", "Gateway p99", "Floor p50", "Floor p99")
+	table := newTable(out, fmt.Sprintf("Delay of a delta at %d runs", delayRuns), "Gateway p50", "Gateway p99", "Gateway p99, mid-answer", "Floor p50", "Floor p99", "Floor p99, mid-answer")
 	for _, perSecond := range []int{10, 50} {
-		through, err := model.sample(ctx, perSecond, r.gatewayDeltas)
+		through, throughMiddle, err := model.sample(ctx, perSecond, r.gatewayDeltas)
 		if err != nil {
 			return err
 		}
-		direct, err := model.sample(ctx, perSecond, bare.deltas)
+		direct, directMiddle, err := model.sample(ctx, perSecond, bare.deltas)
 		if err != nil {
 			return fmt.Errorf("the floor: %w", err)
 		}
 		p99 := percentile(through, 99)
 		table.row(fmt.Sprintf("%d deltas a second each", perSecond), percentile(through, 50).String(),
-			under(p99.String(), delayTarget.String(), p99 < delayTarget), percentile(direct, 50).String(), percentile(direct, 99).String())
+			under(p99.String(), delayTarget.String(), p99 < delayTarget), percentile(throughMiddle, 99).String(),
+			percentile(direct, 50).String(), percentile(direct, 99).String(), percentile(directMiddle, 99).String())
 	}
 	return table.Flush()
 }
@@ -156,7 +157,8 @@ func (w stampingWriter) Write(frame []byte) (int, error) {
 func (w stampingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // sample streams delayRuns answers at once, and returns the sorted delays of all their words.
-func (m *stampingModel) sample(ctx context.Context, perSecond int, source deltaSource) ([]time.Duration, error) {
+// middle has those of each answer's middle half, when no run is starting or ending.
+func (m *stampingModel) sample(ctx context.Context, perSecond int, source deltaSource) (delays, middle []time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*gatewaytest.Patience)
 	defer cancel()
 	pace := time.Second / time.Duration(perSecond)
@@ -178,14 +180,18 @@ func (m *stampingModel) sample(ctx context.Context, perSecond int, source deltaS
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	delays := slices.Concat(byRun...)
+	delays = slices.Concat(byRun...)
 	if len(delays) != delayRuns*words {
-		return nil, fmt.Errorf("%d of %d words arrived", len(delays), delayRuns*words)
+		return nil, nil, fmt.Errorf("%d of %d words arrived", len(delays), delayRuns*words)
+	}
+	for _, run := range byRun {
+		middle = append(middle, run[len(run)/4:len(run)*3/4]...)
 	}
 	slices.Sort(delays)
-	return delays, nil
+	slices.Sort(middle)
+	return delays, middle, nil
 }
 
 func percentile(sorted []time.Duration, percent int) time.Duration {
