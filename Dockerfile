@@ -13,10 +13,12 @@ RUN GATEWAY_CACHE_DIR=/var/cache/tollgate gateway setup
 FROM debian:bookworm-slim
 # The agent's shell can run what is installed here, and nothing else.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git tini \
+ && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git libstdc++6 tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/tollgate tollgate \
  && install -d -o tollgate -g tollgate -m 0700 /var/lib/tollgate
+# Workflows run under Node.
+COPY --from=cli /usr/local/bin/node /usr/local/bin/node
 COPY --from=cli /var/cache/tollgate /var/cache/tollgate
 COPY --from=build /usr/local/bin/gateway /usr/local/bin/gateway
 

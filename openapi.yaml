@@ -13,6 +13,7 @@ tags:
   - name: Runs
   - name: Sessions
   - name: Agents
+  - name: Workflows
   - name: Usage
   - name: Credentials
   - name: Admin
@@ -531,6 +532,108 @@ paths:
       summary: Delete a variable
       responses:
         "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/workflows:
+    get:
+      tags: [Workflows]
+      operationId: listWorkflows
+      summary: List the tenant's workflows
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Workflow"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/workflows/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Workflows]
+      operationId: putWorkflow
+      summary: Create or replace a workflow
+      description: >-
+        The body is an `extension.mjs` that registers a workflow of this name. A syntax error is a 400 with `line`.
+      requestBody:
+        required: true
+        content:
+          text/javascript: {}
+      responses:
+        "200":
+          description: Its meta, with warnings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Workflow"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Workflows]
+      operationId: getWorkflow
+      summary: Get a workflow
+      responses:
+        "200":
+          description: Its meta.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Workflow"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Workflows]
+      operationId: deleteWorkflow
+      summary: Delete a workflow
+      responses:
+        "204": {description: Deleted. Its runs can still be resumed.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/workflows/{name}/runs:
+    parameters: [$ref: "#/components/parameters/Name"]
+    post:
+      tags: [Workflows]
+      operationId: runWorkflow
+      summary: Run a workflow
+      description: >-
+        It needs `full` access. Arguments that do not match `argsSchema` are a 400 `invalid_args`.
+      parameters:
+        - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 256}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/WorkflowStart"}
+      responses:
+        "200":
+          description: The stream, or the finished run.
+          content:
+            text/event-stream:
+              schema: {$ref: "#/components/schemas/EventStream"}
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "202": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/runs/{id}/resume:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Workflows]
+      operationId: resumeWorkflow
+      summary: Resume a workflow's run
+      description: >-
+        A new run on the same journal, module and session. 409 `not_resumable` or `already_resumed`.
+      parameters:
+        - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 256}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/WorkflowResume"}
+      responses:
+        "200":
+          description: The stream, or the finished run.
+          content:
+            text/event-stream:
+              schema: {$ref: "#/components/schemas/EventStream"}
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "202": {$ref: "#/components/responses/Run"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/usage:
     get:
@@ -1271,6 +1374,7 @@ components:
     Run:
       allOf:
         - $ref: "#/components/schemas/Usage"
+        - $ref: "#/components/schemas/WorkflowOutcome"
         - type: object
           required: [id, session_id, status, subtype, is_error, text, model, access, created_at]
           properties:
@@ -1280,6 +1384,8 @@ components:
             subtype: {$ref: "#/components/schemas/Subtype"}
             is_error: {type: boolean}
             text: {type: string, description: The agent's last message.}
+            workflow: {type: string}
+            resumed_from: {type: string}
             error: {type: string}
             user: {type: string}
             model: {type: string}
@@ -1295,16 +1401,17 @@ components:
     AgentMessage:
       description: One event. Ignore unknown types and fields. `usage` and `result` carry the usage fields.
       allOf:
+        - $ref: "#/components/schemas/WorkflowOutcome"
         - $ref: "#/components/schemas/Usage"
         - type: object
           required: [type, seq, run_id, session_id]
           properties:
-            type: {type: string, enum: [status, assistant_delta, reasoning_delta, assistant, tool_use, tool_result, approval_request, subagent, usage, result]}
+            type: {type: string, enum: [status, assistant_delta, reasoning_delta, assistant, tool_use, tool_result, approval_request, subagent, workflow, usage, result]}
             seq: {type: integer, minimum: 1}
             run_id: {type: string}
             session_id: {type: string}
             parent_tool_use_id: {type: string, description: Set on everything from inside a subagent.}
-            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, budget_warning, warning. `subagent`: started, completed, failed."}
+            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, budget_warning, warning. `subagent`: started, completed, failed. `workflow`: its title."}
             message_id: {type: string, description: "With `retrying`: the unfinished message to drop."}
             text: {type: string}
             truncated: {type: boolean, description: "Cut: a tool's output at 256 KiB, its input at 2 MiB, other text at 4 MiB."}
@@ -1608,3 +1715,53 @@ components:
       allOf:
         - $ref: "#/components/schemas/WebhookSpec"
         - {type: object, required: [name, events], properties: {name: {type: string}, secret: {type: string, description: Only when it is new.}}}
+    Workflow:
+      type: object
+      required: [name, description, limits, version, warnings, updated_at]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        phases: {type: array, nullable: true, items: {}}
+        args_schema: {nullable: true}
+        limits: {$ref: "#/components/schemas/WorkflowLimits"}
+        version: {type: string, description: The module's SHA-256.}
+        warnings: {type: array, items: {type: string}}
+        updated_at: {type: string, format: date-time}
+    WorkflowLimits:
+      type: object
+      description: Over all attempts. Names may be in snake_case too, and null lifts a limit.
+      properties:
+        maxConcurrentSubagents: {type: integer, nullable: true}
+        maxTotalSubagents: {type: integer, nullable: true}
+        timeoutSeconds: {type: number, nullable: true}
+        maxAiCredits: {type: number, nullable: true}
+    WorkflowResume:
+      type: object
+      properties:
+        limits: {$ref: "#/components/schemas/WorkflowLimits"}
+        stream: {type: boolean, default: true}
+        background: {type: boolean, default: false}
+        on_disconnect: {type: string, enum: [continue, cancel], default: continue}
+    WorkflowStart:
+      allOf:
+        - $ref: "#/components/schemas/WorkflowResume"
+        - type: object
+          properties:
+            args: {nullable: true, description: "At most 1 MiB. Default: {}."}
+            session_id: {type: string, description: "A session with `full` access or none yet, whose workspace it runs in."}
+            user: {type: string}
+            access: {type: string, enum: [none, read, write, full], default: read, description: Of the workflow's agents.}
+            model: {type: string, description: For agents that name none.}
+            max_turns: {type: integer, description: For each agent.}
+            metadata: {type: object}
+    WorkflowOutcome:
+      type: object
+      properties:
+        output: {nullable: true, description: The value that a workflow returned.}
+        paused_at: {type: string, description: The key of its checkpoint.}
+        failure:
+          type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [workflow_limit_reached, workflow_error]}
+            kind: {type: string, description: The limit's name.}

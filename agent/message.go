@@ -16,6 +16,7 @@ const (
 	TypeToolResult      Type = "tool_result"
 	TypeApprovalRequest Type = "approval_request"
 	TypeSubagent        Type = "subagent"
+	TypeWorkflow        Type = "workflow"
 	TypeUsage           Type = "usage"
 	TypeResult          Type = "result"
 )
@@ -91,6 +92,7 @@ type Message struct {
 	Error      string  `json:"error,omitempty"`
 	DurationMS int64   `json:"duration_ms,omitempty"`
 
+	Outcome
 	*Usage
 }
 

@@ -21,8 +21,13 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request, caller tenant
 	if err := httpio.Decode(w, r, &request); err != nil {
 		return err
 	}
+	return s.submit(w, r, caller, runs.Job{Request: request})
+}
+
+// submit starts a run and answers as its Delivery asks.
+func (s *Server) submit(w http.ResponseWriter, r *http.Request, caller tenants.Caller, request runs.Job) error {
 	accepted, err := s.Runs.Submit(r.Context(), runs.Submission{
-		Caller: caller, Job: runs.Job{Request: request}, IdempotencyKey: r.Header.Get("Idempotency-Key"), RequestID: w.Header().Get(httpio.RequestIDHeader),
+		Caller: caller, Job: request, IdempotencyKey: r.Header.Get("Idempotency-Key"), RequestID: w.Header().Get(httpio.RequestIDHeader),
 	})
 	if err != nil {
 		return err

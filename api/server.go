@@ -21,18 +21,20 @@ import (
 	"tollgate/runs"
 	"tollgate/tenants"
 	"tollgate/webhooks"
+	"tollgate/workflow"
 )
 
 // Server holds what the routes need.
 type Server struct {
-	Runs     *runs.Service
-	Tenants  *tenants.Store
-	Ledger   *billing.Ledger
-	Catalog  *catalog.Catalog
-	Webhooks *webhooks.Service
-	Metrics  *metrics.Metrics
-	Logger   *slog.Logger
-	AdminKey string
+	Runs      *runs.Service
+	Tenants   *tenants.Store
+	Ledger    *billing.Ledger
+	Catalog   *catalog.Catalog
+	Webhooks  *webhooks.Service
+	Workflows *workflow.Service
+	Metrics   *metrics.Metrics
+	Logger    *slog.Logger
+	AdminKey  string
 	// CORSOrigins are the origins whose pages may call the API.
 	CORSOrigins []string
 }
@@ -69,6 +71,7 @@ func (s *Server) Router() chi.Router {
 	s.sessionRoutes(r)
 	s.fileRoutes(r)
 	s.agentRoutes(r)
+	s.workflowRoutes(r)
 	s.usageRoutes(r)
 	s.budgetRoutes(r)
 	s.tenantRoutes(r)

@@ -44,6 +44,7 @@ var (
 		"GET /v1/sessions/{id}/archive", "PUT /v1/sessions/{id}/archive",
 		"GET /v1/usage", "GET /v1/usage/calls", "GET /v1/budgets",
 		"POST /v1/tokens", "GET /v1/models", "POST /v1/chat/completions", "POST /v1/ag-ui",
+		"POST /v1/workflows/{name}/runs", "POST /v1/runs/{id}/resume",
 	}, runTokenRoutes...)
 )
 

@@ -57,6 +57,9 @@ type Spec struct {
 	// If it ends with a tool's result, the first Turn.Prompt may be empty: the model then answers that result.
 	History []agent.PastMessage
 
+	// SharedWorkspace, if set, is a host folder that the session works in, beside others. It outlives the session.
+	SharedWorkspace string
+
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.
 	Placed func()
 	// LoadState returns the conversation as its checkpoints left it. It may be empty at any version.

@@ -151,11 +151,17 @@ func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte, owner
 	if err := e.session.claim(ctx, tx, tenant.ID, e.id, e.user); err != nil {
 		return eventlog.Event{}, err
 	}
+	program := valueOr(e.Program, Program{})
+	if program.ResumedFrom != "" {
+		if err := checkResumable(ctx, tx, program.ResumedFrom); err != nil {
+			return eventlog.Event{}, err
+		}
+	}
 	_, err := tx.Exec(ctx, `
-		INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, access, request, metadata, idempotency_key, request_hash, status, replica_id, agent)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, CASE $12 WHEN '' THEN 'queued' ELSE 'running' END, nullif($12, ''), $13)`,
+		INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, access, request, metadata, idempotency_key, request_hash, status, replica_id, agent, workflow, resumed_from)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, ''), $11, CASE $12 WHEN '' THEN 'queued' ELSE 'running' END, nullif($12, ''), $13, $14, nullif($15, ''))`,
 		e.id, tenant.ID, e.session.id, e.Caller.KeyID, e.user, e.model, e.session.access, encoded,
-		bytes.ToValidUTF8(e.Request.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), owner, e.agents.Agent)
+		bytes.ToValidUTF8(e.Metadata, []byte("\uFFFD")), e.IdempotencyKey, hashRequest(encoded), owner, e.agents.Agent, program.Name, program.ResumedFrom)
 	if err != nil {
 		return eventlog.Event{}, err
 	}

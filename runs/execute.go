@@ -1,10 +1,12 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
@@ -51,6 +53,10 @@ type execution struct {
 	watchdog   watchdog
 	askers     askers
 	firstToken sync.Once
+
+	// These are set if it is not the run itself, but one of its Program's agents.
+	stage         *Stage
+	parentToolUse string
 }
 
 func (e *execution) run() {
@@ -62,36 +68,48 @@ func (e *execution) run() {
 		e.stop(&agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("the run passed its time limit of %s", e.RunTimeout)})
 	})
 	defer deadline.Stop()
-	ending := e.converse()
+	act := e.converse
+	if e.Program != nil {
+		act = e.perform
+	}
+	ending := act()
 	e.Metrics.ActiveRuns.Dec()
 	e.finish(ending)
 }
 
-// converse runs the prompt on the runtime and returns everything that the run's last transaction stores.
-func (e *execution) converse() ending {
+// withSession lends use the run's session and the gate for its model calls, under the watchdog.
+// The calls have settled when it returns. If lent is not nil, the caller must release or discard it.
+func (e *execution) withSession(use func(runner.Session, http.RoundTripper) error) (lent runner.Session, calls relay.Summary, err error) {
 	gate := e.Relay.Open(e.ctx, relay.Grant{
 		Tenant: e.tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id, Agent: e.agents.Agent,
-		Provider: e.credential.Provider, Models: e.tenant.AllowedModels, Limits: e.Request.Limits, MaxTurns: valueOr(e.Request.MaxTurns, DefaultMaxTurns),
+		Provider: e.credential.Provider, Models: e.tenant.AllowedModels, Limits: e.Limits, MaxTurns: valueOr(e.MaxTurns, DefaultMaxTurns),
 		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
 	})
 	for _, warning := range e.agents.Warnings {
 		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
 	}
 	stopWatching := e.watch(gate)
-	var outcome runner.Outcome
-	lent, err := e.openSession()
-	if err == nil {
-		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: e.model})
-		outcome, err = lent.Run(e.ctx, e.turn(gate))
+	if lent, err = e.openSession(); err == nil {
+		err = use(lent, gate)
 	}
 	stopWatching()
-	if cause := context.Cause(e.ctx); cause != nil {
+	// A subagent that has answered keeps its answer, which has been paid for.
+	if cause := context.Cause(e.ctx); cause != nil && (err != nil || e.stage == nil) {
 		err = cause
 	}
 	settleCtx, cancel := context.WithTimeout(e.Service.ctx, settleWithin)
 	defer cancel()
-	calls := gate.Close(settleCtx)
+	return lent, gate.Close(settleCtx), err
+}
 
+// converse runs the prompt on the runtime and returns everything that the run's last transaction stores.
+func (e *execution) converse() ending {
+	var outcome runner.Outcome
+	lent, calls, err := e.withSession(func(lent runner.Session, gate http.RoundTripper) (err error) {
+		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: e.model})
+		outcome, err = lent.Run(e.ctx, e.turn(gate))
+		return err
+	})
 	end := ending{
 		result:      agent.Message{Type: agent.TypeResult, Subtype: agent.Success, Text: outcome.Text, Usage: &calls.Usage},
 		workspace:   e.session.workspace,
@@ -120,9 +138,12 @@ func (e *execution) openSession() (runner.Session, error) {
 		Wire: e.credential.Wire, Model: e.model, Models: e.tenant.AllowedModels, ContextTokens: e.credential.ContextTokens,
 		Credential: e.credential.identity(), Account: e.Relay.Account(e.credential.Provider),
 		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
-		Agents: e.agents.Agents, Agent: e.agents.Agent, Skills: e.agents.Skills, ClientTools: e.Request.Tools, AllowedHosts: e.tenant.AllowedHosts,
+		Agents: e.agents.Agents, Agent: e.agents.Agent, Skills: e.agents.Skills, ClientTools: e.Tools, AllowedHosts: e.tenant.AllowedHosts,
 		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
+	}
+	if e.stage != nil {
+		spec.SharedWorkspace = e.stage.Workspace
 	}
 	if e.session.version == 0 {
 		spec.History = e.Job.History
@@ -133,9 +154,9 @@ func (e *execution) openSession() (runner.Session, error) {
 	return e.Runner.Open(e.ctx, spec)
 }
 
-func (e *execution) turn(gate *relay.Gate) runner.Turn {
+func (e *execution) turn(gate http.RoundTripper) runner.Turn {
 	turn := runner.Turn{
-		Prompt: e.Request.Prompt, Images: e.images, Transport: gate,
+		Prompt: e.Prompt, Images: e.images, Transport: gate,
 		Emit: e.emit, Progress: e.watchdog.progress, Save: e.saveCheckpoint, CallTool: e.callTool,
 	}
 	if e.session.interrupted && e.session.access != agent.AccessNone {
@@ -156,6 +177,14 @@ func (e *execution) turn(gate *relay.Gate) runner.Turn {
 
 func (e *execution) emit(message agent.Message) {
 	e.watchdog.observe(message)
+	if e.stage != nil {
+		if message.Type == agent.TypeUsage && message.UnreportedCalls == 0 {
+			e.trial.providerAnswered()
+		}
+		message.ParentToolUseID = cmp.Or(message.ParentToolUseID, e.parentToolUse)
+		e.stage.Emit(message)
+		return
+	}
 	switch message.Type {
 	case agent.TypeAssistantDelta, agent.TypeReasoningDelta, agent.TypeAssistant, agent.TypeToolUse:
 		e.firstToken.Do(func() { e.Metrics.TimeToFirstToken.Observe(time.Since(e.accepted).Seconds()) })
@@ -176,15 +205,20 @@ func (e *execution) emit(message agent.Message) {
 
 // saveCheckpoint stops the run if it fails: a tool that ran unrecorded could be run again after a crash.
 func (e *execution) saveCheckpoint(ctx context.Context, checkpoint runner.Checkpoint) error {
+	return e.writeFenced(ctx, "the conversation", func(tx pgx.Tx) error { return storeCheckpoint(ctx, tx, e.session.id, checkpoint) })
+}
+
+// writeFenced commits change only while the run is this replica's, and stops the run if it cannot.
+func (e *execution) writeFenced(ctx context.Context, what string, change func(pgx.Tx) error) error {
 	err := pgx.BeginFunc(ctx, e.DB, func(tx pgx.Tx) error {
 		if _, err := lockRun(ctx, tx, e.id, e.Replica, "SHARE"); err != nil {
 			return err
 		}
-		return storeCheckpoint(ctx, tx, e.session.id, checkpoint)
+		return change(tx)
 	})
 	if err != nil && ctx.Err() == nil {
-		e.log.Warn("checkpoint failed", "error", err)
-		e.stop(&agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the conversation could not be saved to the database"})
+		e.log.Warn("could not save "+what, "error", err)
+		e.stop(&agent.Stop{Subtype: agent.ErrorInterrupted, Reason: what + " could not be saved to the database"})
 	}
 	return err
 }

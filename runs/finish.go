@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"time"
@@ -101,8 +102,12 @@ func (s *Service) commitEnding(ctx context.Context, owner string, end ending) (e
 		versions = 2
 	}
 	result := end.result
+	outcome, err := json.Marshal(result.Outcome)
+	if err != nil {
+		return eventlog.Event{}, err
+	}
 	var event eventlog.Event
-	err := pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
+	err = pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
 		if result.SessionID, err = lockRun(ctx, tx, result.RunID, owner, "UPDATE"); err != nil {
 			return err
 		}
@@ -112,8 +117,8 @@ func (s *Service) commitEnding(ctx context.Context, owner string, end ending) (e
 		var tenant, user string
 		batch := &pgx.Batch{}
 		batch.Queue(`
-			UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, finished_at = now() WHERE id = $1
-			RETURNING tenant_id, end_user`, result.RunID, result.Subtype, []byte(result.Text), []byte(result.Error), result.DurationMS).
+			UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, outcome = $6, finished_at = now() WHERE id = $1
+			RETURNING tenant_id, end_user`, result.RunID, result.Subtype, []byte(result.Text), []byte(result.Error), result.DurationMS, outcome).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&tenant, &user) })
 		batch.Queue(`
 			UPDATE sessions SET active_run_id = NULL, version = version + $2, interrupted = $3 OR ($4 AND interrupted), updated_at = now(),

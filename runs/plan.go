@@ -19,7 +19,9 @@ func (s *Service) plan(ctx context.Context, submission Submission) (*execution, 
 	if sess.activeRun != nil {
 		return nil, sessionBusy().With("run_id", *sess.activeRun)
 	}
-	sess.settings = submission.over(sess.settings)
+	if submission.Program == nil {
+		sess.settings = submission.over(sess.settings)
+	}
 	e := &execution{
 		Service: s, Submission: submission, id: ids.New("run"), accepted: time.Now(),
 		tenant: submission.Caller.Tenant, session: sess, user: cmp.Or(submission.User, sess.user),
@@ -38,7 +40,7 @@ func (e *execution) resolve(ctx context.Context) (err error) {
 	if err := e.chooseAgents(ctx); err != nil {
 		return err
 	}
-	if e.model, err = e.modelFor(e.tenant, cmp.Or(valueOr(e.session.settings.Model, ""), e.agents.Model)); err != nil {
+	if e.model, err = e.modelFor(e.tenant, cmp.Or(valueOr(firstSet(e.Request.Model, e.session.settings.Model), ""), e.agents.Model, e.inheritedModel())); err != nil {
 		return err
 	}
 	if err := (tenants.Caller{Tenant: e.tenant}).CheckAccess(e.session.access); err != nil {

@@ -19,21 +19,24 @@ import (
 
 // Run is the stored state of a run. Its usage is the ledger's, so it grows while the run goes on.
 type Run struct {
-	ID         string          `json:"id"`
-	SessionID  string          `json:"session_id"`
-	Status     string          `json:"status"`
-	Subtype    *agent.Subtype  `json:"subtype"`
-	IsError    bool            `json:"is_error"`
-	Text       string          `json:"text"`
-	Error      string          `json:"error,omitempty"`
-	User       string          `json:"user,omitempty"`
-	Model      string          `json:"model"`
-	Agent      string          `json:"agent,omitempty"`
-	Access     agent.Access    `json:"access"`
-	Metadata   json.RawMessage `json:"metadata,omitempty"`
-	CreatedAt  time.Time       `json:"created_at"`
-	FinishedAt *time.Time      `json:"finished_at"`
-	DurationMS *int64          `json:"duration_ms"`
+	ID          string          `json:"id"`
+	SessionID   string          `json:"session_id"`
+	Status      string          `json:"status"`
+	Subtype     *agent.Subtype  `json:"subtype"`
+	IsError     bool            `json:"is_error"`
+	Text        string          `json:"text"`
+	Error       string          `json:"error,omitempty"`
+	User        string          `json:"user,omitempty"`
+	Model       string          `json:"model"`
+	Agent       string          `json:"agent,omitempty"`
+	Access      agent.Access    `json:"access"`
+	Metadata    json.RawMessage `json:"metadata,omitempty"`
+	CreatedAt   time.Time       `json:"created_at"`
+	FinishedAt  *time.Time      `json:"finished_at"`
+	DurationMS  *int64          `json:"duration_ms"`
+	Workflow    string          `json:"workflow,omitempty"`
+	ResumedFrom *string         `json:"resumed_from,omitempty"`
+	agent.Outcome
 	agent.Usage
 }
 
@@ -72,14 +75,18 @@ func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter
 
 func (s *Service) queryRuns(ctx context.Context, where string, args ...any) ([]Run, error) {
 	rows, _ := s.DB.Query(ctx, `
-		SELECT id, session_id, status, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms
+		SELECT id, session_id, status, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms,
+			workflow, resumed_from, coalesce(outcome, '{}')
 		FROM runs WHERE `+where, args...)
 	var runIDs []string
 	found, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (Run, error) {
 		var run Run
-		var text, reason, metadata []byte
+		var text, reason, metadata, outcome []byte
 		err := row.Scan(&run.ID, &run.SessionID, &run.Status, &run.Subtype, &text, &reason, &run.User, &run.Model, &run.Agent, &run.Access,
-			&metadata, &run.CreatedAt, &run.FinishedAt, &run.DurationMS)
+			&metadata, &run.CreatedAt, &run.FinishedAt, &run.DurationMS, &run.Workflow, &run.ResumedFrom, &outcome)
+		if err == nil {
+			err = json.Unmarshal(outcome, &run.Outcome)
+		}
 		run.Text, run.Error, run.Metadata = string(text), string(reason), metadata
 		run.IsError = run.Subtype != nil && run.Subtype.IsError()
 		runIDs = append(runIDs, run.ID)

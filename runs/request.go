@@ -38,6 +38,11 @@ type Request struct {
 	Attachments []Attachment       `json:"attachments,omitempty"`
 	Tools       []agent.ClientTool `json:"tools,omitempty"`
 
+	Delivery
+}
+
+// Delivery is how the caller gets a run's outcome.
+type Delivery struct {
 	Stream       *bool  `json:"stream,omitempty"`
 	Background   bool   `json:"background,omitempty"`
 	OnDisconnect string `json:"on_disconnect,omitempty"`
@@ -50,6 +55,8 @@ type Job struct {
 	History []agent.PastMessage `json:"history,omitempty"`
 	// OneOff is a run whose session nobody will continue. It ends as paused when the model calls one of the caller's tools.
 	OneOff bool `json:"one_off,omitempty"`
+	// Program, if set, takes the place of the prompt.
+	Program *Program `json:"program,omitempty"`
 }
 
 // Settings stay with a session until a run gives others. An empty string clears one.
@@ -81,10 +88,10 @@ func firstSet[T any](a, b *T) *T {
 func valueOr[T any](p *T, fallback T) T { return *firstSet(p, &fallback) }
 
 // CancelsOnDisconnect reports whether the run should end with the request that started it.
-func (r Request) CancelsOnDisconnect() bool { return r.OnDisconnect == "cancel" }
+func (r Delivery) CancelsOnDisconnect() bool { return r.OnDisconnect == "cancel" }
 
 func (r Job) validate() error {
-	if strings.TrimSpace(r.Prompt) == "" && len(r.History) == 0 {
+	if strings.TrimSpace(r.Prompt) == "" && len(r.History) == 0 && r.Program == nil {
 		return fault.Field("prompt", "is required and must not be empty")
 	}
 	for field, text := range map[string]string{"prompt": r.Prompt, "system_prompt": valueOr(r.SystemPrompt, "")} {

@@ -38,6 +38,7 @@ type Config struct {
 	// Jobs has not started yet. The caller starts it after the Service.
 	Jobs     *jobs.Queue
 	Webhooks *webhooks.Service
+	Executor Executor
 	Catalog  *catalog.Catalog
 	Metrics  *metrics.Metrics
 	Logger   *slog.Logger

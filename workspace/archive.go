@@ -76,6 +76,20 @@ func (l listing) fingerprint() string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }
 
+// Pack writes a folder as a tar.gz, within a workspace's limits.
+func Pack(dir string, out io.Writer) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	entries, err := list(root)
+	if err != nil {
+		return err
+	}
+	return pack(root, entries, out)
+}
+
 func pack(root *os.Root, entries listing, out io.Writer) error {
 	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	archive := tar.NewWriter(zipped)

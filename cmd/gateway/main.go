@@ -25,12 +25,13 @@ type commands struct {
 	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date, and exit."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
-	Prompt  runCommand     `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
-	Tenants tenantsCommand `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
-	Keys    keysCommand    `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
-	Budgets budgetsCommand `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
-	Usage   usageCommand   `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
-	Agents  agentsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
+	Prompt   runCommand      `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
+	Tenants  tenantsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
+	Keys     keysCommand     `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
+	Budgets  budgetsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
+	Usage    usageCommand    `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
+	Agents   agentsCommand   `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
+	Workflow workflowCommand `cmd:"" help:"Push, run and resume workflows."`
 }
 
 // terminal is where a command reads and writes.

@@ -102,8 +102,26 @@ func (c *runCommand) Run(ctx context.Context) error {
 	return c.follow(ctx, api, approvals, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
 }
 
-// follow starts a run and shows it to its end. When ctx ends it cancels the run, and goes on to show what it cost.
+// follow starts a run and shows it to its end.
 func (r *remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) error {
+	view := &runView{out: r.term.out, err: r.term.err}
+	defer view.endLine()
+	return r.streamRun(ctx, api, request, func(event client.Event) (err error) {
+		if r.JSON {
+			err = writeJSON(r.term.out, event.Raw)
+		} else {
+			err = view.show(event.Message)
+		}
+		if err != nil || event.Type != agent.TypeApprovalRequest {
+			return err
+		}
+		view.endLine()
+		return approvals.ask(ctx, api, event.Message)
+	})
+}
+
+// streamRun starts a run and passes its events to handle. When ctx ends it cancels the run, and goes on to its result.
+func (r *remote) streamRun(ctx context.Context, api *client.Client, request client.Request, handle func(client.Event) error) error {
 	streaming, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer hangUp(nil)
 	runID := make(chan string, 1)
@@ -119,22 +137,11 @@ func (r *remote) follow(ctx context.Context, api *client.Client, approvals *appr
 	})
 	defer stop()
 
-	view := &runView{out: r.term.out, err: r.term.err}
 	var named sync.Once
-	result, err := api.Stream(streaming, request, func(event client.Event) (err error) {
+	result, err := api.Stream(streaming, request, func(event client.Event) error {
 		named.Do(func() { runID <- event.RunID })
-		if r.JSON {
-			err = writeJSON(r.term.out, event.Raw)
-		} else {
-			err = view.show(event.Message)
-		}
-		if err != nil || event.Type != agent.TypeApprovalRequest {
-			return err
-		}
-		view.endLine()
-		return approvals.ask(ctx, api, event.Message)
+		return handle(event)
 	})
-	view.endLine()
 	switch {
 	case ctx.Err() != nil:
 		if cause := context.Cause(streaming); err != nil && cause != nil {

@@ -40,6 +40,12 @@ func (v *runView) show(m agent.Message) error {
 		v.aside(m, "< %s%s: %s", m.Tool, toolOutcome(m), excerpt(m.Text))
 	case agent.TypeSubagent:
 		v.aside(m, "subagent %s %s", m.Agent, m.Phase)
+	case agent.TypeWorkflow:
+		if m.Phase != "" {
+			v.aside(m, "== %s", m.Phase)
+		} else {
+			v.aside(m, "%s", m.Text)
+		}
 	case agent.TypeResult:
 		if m.Error != "" {
 			v.aside(m, "gateway: %s", m.Error)

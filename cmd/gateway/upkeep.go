@@ -16,6 +16,9 @@ type setupCommand struct {
 func (c *setupCommand) Run(ctx context.Context, term terminal) error {
 	install, err := copilotcli.SetupIn(ctx, c.CacheDir, term.err)
 	if err == nil {
+		err = copilotcli.SetupSDK(ctx, c.CacheDir, term.err)
+	}
+	if err == nil {
 		fmt.Fprintf(term.out, "Copilot CLI %s is installed: %s\n", copilotcli.Version, install.Binary)
 	}
 	return err

@@ -26,6 +26,7 @@ import (
 	"tollgate/runs"
 	"tollgate/tenants"
 	"tollgate/webhooks"
+	"tollgate/workflow"
 	"tollgate/workspace"
 )
 
@@ -120,13 +121,17 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return err
 	}
 	hooks := webhooks.New(db.Pool, store, ledger, queue, log)
+	workflows := workflow.New(workflow.Config{
+		DB: db.Pool, Ledger: ledger, Runner: g.pool, Metrics: instruments, Logger: log,
+		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups,
+	})
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
 		Relay:   relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
 		Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
-		Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
+		Executor: workflows, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
 		Retention: runs.Retention{Events: s.EventRetention, Workspaces: s.WorkspaceRetention, Sessions: s.SessionRetention},
 	}, replica.Dead)
 	if err != nil {
@@ -137,7 +142,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return fmt.Errorf("start the job queue: %w", err)
 	}
 	g.onClose(queue.Close)
-	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Webhooks: hooks, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
+	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Webhooks: hooks, Workflows: workflows, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
 	g.api.CORSOrigins = s.CORSOrigins
 	return nil
 }

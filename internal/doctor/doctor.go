@@ -58,6 +58,7 @@ func Run(ctx context.Context, options Options, out io.Writer) (ok bool) {
 		{"memory", checkMemoryLimit},
 		{"processes", checkProcessLimit},
 		{"disk", checkDiskLimit},
+		{"workflows", checkWorkflows},
 		{"provider", checkProvider},
 		{"model", checkModel},
 	}

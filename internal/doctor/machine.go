@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,18 @@ func checkCLI(ctx context.Context, options Options) finding {
 		return finding{problem, err.Error(), "set GATEWAY_CACHE_DIR to a folder where the agent's user may run programs, and run `gateway setup`"}
 	}
 	return finding{fine, copilotcli.Version + " in " + filepath.Dir(install.Binary), ""}
+}
+
+// checkWorkflows never fails: all else works without them.
+func checkWorkflows(ctx context.Context, options Options) finding {
+	node, err := sandbox.FindProgram(ctx, "node")
+	if err != nil {
+		return finding{notice, err.Error(), "install Node.js 20.19 or later on PATH, in a folder that any user can enter"}
+	}
+	if _, err := os.Stat(copilotcli.SDKModules(cmp.Or(options.CacheDir, copilotcli.DefaultDir()))); err != nil {
+		return finding{notice, "@github/copilot-sdk is not installed", "run `gateway setup`"}
+	}
+	return finding{fine, node + ", @github/copilot-sdk " + copilotcli.SDKVersion, ""}
 }
 
 func checkDataDir(_ context.Context, options Options) finding {

@@ -32,6 +32,10 @@ type Metrics struct {
 	BreakerState       *prometheus.GaugeVec   // T × M
 	Runtimes           *prometheus.GaugeVec   // 3 kinds: shared, dedicated, spare
 	RuntimeCrashes     prometheus.Counter
+	WorkflowRuns       *prometheus.CounterVec // T × 5 outcomes
+	WorkflowAgents     *prometheus.CounterVec // 3 outcomes
+	WorkflowSteps      *prometheus.CounterVec // 2 outcomes
+	WorkflowPhases     prometheus.Counter
 
 	tokens  *prometheus.CounterVec // T × M × 5 kinds
 	credits *prometheus.CounterVec // T × M
@@ -67,6 +71,10 @@ func New(registry prometheus.Registerer) *Metrics {
 		BreakerState:       auto.NewGaugeVec(gauge("breaker_state", "0 closed, 1 half-open, 2 open."), []string{"provider", "model"}),
 		Runtimes:           auto.NewGaugeVec(gauge("runtimes", "Live runtime processes."), []string{"kind"}),
 		RuntimeCrashes:     auto.NewCounter(counter("runtime_crashes_total", "Runtimes that died, or were killed for a violation or silence.")),
+		WorkflowRuns:       auto.NewCounterVec(counter("workflow_runs_total", "Workflow attempts: completed, paused, limit, failed or stopped."), []string{"tenant", "outcome"}),
+		WorkflowAgents:     auto.NewCounterVec(counter("workflow_subagents_total", "Calls of ctx.agent: completed, failed or replayed."), []string{"outcome"}),
+		WorkflowSteps:      auto.NewCounterVec(counter("workflow_steps_total", "Calls of ctx.step: executed or replayed."), []string{"outcome"}),
+		WorkflowPhases:     auto.NewCounter(counter("workflow_phases_total", "Phases that workflows have entered.")),
 		tokens:             auto.NewCounterVec(counter("tokens_total", "Reported tokens. Cache kinds are part of input, reasoning is part of output."), []string{"tenant", "model", "kind"}),
 		credits:            auto.NewCounterVec(counter("credits_total", "Reported AI credits."), []string{"tenant", "model"}),
 		tenants:            newLabelSet(MaxTenants),

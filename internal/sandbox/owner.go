@@ -39,6 +39,18 @@ func descriptorLimit() uint64 {
 	return min(limit.Max, maxDescriptors)
 }
 
+// FindProgram returns the real path of a program on PATH, if the sandbox's user can run it.
+func FindProgram(ctx context.Context, name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err == nil {
+		err = CheckReachable(ctx, path)
+	}
+	return path, err
+}
+
 // CheckReachable returns an error unless the sandbox's user can enter the folder, or run the program, at path.
 func CheckReachable(ctx context.Context, path string) error {
 	if _, err := os.Stat(path); err != nil {

@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -56,7 +57,7 @@ func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
 	if s := p.takePrepared(spec); s != nil {
 		return s, true
 	}
-	return p.place(spec, id, id, p.unusedRuntime), false
+	return p.place(spec, id, id, func() *runtime { return p.unusedRuntime(spec) }), false
 }
 
 // place gives a new session a runtime, taking one from unused if it must. It returns nil if there is none.
@@ -114,19 +115,25 @@ func (p *Pool) sharedWithRoom(tenant string) *runtime {
 }
 
 // unusedRuntime returns a warm spare, or else a cold runtime. At the limit it makes room for a later call and returns nil.
-func (p *Pool) unusedRuntime() *runtime {
-	if r := p.warmSpare(); r != nil {
-		return r
+func (p *Pool) unusedRuntime(spec runner.Spec) *runtime {
+	// A spare's mounts are fixed, so it cannot be given another folder.
+	var shared string
+	if spec.Access != agent.AccessNone {
+		shared = spec.SharedWorkspace
+	}
+	spare := p.warmSpare()
+	if spare != nil && shared == "" {
+		return spare
 	}
 	roomComing := false
 	for r := range p.runtimes {
 		roomComing = roomComing || (r.lent == 0 && !r.isAlive())
 	}
 	if len(p.runtimes) < p.config.MaxRuntimes {
-		return p.launch()
+		return p.launch(shared)
 	}
-	if oldest, _ := p.idleRuntimes(); oldest != nil && !roomComing {
-		oldest.kill(errRetired)
+	if oldest, _ := p.idleRuntimes(); cmp.Or(oldest, spare) != nil && !roomComing {
+		cmp.Or(oldest, spare).kill(errRetired)
 	}
 	return nil
 }
@@ -160,8 +167,8 @@ func (p *Pool) assign(r *runtime, to role) {
 }
 
 // launch adds a spare that is still starting.
-func (p *Pool) launch() *runtime {
-	r := &runtime{dir: filepath.Join(p.config.ScratchDir, rand.Text()), sandboxed: p.noSandbox == nil, started: make(chan struct{})}
+func (p *Pool) launch(sharedWorkspace string) *runtime {
+	r := &runtime{sharedWorkspace: sharedWorkspace, dir: filepath.Join(p.config.ScratchDir, rand.Text()), sandboxed: p.noSandbox == nil, started: make(chan struct{})}
 	r.alive, r.kill = context.WithCancelCause(p.open)
 	r.role = roleSpare
 	p.runtimes[r] = struct{}{}

@@ -28,8 +28,8 @@ func preparedKey(spec runner.Spec) string { return string(spec.Access) + "/" + s
 
 // canBePrepared is true of a session that starts empty, and needs no account or network to open.
 func canBePrepared(spec runner.Spec) bool {
-	return spec.Version == 0 && len(spec.History) == 0 && spec.RestoreWorkspace == nil && spec.Wire != agent.WireGitHub &&
-		!slices.ContainsFunc(spec.Agents, func(a runner.Agent) bool { return len(a.MCPServers) > 0 })
+	return spec.Version == 0 && len(spec.History) == 0 && spec.RestoreWorkspace == nil && spec.SharedWorkspace == "" &&
+		spec.Wire != agent.WireGitHub && !slices.ContainsFunc(spec.Agents, func(a runner.Agent) bool { return len(a.MCPServers) > 0 })
 }
 
 func (p *Pool) noteHabit(spec runner.Spec) {

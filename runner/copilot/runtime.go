@@ -53,6 +53,8 @@ func runtimeProgram(packageDir string) string {
 type runtime struct {
 	dir       string
 	sandboxed bool
+	// sharedWorkspace, if set, is a folder that is not the runtime's to prepare or remove.
+	sharedWorkspace string
 	// alive ends, with the reason as its cause, when the runtime dies or is killed.
 	alive context.Context
 	kill  context.CancelCauseFunc
@@ -77,8 +79,10 @@ type runtime struct {
 	placement
 }
 
-func (r *runtime) home() string      { return filepath.Join(r.dir, "home") }
-func (r *runtime) workspace() string { return filepath.Join(r.dir, "workspace") }
+func (r *runtime) home() string { return filepath.Join(r.dir, "home") }
+func (r *runtime) workspace() string {
+	return cmp.Or(r.sharedWorkspace, filepath.Join(r.dir, "workspace"))
+}
 
 // workingDirectory is the workspace as the runtime sees it.
 func (r *runtime) workingDirectory() string {
@@ -118,7 +122,7 @@ func (r *runtime) sandboxSpec(config Config) sandbox.Spec {
 
 // start launches the process in fresh folders and connects the SDK.
 func (r *runtime) start(config Config) error {
-	for _, dir := range []string{r.home(), r.workspace()} {
+	for _, dir := range []string{r.home(), filepath.Join(r.dir, "workspace")} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}

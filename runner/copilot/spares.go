@@ -25,7 +25,7 @@ func (p *Pool) keepSpares() {
 		var r *runtime
 		if p.await(context.Background(), func() bool {
 			if p.roomForSpare() {
-				r = p.launch()
+				r = p.launch("")
 			}
 			return r != nil
 		}) != nil {

@@ -1,0 +1,10 @@
+// For all of the repository's JavaScript; run it from the root.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["**/node_modules/", "dist/"] },
+  js.configs.recommended,
+  { files: ["api/console/**", "e2e/browser/**"], languageOptions: { globals: globals.browser } },
+  { files: ["e2e/**", "examples/**"], languageOptions: { globals: globals.node } },
+];
