@@ -2,11 +2,13 @@ package catalog
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"regexp"
 	"strings"
+	"syscall"
 )
 
 // What is read of one workspace.
@@ -59,10 +61,21 @@ func CollectWorkspace(dir string) Set {
 		return Set{}
 	}
 	defer func() { _ = root.Close() }()
-	c := collector{files: root.FS(), set: newSet()}
+	c := collector{files: unblocked{root}, set: newSet()}
 	c.each(AgentFolders, c.addAgent)
 	c.each(SkillFolders, c.addSkill)
 	return c.set
+}
+
+// unblocked opens without waiting: a running workflow can put a pipe where a file or folder was a moment ago.
+type unblocked struct{ root *os.Root }
+
+func (u unblocked) Open(name string) (fs.File, error) {
+	file, err := u.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
 type collector struct {
@@ -73,10 +86,6 @@ type collector struct {
 
 func (c *collector) each(folders []string, add func(name string, entry fs.DirEntry) error) {
 	for _, folder := range folders {
-		// Opening a pipe in the folder's place would never return.
-		if info, err := fs.Stat(c.files, folder); err != nil || !info.IsDir() {
-			continue
-		}
 		entries, _ := fs.ReadDir(c.files, folder)
 		for _, entry := range entries {
 			if len(c.set.Agents)+len(c.set.Skills)+len(c.set.Problems) >= maxWorkspaceEntries || c.bytes > maxWorkspaceBytes {
@@ -145,12 +154,17 @@ func ReadSkillFolder(from fs.FS, folder string) (map[string][]byte, error) {
 }
 
 func readRegular(from fs.FS, file string, limit int64) ([]byte, error) {
-	info, err := fs.Stat(from, file)
+	opened, err := from.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = opened.Close() }()
+	info, err := opened.Stat()
 	if err != nil {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > limit {
 		return nil, fmt.Errorf("%s is not a regular file, or passes the limit of %d KiB for an agent or %d MiB for a skill", path.Base(file), MaxAgentBytes>>10, MaxSkillBytes>>20)
 	}
-	return fs.ReadFile(from, file)
+	return io.ReadAll(io.LimitReader(opened, limit))
 }

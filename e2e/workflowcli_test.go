@@ -61,6 +61,7 @@ func TestWorkflowCommandsExitAsCIExpects(t *testing.T) {
 	exits(2, "run", "missing", "--dir", "repo")
 	exits(2, "run", "todo-triage", "--dir", "repo", "--args", `{"most": "1"}`)
 	exits(2, "run", "todo-triage", "--args", "{")
+	exits(2, "run", "todo-triage", "--result-file", "repo")
 	ends(1, "error", "run", "todo-triage") // With no checkout, git grep fails and the module throws.
 	equal(t, "the result file after a failure", result(), "stale\n")
 	ends(0, "completed", "run", "todo-triage", "--dir", "repo", "--args", "@args.json")

@@ -164,11 +164,19 @@ func TestAWorkflowResumesOnAnotherReplicaAfterAPauseAndAKill(t *testing.T) {
 
 func TestARunawayModuleHarmsOnlyItsRun(t *testing.T) {
 	t.Parallel()
-	tenant := gatewaytest.Start(t, env{"GATEWAY_SANDBOX_MEMORY": "384MiB"}).NewTenant(t)
+	tenant := gatewaytest.Start(t, env{"GATEWAY_SANDBOX_MEMORY": "384MiB", "GATEWAY_SANDBOX_DISK": "16MiB"}).NewTenant(t)
 	pushFlow(tenant, "", `
 		ctx.log("started"); await ctx.step("flush", () => 1);
 		if (ctx.args === "loop") for (;;);
 		if (ctx.args === "hog") for (const kept = []; kept.length < 200; ) kept.push(Buffer.alloc(8 << 20, 1));
+		if (ctx.args === "disk") fs.writeFileSync("a", Buffer.alloc(10 << 20)), fs.writeFileSync("b", Buffer.alloc(10 << 20));
+		if (ctx.args === "churn") {
+			fs.mkdirSync(".github/agents", { recursive: true });
+			(await import("node:child_process")).execSync("mkfifo .github/agents/a.md .github/skills");
+			let n = 0;
+			setInterval(() => { fs.rmSync("t" + n, { force: true }); fs.writeFileSync("t" + ++n, "x"); }, 1);
+			for (let step = 0; step < 20; step++) await ctx.step("s" + step, () => step);
+		}
 		if (ctx.args === "garbage") await new Promise(() => process.stdout.write("Content-Length: 99999999999\r\n\r\n"));
 		return [process.env.DATABASE_URL ?? null, process.env.GATEWAY_PROVIDER_KEY ?? null];`).Want(http.StatusOK)
 	looping := startFlow(tenant, body{"args": "loop"})
@@ -178,6 +186,9 @@ func TestARunawayModuleHarmsOnlyItsRun(t *testing.T) {
 			t.Errorf("%s ended with %q", args, reason)
 		}
 	}
+	full := startFlow(tenant, body{"args": "disk"}).Finish().Result()
+	equal(t, "the disk limit is named", full.IsError && strings.Contains(full.Error, "limit"), true)
+	startFlow(tenant, body{"args": "churn", "session_id": full.SessionID}).FinishAs(agent.Success)
 	equal(t, "a good run beside them", string(startFlow(tenant, body{}).FinishAs(agent.Success).Result().Output), "[null,null]")
 	tenant.Cancel(runID)
 	looping.FinishAs(agent.Cancelled)

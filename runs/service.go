@@ -18,6 +18,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
+	"tollgate/internal/sandbox"
 	"tollgate/relay"
 	"tollgate/runner"
 	"tollgate/tenants"
@@ -48,7 +49,8 @@ type Config struct {
 	// TokenDir holds the key files that tenants' providers name.
 	TokenDir string
 	// ScratchDir is where uploads are unpacked.
-	ScratchDir string
+	ScratchDir    string
+	SandboxLimits sandbox.Limits
 
 	SilenceTimeout    time.Duration
 	RunTimeout        time.Duration

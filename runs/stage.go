@@ -115,16 +115,23 @@ func (s *Stage) Write(ctx context.Context, change func(pgx.Tx) error) error {
 func (s *Stage) SaveWorkspace(ctx context.Context) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
+	// Saved, a workspace past the limit would end every later run of the session.
+	err := sandbox.CheckMount(sandbox.Mount{Host: s.Workspace, Inside: "/workspace"}, s.run.SandboxLimits)
+	if passed, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		return &fault.Error{Message: passed.Error()}
+	}
 	var saved savedWorkspace
-	var err error
-	// A file may vanish or shrink under a save, since other branches of the program go on.
+	// A file may shrink under a save, since other branches of the program go on.
 	for range 3 {
 		saved, err = s.run.saveWorkspace(ctx, s.run.session.id, s.Workspace, s.saved)
 		if _, refused := errors.AsType[*fault.Error](err); err == nil || refused {
 			break
 		}
 	}
-	if err != nil || saved.key == s.saved.key {
+	if _, refused := errors.AsType[*fault.Error](err); err != nil && !refused {
+		s.run.log.Error("could not save a workflow's workspace", "error", err)
+		return &fault.Error{Message: "the workspace could not be saved; the gateway's log has the cause under this run's id"}
+	} else if err != nil || saved.key == s.saved.key {
 		return err
 	}
 	if err := s.Write(ctx, func(tx pgx.Tx) error {

@@ -90,10 +90,17 @@ func (a *agents) call(prompt string, options agentOptions) (json.RawMessage, err
 	return value.(json.RawMessage), err
 }
 
-// admit counts one more agent, or returns why none may start.
-func (a *agents) admit() error {
+// mayStart returns why no further agent may start.
+func (a *agents) mayStart() error {
+	return cmp.Or(context.Cause(a.ending), a.Limits.reached(maxTotal, float64(a.spawns)), a.mayCall())
+}
+
+// count adds an agent to the total, if allowed agrees. A correction passes nil: refusing it would waste the answer that was paid for.
+func (a *agents) count(allowed func() error) (err error) {
 	a.mu.Lock()
-	err := cmp.Or(context.Cause(a.ending), a.Limits.reached(maxTotal, float64(a.spawns)), a.mayCall())
+	if allowed != nil {
+		err = allowed()
+	}
 	if err == nil {
 		a.spawns++
 	}
@@ -118,7 +125,7 @@ func (a *agents) mayCall() error {
 
 // run returns an error only if the attempt must end.
 func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.RawMessage, error) {
-	if err := a.admit(); err != nil {
+	if err := a.count(a.mayStart); err != nil {
 		return nil, err
 	}
 	started := time.Now()
@@ -151,7 +158,7 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 				return nil
 			} else if retried {
 				return mismatch
-			} else if hard = a.admit(); hard != nil {
+			} else if hard = a.count(nil); hard != nil {
 				return hard
 			}
 			answer, err = send("That answer is not usable: " + mismatch.Error() + ". Answer again, with only a JSON value that matches the schema.")

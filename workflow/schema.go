@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -12,6 +13,8 @@ import (
 const (
 	maxSchemaBytes = 64 << 10
 	maxSchemaDepth = 32
+	// maxCheckSteps bounds a check, which costs up to the size of the schema times that of the value.
+	maxCheckSteps = 2_000_000
 )
 
 var (
@@ -129,13 +132,28 @@ func (p *schemaParser) keyword(s *schema, keyword string, value any, path string
 
 // check returns the first way in which a decoded JSON value, called path, does not match.
 func (s *schema) check(value any, path string) error {
-	if s == nil {
+	steps := 0
+	err := s.match(value, path, &steps)
+	if steps > maxCheckSteps {
+		return fmt.Errorf("%s takes more than the limit of %d steps to check against its schema", path, maxCheckSteps)
+	}
+	return err
+}
+
+var errTooManySteps = errors.New("too many steps")
+
+func (s *schema) match(value any, path string, steps *int) error {
+	if *steps++; *steps > maxCheckSteps {
+		return errTooManySteps
+	} else if s == nil {
 		return nil
 	}
+	*steps += len(s.types) + len(s.required) + len(s.properties)
 	if kind := typeOf(value); len(s.types) > 0 && !slices.Contains(s.types, kind) && (kind != "integer" || !slices.Contains(s.types, "number")) {
 		return fmt.Errorf("%s must be of type %q, not %s", path, s.types, kind)
 	}
 	for _, allowed := range s.choices {
+		*steps += len(allowed)
 		if !slices.ContainsFunc(allowed, func(choice any) bool { return reflect.DeepEqual(choice, value) }) {
 			listed, _ := json.Marshal(allowed)
 			return fmt.Errorf("%s must be one of %.300s", path, listed)
@@ -143,21 +161,21 @@ func (s *schema) check(value any, path string) error {
 	}
 	for _, group := range s.groups {
 		var last error
-		if !slices.ContainsFunc(group, func(member *schema) bool { last = member.check(value, path); return last == nil }) {
+		if !slices.ContainsFunc(group, func(member *schema) bool { last = member.match(value, path, steps); return last == nil }) {
 			if len(group) == 1 {
 				return last
 			}
 			return fmt.Errorf("%s matches none of its %d alternatives", path, len(group))
 		}
 	}
-	return s.checkMembers(value, path)
+	return s.matchMembers(value, path, steps)
 }
 
-func (s *schema) checkMembers(value any, path string) error {
+func (s *schema) matchMembers(value any, path string, steps *int) error {
 	switch value := value.(type) {
 	case []any:
 		for i, item := range value {
-			if err := s.items.check(item, fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			if err := s.items.match(item, fmt.Sprintf("%s[%d]", path, i), steps); err != nil {
 				return err
 			}
 		}
@@ -169,7 +187,7 @@ func (s *schema) checkMembers(value any, path string) error {
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.properties)) {
 			if member, given := value[name]; given {
-				if err := s.properties[name].check(member, path+"."+name); err != nil {
+				if err := s.properties[name].match(member, path+"."+name, steps); err != nil {
 					return err
 				}
 			}

@@ -19,6 +19,7 @@ func TestSchemasCheckStructureOnly(t *testing.T) {
 		{`{"anyOf": [{"type": "string"}, {"type": "array"}]}`, `1`, "none of its 2"},
 		{`{"allOf": [{"required": ["a"]}, {"required": ["b"]}]}`, `{"a": 1}`, "v.b is required"},
 		{`{"type": "string", "pattern": "^x", "minLength": 9}`, `"y"`, ""},
+		{`{"items": {"allOf": [{}` + strings.Repeat(",{}", 2000) + "]}}", "[0" + strings.Repeat(",0", 2000) + "]", "steps"},
 		{`{"type": "text"}`, `1`, "$.type must be"},
 		{strings.Repeat(`{"items":`, 40) + "{}" + strings.Repeat("}", 40), `1`, "32 levels"},
 	} {

@@ -38,7 +38,9 @@ func list(root *os.Root) (listing, error) {
 	var size int64
 	for folders := []string{"."}; len(folders) > 0; folders = folders[1:] {
 		folder, err := root.OpenFile(folders[0], os.O_RDONLY|syscall.O_DIRECTORY, 0)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		names, err := folder.Readdirnames(-1)
@@ -49,7 +51,9 @@ func list(root *os.Root) (listing, error) {
 		for _, name := range names {
 			name = path.Join(folders[0], name)
 			info, err := root.Lstat(name)
-			if err != nil {
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err != nil {
 				return nil, err
 			}
 			if info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
@@ -94,7 +98,8 @@ func pack(root *os.Root, entries listing, out io.Writer) error {
 	zipped, _ := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	archive := tar.NewWriter(zipped)
 	for _, e := range entries {
-		if err := packEntry(root, e, archive); err != nil {
+		// A workflow's workspace is saved while its other branches go on, so a file may be gone by now.
+		if err := packEntry(root, e, archive); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -119,7 +124,11 @@ func packEntry(root *os.Root, e entry, archive *tar.Writer) (err error) {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	header.Typeflag, header.Size = tar.TypeReg, e.info.Size()
+	now, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	header.Typeflag, header.Size = tar.TypeReg, min(e.info.Size(), now.Size())
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func (v *runView) show(m agent.Message) error {
 	case agent.TypeToolResult:
 		v.aside(m, "< %s%s: %s", m.Tool, toolOutcome(m), excerpt(m.Text))
 	case agent.TypeSubagent:
-		v.aside(m, "subagent %s %s", m.Agent, m.Phase)
+		v.aside(m, "subagent %s %s", m.Agent, strings.TrimSuffix(m.Phase+": "+m.Error, ": "))
 	case agent.TypeWorkflow:
 		if m.Phase != "" {
 			v.aside(m, "== %s", m.Phase)

@@ -131,7 +131,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
-		Executor: workflows, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
+		Executor: workflows, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
 		Retention: runs.Retention{Events: s.EventRetention, Workspaces: s.WorkspaceRetention, Sessions: s.SessionRetention},
 	}, replica.Dead)
 	if err != nil {

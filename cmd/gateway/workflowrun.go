@@ -121,13 +121,24 @@ func (c *workflowResume) Run(ctx context.Context, r *remote) error {
 	return c.attempt(ctx, r, api, earlier.Workflow, request)
 }
 
+// check finds out before anything is spent.
+func (f attemptFlags) check() error {
+	if _, err := json.Marshal(f.Limit); err != nil {
+		return errors.New("--limit must be a finite number")
+	}
+	if info, err := os.Stat(f.ResultFile); err == nil && info.IsDir() {
+		return errors.New("--result-file is a folder")
+	}
+	if _, err := os.Stat(filepath.Dir(f.ResultFile)); err != nil {
+		return fmt.Errorf("--result-file: %w", err)
+	}
+	return nil
+}
+
 // attempt follows a workflow's run, and delivers its outcome.
 func (f attemptFlags) attempt(ctx context.Context, r *remote, api *client.Client, name string, request client.Request) error {
-	if f.ResultFile != "" {
-		// Found out now, before anything is spent.
-		if _, err := os.Stat(filepath.Dir(f.ResultFile)); err != nil {
-			return r.exitForWorkflow(badArgument{fmt.Errorf("--result-file: %w", err)})
-		}
+	if err := f.check(); err != nil {
+		return r.exitForWorkflow(badArgument{err})
 	}
 	asJSON := f.OutputFormat == "json" || r.JSON
 	view := &runView{out: r.term.out, err: r.term.err}

@@ -19,6 +19,8 @@ export class Transcript {
   #messages = new Map();
   /** @type {Map<string, {element: HTMLDetailsElement, state: HTMLElement, inner: HTMLElement}>} */
   #runningTools = new Map();
+  /** @type {Set<string>} */
+  #workflowAgents = new Set();
   /** Open approvals, with the calls that they hold up. @type {Map<HTMLElement, string | undefined>} */
   #approvals = new Map();
 
@@ -52,8 +54,20 @@ export class Transcript {
       case "tool_result": return this.#finishTool(event);
       case "approval_request": return this.#ask(event);
       case "result": return this.#finish(event);
-      case "subagent": case "workflow":
-        into.append(h("p", { class: "step" }, badge(event.type), " ", [event.agent, event.phase, event.text, event.error].filter(Boolean).join(" · ")));
+      case "subagent": case "workflow": return this.#step(event, into);
+    }
+  }
+
+  /** A workflow's agent has no tool call to appear in, so it gets a card of its own. @param {AgentMessage} event @param {HTMLElement} into */
+  #step(event, into) {
+    const id = event.tool_use_id ?? "";
+    if (event.type === "subagent" && event.phase === "started" && !this.#runningTools.has(id)) {
+      this.#workflowAgents.add(id);
+      this.#startTool({ ...event, tool: "agent", input: { description: event.agent } }, into);
+    } else if (this.#workflowAgents.delete(id)) {
+      this.#finishTool({ ...event, text: event.error ?? "", is_error: event.phase === "failed" });
+    } else {
+      into.append(h("p", { class: "step" }, badge(event.type), " ", [event.agent, event.phase, event.text, event.error].filter(Boolean).join(" · ")));
     }
   }
 
