@@ -45,7 +45,7 @@ lint: $(GOLANGCI)
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
 	cd e2e/browser && $(NPM_CI) && npm run typecheck
 	cd e2e/clients && $(NPM_CI) && npm run typecheck
-	cd internal/copilotcli/sdk && $(NPM_CI) --omit=optional
+	cd internal/copilotcli/sdk && $(NPM_CI) --omit=optional --ignore-scripts
 	e2e/browser/node_modules/.bin/tsc -p examples/workflows
 	e2e/browser/node_modules/.bin/eslint -c e2e/browser/eslint.config.js .
 
