@@ -105,3 +105,6 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	pgregory.net/rapid v1.3.0
 )
+
+// Some npm packages ship Go files.
+ignore node_modules
