@@ -121,12 +121,15 @@ async function nestedEvents() {
       { type: "subagent", parent_tool_use_id: "call", agent: "explore", phase: "started" },
       { type: "workflow", phase: "Review" },
       { type: "workflow", text: "<b>3 files</b>" },
+      { type: "subagent", tool_use_id: "own", agent: "review:a.py", phase: "started" },
+      { type: "workflow", parent_tool_use_id: "own", text: "inside its card" },
+      { type: "subagent", tool_use_id: "own", agent: "review:a.py", phase: "completed" },
       { type: "unheard_of", text: "ignored" },
       { type: "result", subtype: "success", output: [1] },
     ]) transcript.show(event);
-    return [...transcript.element.querySelectorAll(".tool .step, :scope > div > :is(.step, pre)")].map((node) => node.textContent);
+    return [...transcript.element.querySelectorAll(".tool + .step + .step + .tool code, .tool .step, :scope > div > :is(.step, pre)")].map((node) => node.textContent);
   }, "/console/transcript.js");
-  assert.deepEqual(shown, ["subagent explore · started", "workflow Review", "workflow <b>3 files</b>", "[\n  1\n]"]);
+  assert.deepEqual(shown, ["subagent explore · started", "workflow Review", "workflow <b>3 files</b>", "review:a.py", "workflow inside its card", "[\n  1\n]"]);
 }
 
 async function runsAndUsage() {

@@ -61,7 +61,7 @@ export class Transcript {
   /** A workflow's agent has no tool call to appear in, so it gets a card of its own. @param {AgentMessage} event @param {HTMLElement} into */
   #step(event, into) {
     const id = event.tool_use_id ?? "";
-    if (event.type === "subagent" && event.phase === "started" && !this.#runningTools.has(id)) {
+    if (id && event.phase === "started" && !this.#runningTools.has(id)) {
       this.#workflowAgents.add(id);
       this.#startTool({ ...event, tool: "agent", input: { description: event.agent } }, into);
     } else if (this.#workflowAgents.delete(id)) {
