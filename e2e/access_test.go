@@ -109,3 +109,17 @@ func TestShellSeesNoSecretsNoOtherSessionAndNoNetwork(t *testing.T) {
 		t.Errorf("the shell has a network (reached the host: %t):\n%s", reached.Load(), network)
 	}
 }
+
+func TestSearchToolsFindUploadedFiles(t *testing.T) {
+	tenant := sharedTenant(t)
+	id, route := newSession(tenant, body{"access": "read"})
+	tenant.Do(http.MethodPut, route+"/files/notes.txt", "a needle\n").Want(http.StatusNoContent)
+	results := tenant.Succeed(body{"session_id": id, "prompt": script(
+		use(tool("glob", body{"pattern": "*.txt"})), use(tool("grep", body{"pattern": "needle"})), say("found"))}).Of(agent.TypeToolResult)
+	equal(t, "results", len(results), 2)
+	for _, result := range results {
+		if result.IsError || !strings.Contains(result.Text, "notes.txt") {
+			t.Errorf("%s gave %q", result.Tool, result.Text)
+		}
+	}
+}

@@ -33,6 +33,8 @@ type Spec struct {
 	Env    []string
 	Dir    string
 	Mounts []Mount
+	// TempDirs are folders to create below /tmp.
+	TempDirs []string
 	// ListenerEnv, if not empty, asks for Process.Listener, and names the variables that are set to its http:// URL.
 	ListenerEnv []string
 	Limits      Limits
@@ -85,6 +87,9 @@ func confine(cmd *exec.Cmd, spec Spec, first []string, gate *os.File) error {
 	}
 	args = append(args, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
 		"--size", strconv.Itoa(shmBytes), "--tmpfs", "/dev/shm", "--size", strconv.Itoa(tmpBytes), "--tmpfs", "/tmp")
+	for _, dir := range spec.TempDirs {
+		args = append(args, "--dir", dir)
+	}
 	for _, mount := range spec.Mounts {
 		bind := "--ro-bind"
 		if mount.Writable {

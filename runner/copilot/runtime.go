@@ -98,6 +98,8 @@ func (r *runtime) sandboxSpec(config Config) sandbox.Spec {
 	spec.Limits, spec.Cgroups = config.Limits.AtLeastDefault(), config.Cgroups
 	packageDir, home := config.PackageDir, r.home()
 	if r.sandboxed {
+		// The search tools write there too, and fail if it is missing.
+		spec.TempDirs = []string{largeOutputDir}
 		spec.Mounts = []sandbox.Mount{
 			{Host: packageDir, Inside: insidePackage},
 			{Host: r.home(), Inside: insideHome, Writable: true},
