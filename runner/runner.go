@@ -4,6 +4,7 @@ package runner
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"tollgate/agent"
 )
@@ -103,6 +104,9 @@ type Turn struct {
 	Emit func(agent.Message)
 	// Progress is called for each event of the runtime, forwarded or not, except its diagnostics.
 	Progress func()
+	// AwaitCommands, if set, is called when the agent rests until a slow foreground command ends. The runtime says
+	// nothing until over is called. After limit the command is stopped. If it is nil, the command is stopped at once.
+	AwaitCommands func() (limit time.Duration, over func())
 	// Save stores a checkpoint. It is called before each tool runs, which waits for it and is refused
 	// if it fails, and again after the tool. Calls never overlap.
 	Save func(ctx context.Context, checkpoint Checkpoint) error

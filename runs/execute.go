@@ -25,6 +25,9 @@ import (
 // settleWithin bounds the wait for calls that are still open when the runtime goes idle.
 const settleWithin = 60 * time.Second
 
+// commandWait bounds the wait for a command that the agent has left running: it may be a server that never ends.
+const commandWait = 10 * time.Minute
+
 const interruptedNotice = "[Notice from the gateway: the previous turn was interrupted, or the workspace has expired. A tool that was " +
 	"running may not have finished, and the workspace is as it was last saved, so files or changes may be missing. Check before relying on them.]\n\n"
 
@@ -158,6 +161,7 @@ func (e *execution) turn(gate http.RoundTripper) runner.Turn {
 	turn := runner.Turn{
 		Prompt: e.Prompt, Images: e.images, Transport: gate,
 		Emit: e.emit, Progress: e.watchdog.progress, Save: e.saveCheckpoint, CallTool: e.callTool,
+		AwaitCommands: func() (time.Duration, func()) { return min(e.ToolTimeout, commandWait), e.watchdog.pause() },
 	}
 	if e.session.interrupted && e.session.access != agent.AccessNone {
 		turn.Prompt = interruptedNotice + turn.Prompt

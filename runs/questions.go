@@ -177,7 +177,7 @@ func (e *execution) ask(ctx context.Context, q Question, announce func(), limit 
 		return agent.Answer{Text: fmt.Sprintf("More than %d calls are waiting for the caller.", maxOpenQuestions), Failed: true}, nil
 	}
 	defer e.askers.leave(woken)
-	defer e.watchdog.awaitCaller()()
+	defer e.watchdog.pause()()
 	// Some providers number their tool calls from 0 in every answer, so an id may be asked again.
 	if err := e.changeQuestions(ctx, `
 		INSERT INTO questions (run_id, kind, id) VALUES ($1, $2, $3) ON CONFLICT (run_id, kind, id) DO UPDATE SET answer = NULL`, e.id, q.Kind, q.ID); err != nil {

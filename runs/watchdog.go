@@ -34,8 +34,8 @@ type watchdog struct {
 	runtimeSpoke bool
 	// queued is the wait for a free runtime, which only the run's timeout limits.
 	queued bool
-	// questions are open approvals and calls of the caller's tools, which have their own limits.
-	questions    int
+	// pauses are waits with limits of their own: approvals, the caller's tools, and commands that the agent awaits.
+	pauses       int
 	runningTools map[string]time.Time
 }
 
@@ -51,15 +51,15 @@ func (w *watchdog) setQueued(queued bool) {
 	w.lastProgress, w.queued = time.Now(), queued
 }
 
-// awaitCaller stops the clocks until the returned function is called.
-func (w *watchdog) awaitCaller() (answered func()) {
+// pause stops the clocks until the returned function is called.
+func (w *watchdog) pause() (resume func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.questions++
+	w.pauses++
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.questions--
+		w.pauses--
 		w.lastProgress = time.Now()
 		for id := range w.runningTools {
 			w.runningTools[id] = w.lastProgress
@@ -93,7 +93,7 @@ func (w *watchdog) observe(message agent.Message) {
 func (w *watchdog) check(calls callActivity, silenceLimit, toolLimit time.Duration) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.questions > 0 {
+	if w.pauses > 0 {
 		return nil
 	}
 	for _, started := range w.runningTools {

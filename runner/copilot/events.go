@@ -34,6 +34,8 @@ type transcript struct {
 	unfinished map[string]string
 	// dueCalls are the calls of the caller's tools in each agent's latest answer that have not started.
 	dueCalls map[string][]string
+	// overrunning are the shells of foreground commands that the model was told it would hear back from.
+	overrunning map[string]bool
 }
 
 const kindMCP = "mcp"
@@ -59,7 +61,7 @@ type openTool struct {
 func newTranscript() transcript {
 	return transcript{
 		openTools: map[toolKey]*openTool{}, permissionSlots: map[sdk.PermissionRequest]chan *openTool{}, unfinished: map[string]string{},
-		dueCalls: map[string][]string{},
+		dueCalls: map[string][]string{}, overrunning: map[string]bool{},
 	}
 }
 
@@ -67,6 +69,9 @@ func newTranscript() transcript {
 func (s *session) onEvent(event sdk.SessionEvent) {
 	t := s.runtime.enterTurn(s.id)
 	if t == nil {
+		if _, woke := event.Data.(*rpc.AssistantTurnStartData); woke {
+			s.wokeAlone.Store(true)
+		}
 		return
 	}
 	defer t.leave()
@@ -78,7 +83,7 @@ func (s *session) onEvent(event sdk.SessionEvent) {
 	t.update(func() {
 		t.follow(agentID, event.Data)
 		message = t.translate(agentID, event.Data)
-		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots) > maxTracked {
+		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots)+len(t.overrunning) > maxTracked {
 			s.runtime.kill(violation("too many open tools and messages"))
 		}
 	})
@@ -205,6 +210,7 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 	}
 	t.hasOutput = true
 	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
+	t.detached = t.detached || kind == kindShell && asksToDetach(data.Arguments)
 	tool := &openTool{
 		agentID: agentID, started: time.Now(), writeTargets: t.session.writeTargets(data.ToolName, data.Arguments),
 		use: agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input},
@@ -228,6 +234,9 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 		message.Text = data.Result.Content
 		// The runtime says only in words that it has cut the output.
 		message.Truncated = strings.HasPrefix(message.Text, "Output too large to read at once")
+	}
+	if shell := overrunningShell(message); shell != "" {
+		t.overrunning[shell] = true
 	}
 	if data.Error != nil {
 		message.Text = cmp.Or(data.Error.Message, message.Text)

@@ -73,8 +73,9 @@ type conversation struct {
 	// upstream, if set, gets the model calls in place of server.
 	upstream http.RoundTripper
 	// onMessage and onSave, if set, are called during a turn.
-	onMessage func(agent.Message)
-	onSave    func() error
+	onMessage     func(agent.Message)
+	onSave        func() error
+	awaitCommands func() (time.Duration, func())
 
 	mu      sync.Mutex
 	state   []byte
@@ -161,7 +162,7 @@ func (c *conversation) try(ctx context.Context, prompt string) (r result) {
 	c.runtime, c.workspace = lent.(*loan).runtime, lent.Workspace()
 	c.mu.Unlock()
 	r.Outcome, r.err = lent.Run(ctx, runner.Turn{
-		Prompt: prompt, Transport: c, Save: c.store, Progress: func() {},
+		Prompt: prompt, Transport: c, Save: c.store, Progress: func() {}, AwaitCommands: c.awaitCommands,
 		Emit: func(message agent.Message) {
 			r.messages = append(r.messages, message)
 			if c.onMessage != nil {

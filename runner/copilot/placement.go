@@ -45,7 +45,7 @@ func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
 		if s.state != sessionWarm {
 			return nil, false
 		}
-		if s.version == spec.Version && s.settings == settingsOf(spec) && s.runtime.isAlive() {
+		if s.version == spec.Version && s.settings == settingsOf(spec) && s.runtime.isAlive() && !s.wokeAlone.Load() {
 			s.state = sessionLent
 			s.runtime.lent++
 			return s, true

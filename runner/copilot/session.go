@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -48,6 +49,8 @@ type session struct {
 	account *account
 	// unsettled marks a session that must not be kept warm, such as one that the runtime may still be busy with.
 	unsettled bool
+	// wokeAlone marks a session whose agent took a turn outside any run, so that it no longer equals the stored one.
+	wokeAlone atomic.Bool
 	subagents subagents
 
 	saving sync.Mutex

@@ -53,6 +53,8 @@ type progress struct {
 	agentIdle bool
 	// startedTasks is set by any tool that can leave a shell or a subagent running.
 	startedTasks bool
+	// detached is set by a command that was started apart from the runtime.
+	detached     bool
 	tasksChanged bool
 	toolFinished bool
 	callsHeld    bool
@@ -162,9 +164,13 @@ func (t *turn) drive() error {
 		return runtimeStop("to take the prompt", err)
 	}
 	var settleBy <-chan time.Time
+	var wait commandWait
+	defer wait.end()
 	for {
 		select {
 		case <-t.changed:
+		case <-wait.expired:
+			t.giveUpOnCommands()
 		case <-t.ctx.Done():
 		case <-r.alive.Done():
 			if t.ctx.Err() == nil {
@@ -183,7 +189,12 @@ func (t *turn) drive() error {
 		case now.idle && settleBy == nil:
 			settleBy = time.After(settleTimeout)
 		case now.agentIdle && now.startedTasks && now.tasksChanged:
-			t.cancelTasks(false)
+			if t.cancelTasks(false) {
+				wait.begin(t.AwaitCommands)
+			}
+		}
+		if now.idle || !now.agentIdle {
+			wait.end()
 		}
 		if now.callsHeld {
 			t.announceCalls()
@@ -226,49 +237,6 @@ func (t *turn) abort() {
 		r.killIfDeaf()
 	default:
 		r.kill(errUnresponsive)
-	}
-}
-
-// cancelTasks ends the session's background shells. Unless all is set, it leaves them to a subagent that still works.
-func (t *turn) cancelTasks(all bool) {
-	tasks := t.session.remote.RPC.Tasks
-	_ = t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) error {
-		list, err := tasks.List(ctx)
-		if err != nil {
-			return err
-		}
-		var running []string
-		for _, task := range list.Tasks {
-			switch task := task.(type) {
-			case *rpc.TaskShellInfo:
-				if task.Status == rpc.TaskStatusRunning {
-					running = append(running, task.ID)
-				}
-			case *rpc.TaskAgentInfo:
-				if task.Status == rpc.TaskStatusRunning {
-					if !all {
-						return nil
-					}
-					running = append(running, task.ID)
-				}
-			}
-		}
-		for _, id := range running {
-			_, _ = tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: id})
-		}
-		return nil
-	})
-}
-
-// endBackgroundWork leaves the runtime alone in its sandbox. It knows nothing of what a command put in the background.
-func (t *turn) endBackgroundWork() {
-	r := t.session.runtime
-	if !t.takeProgress().startedTasks || t.session.settings.access == agent.AccessNone || !r.isAlive() {
-		return
-	}
-	t.cancelTasks(true)
-	if err := r.process.KillStrays(); err != nil {
-		r.kill(err)
 	}
 }
 

@@ -151,35 +151,3 @@ func TestTurns(t *testing.T) {
 		}
 	})
 }
-
-func TestBackgroundShellsEndWithTheTurn(t *testing.T) {
-	c := newConversation(t, newPool(t, Config{}), agent.AccessFull)
-	checkNoneLeft := func(after string) {
-		t.Helper()
-		if got := c.use(sm.Bash(`cat /proc/[0-9]*/comm`)); strings.Contains(got.Text, "sleep") || !strings.Contains(got.Text, "bwrap") {
-			t.Errorf("after %s: %s", after, got.Text)
-		}
-	}
-	for name, call := range map[string]sm.ToolCall{
-		"setsid":   sm.Bash("setsid sleep 600 >/dev/null 2>&1 &"),
-		"async":    tool("bash", "command", "sleep 600", "description", "wait", "mode", "async"),
-		"detached": tool("bash", "command", "sleep 600", "description", "wait", "mode", "async", "detach", true),
-	} {
-		before := len(c.model.Calls())
-		c.use(call)
-		if calls := len(c.model.Calls()) - before; calls != 2 {
-			t.Errorf("%s made %d model calls", name, calls)
-		}
-		checkNoneLeft(name)
-	}
-	ctx, cancel := context.WithCancel(testContext(t))
-	done := c.startLongTool(ctx)
-	cancel()
-	if r := <-done; !errors.Is(r.err, context.Canceled) {
-		t.Errorf("ended with %v", r.err)
-	}
-	checkNoneLeft("cancel")
-	if c.loads != 1 {
-		t.Errorf("the runtime was replaced %d times", c.loads-1)
-	}
-}

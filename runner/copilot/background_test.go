@@ -1,0 +1,121 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+
+	"tollgate/agent"
+	sm "tollgate/internal/scriptedmodel"
+)
+
+func (c *conversation) checkNoSleepLeft(after string) {
+	c.t.Helper()
+	if got := c.use(sm.Bash(`cat /proc/[0-9]*/comm`)); strings.Contains(got.Text, "sleep") || !strings.Contains(got.Text, "bwrap") {
+		c.t.Errorf("after %s: %s", after, got.Text)
+	}
+}
+
+func TestBackgroundShellsEndWithTheTurn(t *testing.T) {
+	c := newConversation(t, newPool(t, Config{}), agent.AccessFull)
+	for name, call := range map[string]sm.ToolCall{
+		"setsid": sm.Bash("setsid sleep 600 >/dev/null 2>&1 &"),
+		"async":  tool("bash", "command", "sleep 600", "description", "wait", "mode", "async"),
+	} {
+		before := len(c.model.Calls())
+		c.use(call)
+		if calls := len(c.model.Calls()) - before; calls != 2 {
+			t.Errorf("%s made %d model calls", name, calls)
+		}
+		c.checkNoSleepLeft(name)
+	}
+	ctx, cancel := context.WithCancel(testContext(t))
+	done := c.startLongTool(ctx)
+	cancel()
+	if r := <-done; !errors.Is(r.err, context.Canceled) {
+		t.Errorf("ended with %v", r.err)
+	}
+	c.checkNoSleepLeft("cancel")
+	if c.loads != 1 {
+		t.Errorf("the runtime was replaced %d times", c.loads-1)
+	}
+}
+
+func TestADetachedShellDoesNotReachIntoTheNextRun(t *testing.T) {
+	c := newConversation(t, newPool(t, Config{}), agent.AccessFull)
+	c.use(tool("bash", "command", "sleep 600", "description", "wait", "mode", "async", "detach", true))
+	// The command outlasts the interval at which the runtime looks for detached shells that have ended.
+	c.use(sm.Bash("sleep 3"))
+	if calls := len(c.model.Calls()); calls != 4 {
+		t.Errorf("two runs of two calls made %d", calls)
+	}
+	c.checkNoSleepLeft("a detached shell")
+}
+
+func TestATurnOutsideAnyRunIsForgotten(t *testing.T) {
+	pool := newPool(t, Config{})
+	c := newConversation(t, pool, agent.AccessNone)
+	c.play(sm.Say("first"))
+	pool.mu.Lock()
+	warm := pool.sessions[runtimeSessionID(c.spec)]
+	pool.mu.Unlock()
+	if _, err := warm.remote.SendAndWait(testContext(t), sdk.MessageOptions{Prompt: "a stray prompt"}); err == nil {
+		t.Fatal("a model call outside any run was answered")
+	}
+	eventually(t, "the stray turn to be noticed", warm.wokeAlone.Load)
+	c.play(sm.Say("second"))
+	if body := string(c.lastCall().Body); strings.Contains(body, "a stray prompt") || !strings.Contains(body, "first") {
+		t.Errorf("the model was sent %s", body)
+	}
+}
+
+// The runtime hands a command back after 30 s at the soonest, so the cases share that time.
+func TestASlowForegroundCommandIsAwaited(t *testing.T) {
+	pool := newPool(t, Config{})
+	var cases sync.WaitGroup
+	defer cases.Wait()
+	run := func(name string, limit time.Duration, test func(*testing.T, *conversation)) {
+		cases.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				c := newConversation(t, pool, agent.AccessFull)
+				began, ended := 0, 0
+				c.awaitCommands = func() (time.Duration, func()) { began++; return limit, func() { ended++ } }
+				test(t, c)
+				if began != 1 || ended != 1 {
+					t.Errorf("%d waits began and %d ended", began, ended)
+				}
+				c.checkNoSleepLeft(name)
+			})
+		})
+	}
+	server := tool("bash", "command", "sleep 600", "description", "serve", "mode", "async")
+
+	run("to its end", time.Minute, func(t *testing.T, c *conversation) {
+		build := sm.Bash("echo building; until [ -e go ]; do sleep 0.1; done; cat /proc/[0-9]*/comm | grep -c sleep | sed 's/^/servers: /'")
+		await := c.awaitCommands
+		c.awaitCommands = func() (time.Duration, func()) {
+			if err := os.WriteFile(filepath.Join(c.workspace, "go"), nil, 0o644); err != nil {
+				t.Error(err)
+			}
+			return await()
+		}
+		// The runtime itself makes the fourth answer, which reads the command's output.
+		r := c.play(sm.Use(server), sm.Use(build), sm.Say("waiting"), sm.Step{}, sm.Say("built"))
+		if body := string(c.lastCall().Body); r.Text != "built" || !strings.Contains(body, "servers: 1") {
+			t.Errorf("messages = %+v", r.messages)
+		}
+	})
+	run("up to the limit", time.Millisecond, func(t *testing.T, c *conversation) {
+		r := c.play(sm.Use(sm.Bash("sleep 600")), sm.Say("waiting"))
+		if warnings := r.ofType(agent.TypeStatus); r.Text != "waiting" || len(warnings) != 1 || !strings.Contains(warnings[0].Text, "was stopped") {
+			t.Errorf("messages = %+v", r.messages)
+		}
+	})
+}
