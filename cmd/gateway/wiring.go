@@ -115,6 +115,8 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		defer cancel()
 		return ledger.Close(ctx)
 	})
+	modelCalls := relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log})
+	g.onClose(func() error { modelCalls.Close(); return nil })
 	agents := catalog.New(db.Pool, store)
 	queue, err := jobs.New(db.Pool, replica.ID, log)
 	if err != nil {
@@ -127,8 +129,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	})
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
-		Relay:   relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log}),
-		Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
+		Relay: modelCalls, Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
 		Executor: workflows, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"tollgate/internal/filelock"
 	"tollgate/internal/ids"
 )
 
@@ -24,7 +25,7 @@ type Replica struct {
 	Dead []string
 
 	marker string
-	locks  []*os.File
+	locks  []filelock.Lock
 }
 
 // NewReplica marks this process as alive in dataDir, and clears what dead ones left there and in scratchRoot.
@@ -34,11 +35,11 @@ func NewReplica(dataDir, scratchRoot string) (*Replica, error) {
 		return nil, err
 	}
 	// One at a time, or a marker could be taken for dead between its creation and its lock.
-	turn, err := lock(markers, syscall.LOCK_EX)
+	turn, err := filelock.Folder(markers)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = turn.Close() }()
+	defer turn.Release()
 	r := &Replica{ID: ids.New("rep")}
 	r.marker, r.Scratch = filepath.Join(markers, r.ID), filepath.Join(scratchRoot, scratchPrefix+r.ID)
 	r.Dead = sweep(markers, "", func(string, fs.FileInfo) bool { return true })
@@ -50,7 +51,7 @@ func NewReplica(dataDir, scratchRoot string) (*Replica, error) {
 		if err := errors.Join(os.Mkdir(dir, mode), os.Chmod(dir, mode)); err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
-		held, err := lock(dir, syscall.LOCK_EX)
+		held, err := filelock.Folder(dir)
 		if err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
@@ -63,8 +64,9 @@ func NewReplica(dataDir, scratchRoot string) (*Replica, error) {
 func (r *Replica) Close() error {
 	err := errors.Join(os.RemoveAll(r.Scratch), os.RemoveAll(r.marker))
 	for _, held := range r.locks {
-		err = errors.Join(err, held.Close())
+		held.Release()
 	}
+	r.locks = nil
 	return err
 }
 
@@ -77,21 +79,11 @@ func sweep(dir, prefix string, settled func(id string, info fs.FileInfo) bool) (
 		if err != nil || !info.IsDir() || !ids.Valid("rep", id) || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || !settled(id, info) {
 			continue
 		}
-		if held, err := lock(path, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			_ = errors.Join(os.RemoveAll(path), held.Close())
+		if held, err := filelock.TryFolder(path); err == nil {
+			_ = os.RemoveAll(path)
+			held.Release()
 			removed = append(removed, id)
 		}
 	}
 	return removed
-}
-
-func lock(path string, how int) (*os.File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), how); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
 }

@@ -22,12 +22,30 @@ func Try(path string) (Lock, error) {
 	if err != nil {
 		return Lock{}, err
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	return take(file, syscall.LOCK_NB)
+}
+
+// Folder locks an existing folder, waiting for it as long as it takes.
+func Folder(path string) (Lock, error) { return folder(path, 0) }
+
+// TryFolder locks an existing folder, or returns ErrHeld.
+func TryFolder(path string) (Lock, error) { return folder(path, syscall.LOCK_NB) }
+
+func folder(path string, flags int) (Lock, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Lock{}, err
+	}
+	return take(file, flags)
+}
+
+func take(file *os.File, flags int) (Lock, error) {
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|flags); err != nil {
 		file.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return Lock{}, ErrHeld
 		}
-		return Lock{}, fmt.Errorf("lock %s: %w", path, err)
+		return Lock{}, fmt.Errorf("lock %s: %w", file.Name(), err)
 	}
 	return Lock{file}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"tollgate/internal/child"
 	"tollgate/internal/filelock"
 )
 
@@ -138,7 +139,7 @@ func handOver(path string, account *syscall.Credential) error {
 }
 
 // run starts a PostgreSQL program with the subfolder data as inheritedData.
-func (f *folder) run(data string, onOrphan syscall.Signal, program string, args ...string) (*process, error) {
+func (f *folder) run(data string, onOrphan syscall.Signal, program string, args ...string) (*child.Process, error) {
 	cmd := command(f.account, filepath.Join(f.programs, program), args...)
 	for _, name := range []string{data, socketDirName} {
 		sub, err := f.openForServer(name)
@@ -172,12 +173,12 @@ func (f *folder) initialize(ctx context.Context, options Options) error {
 	}
 	select {
 	case <-ctx.Done():
-		initdb.end(syscall.SIGKILL)
+		initdb.End(syscall.SIGKILL)
 		return ctx.Err()
-	case <-initdb.exited:
+	case <-initdb.Done():
 	}
-	if initdb.err != nil {
-		return fmt.Errorf("initdb: %w\n%s", initdb.err, logTail(f.dir))
+	if initdb.Err() != nil {
+		return fmt.Errorf("initdb: %w\n%s", initdb.Err(), logTail(f.dir))
 	}
 	if err := os.Rename(f.path(stagingName), f.path(dataName)); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"tollgate/internal/child"
 	"tollgate/internal/filelock"
 )
 
@@ -43,7 +44,7 @@ type Options struct {
 type Cluster struct {
 	dir       string
 	url       string
-	server    *process
+	server    *child.Process
 	ownerLock filelock.Lock
 	socketDir *os.File
 	stopOnce  sync.Once
@@ -93,7 +94,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return err
 	}
 	if err := c.awaitReady(ctx); err != nil {
-		c.server.end(syscall.SIGQUIT)
+		c.server.End(syscall.SIGQUIT)
 		return err
 	}
 	return nil
@@ -150,7 +151,7 @@ func (c *Cluster) awaitReady(ctx context.Context) error {
 			return err
 		}
 		select {
-		case <-c.server.exited:
+		case <-c.server.Done():
 			return fmt.Errorf("postgres exited:\n%s", logTail(c.dir))
 		case <-ctx.Done():
 			return ctx.Err()
@@ -164,7 +165,7 @@ func (c *Cluster) awaitReady(ctx context.Context) error {
 func (c *Cluster) URL() string { return c.url }
 
 // Exited is closed when the server has ended, whether it was stopped or died.
-func (c *Cluster) Exited() <-chan struct{} { return c.server.exited }
+func (c *Cluster) Exited() <-chan struct{} { return c.server.Done() }
 
 // Stop disconnects clients, shuts the server down and frees the folder. It reports a server that had
 // died or did not end cleanly. Further calls return the same result.
@@ -173,9 +174,9 @@ func (c *Cluster) Stop() error {
 		defer c.release()
 		overdue := time.AfterFunc(stopTimeout, func() { _ = c.server.Signal(syscall.SIGQUIT) })
 		defer overdue.Stop()
-		c.server.end(syscall.SIGINT)
-		if c.server.err != nil {
-			c.stopErr = fmt.Errorf("the private Postgres ended badly (see %s): %w", filepath.Join(c.dir, logName), c.server.err)
+		c.server.End(syscall.SIGINT)
+		if c.server.Err() != nil {
+			c.stopErr = fmt.Errorf("the private Postgres ended badly (see %s): %w", filepath.Join(c.dir, logName), c.server.Err())
 		}
 	})
 	return c.stopErr
@@ -185,7 +186,7 @@ func (c *Cluster) Stop() error {
 func (c *Cluster) Kill() {
 	c.stopOnce.Do(func() {
 		defer c.release()
-		c.server.end(syscall.SIGQUIT)
+		c.server.End(syscall.SIGQUIT)
 	})
 }
 

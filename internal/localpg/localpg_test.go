@@ -153,7 +153,7 @@ func TestReopensWhenTheOldProcessIDIsInUseAgain(t *testing.T) {
 	must(t, err)
 	stranger, err := spawn(command(account, sleep, "600"), syscall.SIGKILL)
 	must(t, err)
-	defer stranger.end(syscall.SIGKILL)
+	defer stranger.End(syscall.SIGKILL)
 	for _, name := range []string{filepath.Join(dataName, "postmaster.pid"), filepath.Join(socketDirName, socketName+".lock")} {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		must(t, err)

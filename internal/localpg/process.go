@@ -5,9 +5,10 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
-	"runtime"
 	"strconv"
 	"syscall"
+
+	"tollgate/internal/child"
 )
 
 // serverAccount is who the server runs as. It is nil, meaning this user, except for root, which PostgreSQL refuses.
@@ -38,38 +39,8 @@ func command(account *syscall.Credential, program string, args ...string) *exec.
 	return cmd
 }
 
-// process is a running child that cannot outlive the gateway.
-type process struct {
-	*os.Process
-	exited chan struct{}
-	err    error // set before exited is closed
-}
-
 // spawn starts cmd. The kernel sends it onOrphan when the gateway ends, even by SIGKILL.
-func spawn(cmd *exec.Cmd, onOrphan syscall.Signal) (*process, error) {
+func spawn(cmd *exec.Cmd, onOrphan syscall.Signal) (*child.Process, error) {
 	cmd.SysProcAttr.Pdeathsig = onOrphan
-	p := &process{exited: make(chan struct{})}
-	started := make(chan error)
-	go func() {
-		// The signal comes when the parent thread ends, so that thread is kept for the child's whole life.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			p.err = cmd.Wait()
-			close(p.exited)
-		}
-	}()
-	if err := <-started; err != nil {
-		return nil, err
-	}
-	p.Process = cmd.Process
-	return p, nil
-}
-
-// end sends signal and waits for the exit.
-func (p *process) end(signal syscall.Signal) {
-	_ = p.Signal(signal) // fails only if it has exited
-	<-p.exited
+	return child.Start(cmd)
 }

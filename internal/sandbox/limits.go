@@ -113,7 +113,7 @@ func (p *Process) Watch(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-p.done:
+		case <-p.Done():
 			return nil
 		case <-time.After(pause):
 		}
@@ -129,7 +129,7 @@ func (p *Process) Watch(ctx context.Context) error {
 // procFolders lists the sandbox's processes in its own /proc, which spares a search of the host's.
 func (p *Process) procFolders() []string {
 	select {
-	case <-p.done:
+	case <-p.Done():
 		return nil
 	default:
 	}

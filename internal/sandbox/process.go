@@ -8,12 +8,13 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"tollgate/internal/child"
 )
 
 // Process is a started sandbox. Its owner ends with Kill, even if it exited by itself.
@@ -26,11 +27,9 @@ type Process struct {
 	// Kill closes it.
 	Listener net.Listener
 
-	process *os.Process
+	process *child.Process
 	pipes   []*os.File
 	stderr  lastBytes
-	done    chan struct{}
-	err     error
 
 	limits atomic.Pointer[Limits]
 	mounts []Mount
@@ -122,34 +121,21 @@ func start(cmd *exec.Cmd, limits Limits) (*Process, error) {
 	}
 	defer closeAll(theirStdout)
 
-	p := &Process{Stdin: stdin, Stdout: stdout, pipes: []*os.File{stdin, stdout}, done: make(chan struct{})}
+	p := &Process{Stdin: stdin, Stdout: stdout, pipes: []*os.File{stdin, stdout}}
 	p.limits.Store(&limits)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirStdin, theirStdout, &p.stderr, 2*time.Second
-	started := make(chan error)
-	go func() {
-		// The parent-death signal follows the starting thread, so that thread must outlive the program.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			p.err = cmd.Wait()
-			close(p.done)
-		}
-	}()
-	if err := <-started; err != nil {
+	if p.process, err = child.Start(cmd); err != nil {
 		closeAll(p.pipes...)
 		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)
 	}
-	p.process = cmd.Process
 	return p, nil
 }
 
 // Done is closed once the program has exited.
-func (p *Process) Done() <-chan struct{} { return p.done }
+func (p *Process) Done() <-chan struct{} { return p.process.Done() }
 
 // Err is how the program exited. It is valid after Done.
-func (p *Process) Err() error { return p.err }
+func (p *Process) Err() error { return p.process.Err() }
 
 // Stderr is the end of what the program wrote there. It is untrusted, and may hold a tenant's text.
 func (p *Process) Stderr() []byte { return p.stderr.bytes() }
@@ -157,14 +143,13 @@ func (p *Process) Stderr() []byte { return p.stderr.bytes() }
 // Kill ends everything in the sandbox, waits for it and closes the pipes. It may be called again.
 func (p *Process) Kill() {
 	select {
-	case <-p.done:
+	case <-p.Done():
 	default:
 		p.killFromInside()
 		// While bubblewrap is still starting, its child would outlive it, waiting for ever.
 		_ = syscall.Kill(-p.process.Pid, syscall.SIGKILL)
 	}
-	_ = p.process.Kill()
-	<-p.done
+	p.process.End(syscall.SIGKILL)
 	p.cgroup.remove()
 	closeAll(p.pipes...)
 	if p.Listener != nil {

@@ -40,7 +40,7 @@ func (p *Process) KillStrays() error {
 func (p *Process) killFromInside() {
 	if pid := p.hostPID(1); pid != 0 && syscall.Kill(pid, syscall.SIGKILL) == nil {
 		select {
-		case <-p.done:
+		case <-p.Done():
 		case <-time.After(2 * time.Second):
 		}
 	}
