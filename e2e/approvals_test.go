@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -148,7 +149,13 @@ func TestAnyReplicaTakesOneAnswerFromTheRunsOwnTenant(t *testing.T) {
 	call := stream.Until(agent.TypeToolUse)
 	sendResult(stranger, call, "forged").WantProblem(http.StatusNotFound)
 	sendResult(tenant, agent.Message{RunID: call.RunID, ToolUseID: "call_unknown"}, "stray").WantProblem(http.StatusNotFound)
-	equal(t, "status", elsewhere.GetRun(call.RunID).Status, "waiting")
+	// The event may be stored before the runtime asks the gateway for the result.
+	gatewaytest.Eventually(t, func() error {
+		if status := elsewhere.GetRun(call.RunID).Status; status != "waiting" {
+			return fmt.Errorf("the run is %s", status)
+		}
+		return nil
+	})
 	wantAccepted(t, sendResult(elsewhere, call, "first"))
 	sendResult(tenant, call, "second").WantProblem(http.StatusConflict, "already_answered")
 	equal(t, "the result", stream.Until(agent.TypeToolResult).Text, "first")
