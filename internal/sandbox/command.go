@@ -50,12 +50,15 @@ var systemPaths = []string{
 	"/etc/ssl/certs", "/etc/alternatives", "/etc/ld.so.cache",
 }
 
-// identityFiles name the sandbox's user, whom the host's own files must not be shown for.
+// identityFiles name the sandbox's user and host, in place of the host's own files.
 func identityFiles() map[string]string {
 	uid, gid := owner()
 	return map[string]string{
 		"/etc/passwd": fmt.Sprintf("agent:x:%d:%d::/home/agent:/bin/bash\n", uid, gid),
 		"/etc/group":  fmt.Sprintf("agent:x:%d:\n", gid),
+		"/etc/hosts":  "127.0.0.1 localhost sandbox\n::1 localhost\n",
+		// Git refuses to commit without a name. A repository's own settings win.
+		"/etc/gitconfig": "[user]\nname = Agent\nemail = agent@sandbox.invalid\n",
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"tollgate/agent"
 )
 
+// idlePoll is how often the runtime is asked whether it still works, while the agent rests.
+const idlePoll = time.Second
+
 // stillRunning is how the runtime reports a foreground command that has outlasted its initial wait of 30 s or more.
 // It goes on to tell the model to end its answer and wait for the command.
 var stillRunning = regexp.MustCompile(`<command with shellId: (.{1,200}?) is still running after \d+ seconds`)
@@ -51,19 +54,27 @@ func (w *commandWait) end() {
 	*w = commandWait{}
 }
 
-// giveUpOnCommands has the overrunning commands stopped like any other that is left in the background.
-func (t *turn) giveUpOnCommands() {
-	t.update(func() {
-		clear(t.overrunning)
-		t.tasksChanged = true
+// idleIfNothingRuns stands in for the idle event, which the runtime leaves out when its last task ends without waking
+// the agent. It takes two looks in a row, since one may fall between a task's end and the turn that this starts.
+func (t *turn) idleIfNothingRuns() {
+	var activity *rpc.SessionActivity
+	err := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
+		activity, err = t.session.remote.RPC.Metadata.Activity(ctx)
+		return err
 	})
-	t.emit("", agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: "a command that the agent left running did not end in time, and was stopped"})
+	t.update(func() {
+		quiet := err == nil && !activity.HasActiveWork && t.agentIdle && t.startedTasks
+		if quiet && t.foundQuiet && !t.idle {
+			t.idle, t.stirred = true, true
+		}
+		t.foundQuiet = quiet
+	})
 }
 
 // cancelTasks ends the session's background shells. Unless all is set, it leaves them to a subagent that still works,
 // or to an overrunning command, which may depend on them. It reports whether it left them for such a command.
 func (t *turn) cancelTasks(all bool) bool {
-	tasks, awaited := t.session.remote.RPC.Tasks, false
+	tasks, awaited, stopped := t.session.remote.RPC.Tasks, false, false
 	err := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) error {
 		list, err := tasks.List(ctx)
 		if err != nil {
@@ -74,11 +85,17 @@ func (t *turn) cancelTasks(all bool) bool {
 			awaited = !subagent
 			return nil
 		}
+		stopped = len(running) > 0
 		for _, id := range running {
 			_, _ = tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: id})
 		}
 		return nil
 	})
+	if err == nil && stopped && t.ctx.Err() == nil {
+		t.stoppedCommands.Do(func() {
+			t.emit("", agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: "a command that the agent left running was stopped"})
+		})
+	}
 	return err == nil && awaited
 }
 
@@ -108,8 +125,7 @@ func (t *turn) endBackgroundWork() {
 	if !now.startedTasks || s.settings.access == agent.AccessNone || !r.isAlive() {
 		return
 	}
-	// The runtime polls for a detached command's end, and would wake the agent with the news during a later run.
-	s.unsettled = s.unsettled || now.detached
+	s.unsettled = s.unsettled || now.stirred
 	t.cancelTasks(true)
 	if err := r.process.KillStrays(); err != nil {
 		r.kill(err)

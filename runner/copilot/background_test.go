@@ -48,6 +48,47 @@ func TestBackgroundShellsEndWithTheTurn(t *testing.T) {
 	}
 }
 
+func TestTurnsWithSubagentsInTheBackgroundEnd(t *testing.T) {
+	pool := newPool(t, Config{})
+
+	t.Run("after a subagent has left a command running", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessFull)
+		server := tool("bash", "command", "sleep 600", "description", "serve", "mode", "async")
+		r := c.play(sm.Use(sm.Task(sm.Use(server), sm.Say("started"))), sm.Say("done"))
+		if warnings := r.ofType(agent.TypeStatus); r.Text != "done" || len(warnings) != 1 || !strings.Contains(warnings[0].Text, "was stopped") {
+			t.Errorf("messages = %+v", r.messages)
+		}
+		c.checkNoSleepLeft("a subagent's command")
+	})
+
+	t.Run("after a cancel while the agent awaits a subagent", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessFull)
+		task := sm.Task(sm.Step{Text: "late", Gate: "never"})
+		task.Args["mode"] = "background"
+		ctx, cancel := context.WithCancel(testContext(t))
+		done := make(chan result, 1)
+		go func() { done <- c.try(ctx, sm.Prompt(sm.Use(task), sm.Say("waiting"))) }()
+		must(c.model.Wait(testContext(t), func(call sm.Call) bool { return call.Stalled }))
+		eventually(t, "the agent to rest", func() (resting bool) {
+			c.current().turns.Range(func(_, value any) bool {
+				turn := value.(*turn)
+				turn.update(func() { resting = turn.agentIdle })
+				return false
+			})
+			return resting
+		})
+		cancel()
+		r := <-done
+		if cause := context.Cause(c.current().alive); !errors.Is(r.err, context.Canceled) || errors.Is(cause, errUnresponsive) {
+			t.Errorf("the turn ended with %v, and its runtime with %v", r.err, cause)
+		}
+		if ends := r.ofType(agent.TypeSubagent); ends[len(ends)-1].Phase != agent.PhaseFailed {
+			t.Errorf("subagent events = %+v", ends)
+		}
+		c.play(sm.Say("next"))
+	})
+}
+
 func TestADetachedShellDoesNotReachIntoTheNextRun(t *testing.T) {
 	c := newConversation(t, newPool(t, Config{}), agent.AccessFull)
 	c.use(tool("bash", "command", "sleep 600", "description", "wait", "mode", "async", "detach", true))

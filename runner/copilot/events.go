@@ -130,7 +130,7 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 	case *rpc.UserMessageData:
 		t.prompted = true
 	case *rpc.AssistantTurnStartData:
-		t.idle, t.agentIdle, t.failure = false, false, nil
+		t.idle, t.agentIdle, t.foundQuiet, t.failure = false, false, false, nil
 		t.prompted = t.prompted || t.Prompt == ""
 	case *rpc.AssistantIdleData:
 		t.agentIdle, t.tasksChanged = true, true
@@ -184,6 +184,9 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 		}
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseStarted, Agent: data.AgentName, ToolUseID: data.ToolCallID}
 	case *rpc.SubagentCompletedData:
+		if valueOf(data.Cancelled) {
+			return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseFailed, Agent: data.AgentName, ToolUseID: data.ToolCallID, Error: "the subagent was cancelled"}
+		}
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseCompleted, Agent: data.AgentName, ToolUseID: data.ToolCallID}
 	case *rpc.SubagentFailedData:
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseFailed, Agent: data.AgentName, ToolUseID: data.ToolCallID, Error: data.Error}
@@ -210,7 +213,8 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 	}
 	t.hasOutput = true
 	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
-	t.detached = t.detached || kind == kindShell && asksToDetach(data.Arguments)
+	// The runtime polls for a detached command's end, and would wake the agent with the news during a later run.
+	t.stirred = t.stirred || kind == kindShell && asksToDetach(data.Arguments)
 	tool := &openTool{
 		agentID: agentID, started: time.Now(), writeTargets: t.session.writeTargets(data.ToolName, data.Arguments),
 		use: agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input},
@@ -235,7 +239,8 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 		// The runtime says only in words that it has cut the output.
 		message.Truncated = strings.HasPrefix(message.Text, "Output too large to read at once")
 	}
-	if shell := overrunningShell(message); shell != "" {
+	// Only the main agent is woken by a command's end.
+	if shell := overrunningShell(message); shell != "" && agentID == "" {
 		t.overrunning[shell] = true
 	}
 	if data.Error != nil {

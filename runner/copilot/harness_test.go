@@ -75,6 +75,7 @@ type conversation struct {
 	// onMessage and onSave, if set, are called during a turn.
 	onMessage     func(agent.Message)
 	onSave        func() error
+	approve       func(context.Context, agent.Message) (agent.Answer, error)
 	awaitCommands func() (time.Duration, func())
 
 	mu      sync.Mutex
@@ -162,7 +163,7 @@ func (c *conversation) try(ctx context.Context, prompt string) (r result) {
 	c.runtime, c.workspace = lent.(*loan).runtime, lent.Workspace()
 	c.mu.Unlock()
 	r.Outcome, r.err = lent.Run(ctx, runner.Turn{
-		Prompt: prompt, Transport: c, Save: c.store, Progress: func() {}, AwaitCommands: c.awaitCommands,
+		Prompt: prompt, Transport: c, Save: c.store, Progress: func() {}, AwaitCommands: c.awaitCommands, Approve: c.approve,
 		Emit: func(message agent.Message) {
 			r.messages = append(r.messages, message)
 			if c.onMessage != nil {

@@ -35,6 +35,9 @@ func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 		if !slices.Contains(s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs)), "") {
 			reason = t.saveBeforeTool(input.ToolCallID)
 		}
+		if reason == "" && input.ToolName == "create" && s.settings.access.Includes(agent.AccessWrite) {
+			t.makeFolders(s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs)))
+		}
 	}
 	if reason == "" {
 		return nil, nil // No output leaves the decision to the permission request.
@@ -117,7 +120,7 @@ func (s *session) judge(request sdk.PermissionRequest) (reason string) {
 	switch request := request.(type) {
 	case *rpc.PermissionRequestRead:
 		needs = agent.AccessRead
-		confined = path.Dir(request.Path) == largeOutputDir && path.Clean(request.Path) == request.Path ||
+		confined = request.Path == largeOutputDir || path.Dir(request.Path) == largeOutputDir && path.Clean(request.Path) == request.Path ||
 			s.isSkillFile(request.Path) || inWorkspace(s.runtime.workspace(), request.Path)
 	case *rpc.PermissionRequestWrite:
 		needs = agent.AccessWrite

@@ -44,6 +44,9 @@ type turn struct {
 	transcript
 	// savedTools are the tool calls that a stored checkpoint precedes.
 	savedTools map[string]bool
+	// madeFolders were made for the create tool, parents first.
+	madeFolders     []string
+	stoppedCommands sync.Once
 }
 
 // progress is what Run waits on.
@@ -53,8 +56,10 @@ type progress struct {
 	agentIdle bool
 	// startedTasks is set by any tool that can leave a shell or a subagent running.
 	startedTasks bool
-	// detached is set by a command that was started apart from the runtime.
-	detached     bool
+	// stirred is background work that may have left the runtime with news for the agent, so that it cannot be kept warm.
+	stirred bool
+	// foundQuiet is the last look for a missing idle event having found nothing running.
+	foundQuiet   bool
 	tasksChanged bool
 	toolFinished bool
 	callsHeld    bool
@@ -125,6 +130,7 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	t.update(func() { close(t.over) })
 	cancel(errTurnEnded)
 	t.callbacks.Wait()
+	t.removeUnusedFolders()
 	if err == nil {
 		t.closeOpenTools()
 		err = t.verdict()
@@ -163,14 +169,17 @@ func (t *turn) drive() error {
 		}
 		return runtimeStop("to take the prompt", err)
 	}
-	var settleBy <-chan time.Time
+	var settleBy, lookAgain <-chan time.Time
 	var wait commandWait
 	defer wait.end()
 	for {
 		select {
 		case <-t.changed:
 		case <-wait.expired:
-			t.giveUpOnCommands()
+			t.update(func() { clear(t.overrunning); t.tasksChanged = true })
+		case <-lookAgain:
+			lookAgain = nil
+			t.idleIfNothingRuns()
 		case <-t.ctx.Done():
 		case <-r.alive.Done():
 			if t.ctx.Err() == nil {
@@ -195,6 +204,9 @@ func (t *turn) drive() error {
 		}
 		if now.idle || !now.agentIdle {
 			wait.end()
+			lookAgain = nil
+		} else if now.startedTasks && lookAgain == nil {
+			lookAgain = time.After(idlePoll)
 		}
 		if now.callsHeld {
 			t.announceCalls()
@@ -224,6 +236,7 @@ func (t *turn) abort() {
 			case <-again.C:
 				t.cancelTasks(true)
 				_ = s.remote.Abort(ctx)
+				t.idleIfNothingRuns()
 			case <-ctx.Done():
 				return ctx.Err()
 			}

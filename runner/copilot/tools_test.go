@@ -1,0 +1,60 @@
+package copilot
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tollgate/agent"
+	sm "tollgate/internal/scriptedmodel"
+)
+
+func TestEverydayWork(t *testing.T) {
+	pool := newPool(t, Config{})
+
+	t.Run("create makes folders, unless it is denied", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessWrite)
+		if got := c.use(tool("create", "path", "/workspace/a/b/note", "file_text", "kept")); got.IsError {
+			t.Fatal(got.Text)
+		}
+		c.approve = func(context.Context, agent.Message) (agent.Answer, error) { return agent.Answer{Failed: true}, nil }
+		if got := c.use(tool("create", "path", "/workspace/a/c/d/note", "file_text", "denied")); !got.Denied {
+			t.Errorf("result = %+v", got)
+		}
+		if left := must(os.ReadDir(filepath.Join(c.workspace, "a"))); len(left) != 1 || string(must(os.ReadFile(filepath.Join(c.workspace, "a/b/note")))) != "kept" {
+			t.Errorf("the folder holds %v", left)
+		}
+	})
+
+	t.Run("the shell has a host name and a Git identity", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessFull)
+		got := c.use(sm.Bash("getent hosts localhost && getent hosts sandbox && git init -q && git commit -q --allow-empty -m first && git log --format=%ae"))
+		if got.IsError || !strings.Contains(got.Text, "agent@sandbox.invalid") {
+			t.Error(got.Text)
+		}
+		if system := c.lastCall().System; !strings.Contains(system, "The working directory is /workspace") || !strings.Contains(system, "async mode is stopped") {
+			t.Errorf("the system prompt does not describe the sandbox: %s", system)
+		}
+	})
+
+	t.Run("long output can be searched", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessFull)
+		c.use(sm.Bash("seq 100000"))
+		if got := c.use(tool("grep", "pattern", "^54321$", "paths", largeOutputDir, "output_mode", "content")); got.IsError || !strings.Contains(got.Text, "54321") {
+			t.Error(got.Text)
+		}
+	})
+
+	t.Run("the GPT-5 tools patch and search", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessWrite)
+		c.spec.Model = "gpt-5.4"
+		if got := c.use(tool("apply_patch", "input", "*** Begin Patch\n*** Add File: src/new.txt\n+needle\n*** End Patch\n")); got.IsError {
+			t.Fatal(got.Text)
+		}
+		if got := c.use(tool("rg", "pattern", "needle")); got.IsError || !strings.Contains(got.Text, "new.txt") {
+			t.Error(got.Text)
+		}
+	})
+}
