@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
 	"tollgate/internal/scriptedmodel"
@@ -120,6 +122,31 @@ func TestSubagentCallsTheCallersTool(t *testing.T) {
 	equal(t, "parent", call.ParentToolUseID, delegation.ToolUseID)
 	wantAccepted(t, sendResult(tenant, call, "found"))
 	equal(t, "the result", stream.Until(agent.TypeToolResult).Text, "found")
+	stream.FinishAs(agent.Success)
+}
+
+func TestAQuickCallerCanAnswerCallsThatShareAnID(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t, nil)
+	db, err := pgx.Connect(t.Context(), gateway.Env["DATABASE_URL"])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = db.Close(t.Context()) }()
+	// A slow database widens the gap between a call's event and its question.
+	if _, err := db.Exec(t.Context(), `
+		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NEW; END';
+		CREATE TRIGGER dawdle BEFORE INSERT ON questions FOR EACH ROW EXECUTE FUNCTION dawdle()`); err != nil {
+		t.Fatal(err)
+	}
+	tenant := gateway.NewTenant(t)
+	lookup := scriptedmodel.ToolCall{ID: "call_0", Name: "lookup"}
+	stream := tenant.Stream(body{"tools": callerTools("lookup"), "prompt": script(slices.Repeat([]scriptedmodel.Step{use(lookup)}, 12)...)})
+	for i := range 12 {
+		call := stream.Until(agent.TypeToolUse)
+		wantAccepted(t, sendResult(tenant, call, fmt.Sprint("answer ", i)))
+		equal(t, "the result", stream.Until(agent.TypeToolResult).Text, fmt.Sprint("answer ", i))
+	}
 	stream.FinishAs(agent.Success)
 }
 

@@ -66,23 +66,28 @@ func (s *Service) Answer(ctx context.Context, caller tenants.Caller, runID strin
 		switch {
 		case err != nil:
 			return err
+		case valueOr(answered, false) && !finished && q.Kind == ToolCall && time.Now().Before(patience) && s.awaitsResult(ctx, runID, q.ID, 2):
+			// The answer that is stored may be that of an earlier call with the same id.
 		case valueOr(answered, false):
 			return fault.New(fault.Conflict, "already_answered", "%s %q has been answered, or has timed out", q.Kind, q.ID)
 		case answered != nil && finished:
 			return fault.New(fault.Conflict, "run_finished", "the run has finished")
-		case answered == nil && (finished || q.Kind == Approval || time.Now().After(patience) || !s.wasAnnounced(ctx, runID, q.ID)):
+		case answered == nil && (finished || q.Kind == Approval || time.Now().After(patience) || !s.awaitsResult(ctx, runID, q.ID, 1)):
 			return fault.Missing(string(q.Kind), q.ID)
 		}
 	}
 	return context.Cause(ctx)
 }
 
-// wasAnnounced reports whether a run's events have a call of the caller's tool with this id.
-func (s *Service) wasAnnounced(ctx context.Context, runID, toolUseID string) (found bool) {
+// awaitsResult reports whether a run's events have at least so many calls of the caller's tool with this id, the last with no result.
+func (s *Service) awaitsResult(ctx context.Context, runID, toolUseID string, atLeast int) bool {
 	quoted, _ := json.Marshal(toolUseID)
-	err := s.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM events WHERE run_id = $1 AND position($2 IN data) > 0 AND position($3 IN data) > 0)`,
-		runID, append([]byte(`"tool_use_id":`), quoted...), []byte(`"kind":"`+agent.KindClient+`"`)).Scan(&found)
-	return err == nil && found
+	var calls, all int
+	err := s.DB.QueryRow(ctx, `
+		SELECT count(*) FILTER (WHERE position($4 IN data) = 1), count(*) FROM events
+		WHERE run_id = $1 AND position($2 IN data) > 0 AND position($3 IN data) > 0`,
+		runID, append([]byte(`"tool_use_id":`), quoted...), []byte(`"kind":"`+agent.KindClient+`"`), []byte(`{"type":"`+agent.TypeToolUse+`"`)).Scan(&calls, &all)
+	return err == nil && calls >= atLeast && calls > all-calls
 }
 
 func (s *Service) storeAnswer(ctx context.Context, runID string, q Question, answer agent.Answer) (stored bool, err error) {

@@ -113,7 +113,7 @@ func chatFrame(chunk object) string { return "data: " + encode(chunk) + "\n\n" }
 func chatToolCalls(a answer) []object {
 	var calls []object
 	for i, tool := range a.Tools {
-		calls = append(calls, object{"index": i, "id": fmt.Sprintf("call_%s_%d", a.id, i), "type": "function",
+		calls = append(calls, object{"index": i, "id": cmp.Or(tool.ID, fmt.Sprintf("call_%s_%d", a.id, i)), "type": "function",
 			"function": object{"name": tool.Name, "arguments": encode(tool.arguments())}})
 	}
 	return calls

@@ -55,6 +55,8 @@ const (
 
 // ToolCall asks the agent to run a tool.
 type ToolCall struct {
+	// ID, on chat completions, replaces the call's unique id.
+	ID   string         `json:"id,omitempty"`
 	Name string         `json:"name"`
 	Args map[string]any `json:"args,omitempty"`
 }

@@ -54,9 +54,9 @@ func (c serverConfig) MarshalJSON() ([]byte, error) {
 		for _, arg := range s.Args {
 			args = append(args, literal(arg))
 		}
-		fields = map[string]any{"type": "stdio", "command": s.Command, "args": args, "env": literals(s.Env)}
+		fields = map[string]any{"type": "stdio", "command": literal(s.Command), "args": args, "env": literals(s.Env)}
 		if s.Dir != "" {
-			fields["cwd"] = s.Dir
+			fields["cwd"] = literal(s.Dir)
 		}
 	} else if s.SSE {
 		fields["type"] = "sse"

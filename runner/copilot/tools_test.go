@@ -9,6 +9,7 @@ import (
 
 	"tollgate/agent"
 	sm "tollgate/internal/scriptedmodel"
+	"tollgate/runner"
 )
 
 func TestEverydayWork(t *testing.T) {
@@ -36,6 +37,19 @@ func TestEverydayWork(t *testing.T) {
 		}
 		if system := c.lastCall().System; !strings.Contains(system, "The working directory is /workspace") || !strings.Contains(system, "async mode is stopped") {
 			t.Errorf("the system prompt does not describe the sandbox: %s", system)
+		}
+	})
+
+	t.Run("a dollar in a server's command and folder is a dollar", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessFull)
+		c.use(sm.Bash(`mkdir 'in$HOME' && printf '#!/bin/sh\npwd >/workspace/ran' >'run$HOME' && chmod +x 'run$HOME'`))
+		pool.mu.Lock()
+		warm := pool.sessions[runtimeSessionID(c.spec)]
+		pool.mu.Unlock()
+		// It speaks no MCP, so it fails after it has run.
+		_ = warm.startServer(t.Context(), runner.MCPServer{Name: "odd", Command: "/workspace/run$HOME", Dir: "/workspace/in$HOME", Tools: []string{"*"}})
+		if ran, err := os.ReadFile(filepath.Join(c.workspace, "ran")); string(ran) != "/workspace/in$HOME\n" {
+			t.Errorf("it ran in %q: %v", ran, err)
 		}
 	})
 
