@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -101,6 +102,9 @@ func (c *collector) each(folders []string, add func(name string, entry fs.DirEnt
 }
 
 func (c *collector) addAgent(file string, entry fs.DirEntry) error {
+	if entry.IsDir() {
+		return errors.New("agents in a subfolder are not read; move them up")
+	}
 	name := NameOfFile(entry.Name())
 	if _, taken := c.set.Agents[name]; name == "" || taken {
 		return nil

@@ -154,7 +154,7 @@ func (r resolver) resolve(a Agent) (resolved runner.Agent, warnings []string, er
 		if skill, err := r.view.Skill(name); err == nil {
 			resolved.Skills = append(resolved.Skills, skill.Name)
 		} else {
-			warnings = append(warnings, fmt.Sprintf("unknown skill %.100q is ignored", name))
+			warnings = append(warnings, fmt.Sprintf("unknown skill %.100q is ignored; a skill is named by its folder or route, not its front matter", name))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(tools.servers)) {

@@ -66,11 +66,14 @@ func (c *Catalog) View(ctx context.Context, owner string, workspace Set) (View, 
 	}, err
 }
 
-// Agent finds an agent by its name or else its display name, in any letter case.
+// Agent finds an agent by its name, its display name or its file's name, in any letter case.
 func (v View) Agent(name string) (Agent, error) {
 	i := slices.IndexFunc(v.Agents, func(a Agent) bool { return strings.EqualFold(a.Name, name) })
 	if i < 0 {
 		i = slices.IndexFunc(v.Agents, func(a Agent) bool { return strings.EqualFold(a.DisplayName, name) })
+	}
+	if i < 0 {
+		i = slices.IndexFunc(v.Agents, func(a Agent) bool { return a.Name == Slug(name) })
 	}
 	if i < 0 {
 		return Agent{}, fault.Missing("agent", name)

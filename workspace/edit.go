@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"archive/tar"
+	"bufio"
 	"cmp"
 	"errors"
 	"io"
@@ -62,6 +63,9 @@ func Remove(root *os.Root, name string) error {
 	return explainPath(name, root.RemoveAll(name))
 }
 
+// appleDouble starts a file of macOS attributes.
+const appleDouble = "\x00\x05\x16\x07"
+
 // Extract unpacks a caller's tar.gz into a folder of the workspace, dropping the first strip parts of each path.
 func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 	folder, err := CleanPath(folder)
@@ -80,8 +84,15 @@ func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 			return errTooLarge
 		}
 		// git archive starts with a global header, and macOS's tar adds a "._" twin for each file's attributes.
-		if header.Typeflag == tar.TypeXGlobalHeader || strings.HasPrefix(path.Base(header.Name), "._") {
+		if header.Typeflag == tar.TypeXGlobalHeader {
 			return nil
+		}
+		if strings.HasPrefix(path.Base(header.Name), "._") {
+			buffered := bufio.NewReader(content)
+			if start, _ := buffered.Peek(len(appleDouble)); string(start) == appleDouble {
+				return nil
+			}
+			content = buffered
 		}
 		written := header.Name
 		if header.Name, err = place(written); err != nil || header.Name == folder && header.Typeflag == tar.TypeDir {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"tollgate/internal/fault"
 )
@@ -76,5 +77,23 @@ func TestArchivesUnpackAsTarWouldUnpackThem(t *testing.T) {
 	}
 	if err := Extract(root, "", 3, bytes.NewReader(archive)); !fault.Is(err, fault.Invalid) {
 		t.Errorf("stripping a file away gave %v", err)
+	}
+}
+
+func TestOnlyRealMacOSAttributesAreLeftOut(t *testing.T) {
+	dir := t.TempDir()
+	root, _ := os.OpenRoot(dir)
+	defer root.Close()
+	var out bytes.Buffer
+	zipped := gzip.NewWriter(&out)
+	archive := tar.NewWriter(zipped)
+	_ = archive.AddFS(fstest.MapFS{"._twin": {Data: []byte("\x00\x05\x16\x07\x00\x02")}, "._keep": {Data: []byte("tracked"), Mode: 0o644}})
+	_, _ = archive.Close(), zipped.Close()
+	if err := Extract(root, "", 0, &out); err != nil {
+		t.Fatal(err)
+	}
+	entries, _ := os.ReadDir(dir)
+	if kept, _ := root.ReadFile("._keep"); len(entries) != 1 || string(kept) != "tracked" {
+		t.Errorf("unpacked %v, with %q", entries, kept)
 	}
 }

@@ -39,6 +39,13 @@ func (s *session) allowsMCP(name, tool string) bool {
 	return false
 }
 
+// isServerTool is true of every tool that a session can have besides the runtime's and the caller's.
+func (s *session) isServerTool(name string) bool {
+	_, native := nativeTools[name]
+	return !native && name != skillTool && !s.isClientTool(name) &&
+		slices.ContainsFunc(s.spec.Agents, func(a runner.Agent) bool { return len(s.serversOf(a)) > 0 })
+}
+
 // serverConfig is a server in the runtime's own terms. The SDK's types have no SSE, so they only lend it their interfaces.
 type serverConfig struct {
 	sdk.MCPHTTPServerConfig

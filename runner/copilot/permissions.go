@@ -38,6 +38,10 @@ func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 		if reason == "" && input.ToolName == "create" && s.settings.access.Includes(agent.AccessWrite) {
 			t.makeFolders(s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs)))
 		}
+		if reason == "" && t.Approve != nil && s.isServerTool(input.ToolName) {
+			// The runtime would ask no permission for a tool that its own server calls read-only.
+			return &sdk.PreToolUseHookOutput{PermissionDecision: "ask"}, nil
+		}
 	}
 	if reason == "" {
 		return nil, nil // No output leaves the decision to the permission request.
@@ -110,6 +114,8 @@ func toolCallOf(request sdk.PermissionRequest) string {
 		return valueOf(request.ToolCallID)
 	case *rpc.PermissionRequestMCP:
 		return valueOf(request.ToolCallID)
+	case *rpc.PermissionRequestHook:
+		return valueOf(request.ToolCallID)
 	}
 	return ""
 }
@@ -128,6 +134,11 @@ func (s *session) judge(request sdk.PermissionRequest) (reason string) {
 	case *rpc.PermissionRequestShell:
 	case *rpc.PermissionRequestMCP:
 		if !s.allowsMCP(request.ServerName, request.ToolName) {
+			return refusedByAccess
+		}
+		return ""
+	case *rpc.PermissionRequestHook:
+		if !s.isServerTool(request.ToolName) {
 			return refusedByAccess
 		}
 		return ""
