@@ -170,6 +170,7 @@ func TestClientLibraries(t *testing.T) {
 		"title beside a chat": titleBesideAChat, "disconnect": disconnectCancels, "ai": vercelAI,
 		"cancel is not retried": cancelIsNotRetried, "awkward histories": awkwardHistories, "history on other wires": historyOnOtherWires,
 		"agui threads": aguiThreads, "agui frontend tools": aguiFrontendTools, "agui abandoned tool": aguiAbandonedTool, "agui errors": aguiErrors,
+		"agui regenerate and edit": aguiRewinds, "title from a system message": systemMessageAlone,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, libraryUser{Tenant: sharedTenant(t), t: t, via: via}) })
 	}
@@ -352,6 +353,31 @@ func aguiThreads(t *testing.T, u libraryUser) {
 	u.succeed("agui", body{"threadId": "other", "messages": asking()})
 	runs := u.Runs()
 	equal(t, "sessions and user", []any{runs[0].SessionID == runs[1].SessionID, runs[1].SessionID == runs[2].SessionID, runs[1].User}, []any{false, true, "ada"})
+}
+
+func aguiRewinds(t *testing.T, u libraryUser) {
+	send := func(messages ...body) []body {
+		return u.succeed("agui", body{"threadId": "t", "messages": messages}).Messages
+	}
+	user := func(id, text string) body { return body{"id": id, "role": "user", "content": text} }
+	const answer = "assistant: " + scriptedmodel.DefaultText
+	thread := send(user("1", "one"))
+	send(append(thread, user("2", "two"))...)
+	send(append(thread, user("2", "two"))...)
+	u.wantSeen("user: one", answer, "user: two")
+	thread = send(append(thread, user("3", "two, edited"))...)
+	send(append(thread, user("4", "three"))...)
+	u.wantSeen("user: one", answer, "user: two, edited", answer, "user: three")
+	send(user("1", "one, edited"))
+	send(user("5", "only the newest"))
+	u.wantSeen("user: one, edited", answer, "user: only the newest")
+	equal(t, "runs", len(u.Runs()), 7)
+}
+
+func systemMessageAlone(t *testing.T, u libraryUser) {
+	reply := u.succeed("openai", body{"messages": []body{{"role": "system", "content": "Write a title"}}})
+	equal(t, "the answer", reply.Text, scriptedmodel.DefaultText)
+	u.wantSeen("user: Write a title")
 }
 
 func aguiFrontendTools(t *testing.T, u libraryUser) {

@@ -22,6 +22,9 @@ type Runner interface {
 	Close() error
 }
 
+// NoVersion is a Spec.Version that no warm copy has.
+const NoVersion = -1
+
 // Spec describes a session for one run. Model, SystemPrompt and Effort may differ from the last run's.
 type Spec struct {
 	ID     string

@@ -148,8 +148,11 @@ func (e *execution) openSession() (runner.Session, error) {
 	if e.stage != nil {
 		spec.SharedWorkspace = e.stage.Workspace
 	}
-	if e.session.version == 0 {
+	if e.session.version == 0 || e.Rewind {
 		spec.History = e.Job.History
+	}
+	if e.Rewind {
+		spec.Version, spec.LoadState = runner.NoVersion, nil
 	}
 	if key := e.session.workspace.key; key != "" {
 		spec.RestoreWorkspace = func(ctx context.Context, dir string) error { return e.Workspaces.Restore(ctx, key, dir) }

@@ -140,3 +140,11 @@ func (s *Service) Follow(ctx context.Context, caller tenants.Caller, runID strin
 	}
 	return s.events.Follow(runID, after), nil
 }
+
+// MetadataAtEnds returns the metadata of a session's first and latest runs. Either is nil if there is none.
+func (s *Service) MetadataAtEnds(ctx context.Context, caller tenants.Caller, sessionID string) (first, latest []byte, err error) {
+	err = s.DB.QueryRow(ctx, `
+		SELECT (SELECT metadata FROM runs WHERE session_id = $1 AND tenant_id = $2 ORDER BY id LIMIT 1),
+		       (SELECT metadata FROM runs WHERE session_id = $1 AND tenant_id = $2 ORDER BY id DESC LIMIT 1)`, sessionID, caller.Tenant.ID).Scan(&first, &latest)
+	return first, latest, err
+}

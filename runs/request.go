@@ -53,6 +53,8 @@ type Job struct {
 	Request
 	// History is what a new session starts from. If it ends with a tool's result, Prompt may be empty.
 	History []agent.PastMessage `json:"history,omitempty"`
+	// Rewind replaces the conversation of an existing session with History. Its files stay.
+	Rewind bool `json:"rewind,omitempty"`
 	// OneOff is a run whose session nobody will continue. It ends as paused when the model calls one of the caller's tools.
 	OneOff bool `json:"one_off,omitempty"`
 	// Program, if set, takes the place of the prompt.

@@ -12,8 +12,9 @@ import (
 
 // Waiting is what a conversation's run needs from its caller's tools.
 type Waiting struct {
-	ThreadExists bool
-	RunID        string
+	// SessionID is empty if the conversation has none yet.
+	SessionID string
+	RunID     string
 	// ToolUseIDs are the calls that have no result. Seq is the event of the last one.
 	ToolUseIDs []string
 	Seq        int64
@@ -22,7 +23,10 @@ type Waiting struct {
 // WaitingOn returns the open calls of the caller's tools in a conversation.
 func (s *Service) WaitingOn(ctx context.Context, caller tenants.Caller, conversation string) (Waiting, error) {
 	sess, err := s.findSession(ctx, caller, Request{Conversation: conversation})
-	waiting := Waiting{ThreadExists: !sess.isNew, RunID: valueOr(sess.activeRun, "")}
+	waiting := Waiting{RunID: valueOr(sess.activeRun, "")}
+	if !sess.isNew {
+		waiting.SessionID = sess.id
+	}
 	if err != nil || waiting.RunID == "" {
 		return waiting, err
 	}

@@ -76,9 +76,11 @@ func (in input) job(r *http.Request) (runs.Job, error) {
 	}
 	query, queryErr := httpio.Query(r, "agent", "model", "access", "user")
 	conversation, err := chat.Read(in.Messages)
-	if err := errors.Join(ids.CheckLabel("threadId", in.ThreadID), queryErr, err); err != nil {
+	messageID, _ := in.userMessageIDs()
+	if err := errors.Join(ids.CheckLabel("threadId", in.ThreadID), ids.CheckLabel("a message's id", messageID), queryErr, err); err != nil {
 		return runs.Job{}, err
 	}
+	metadata, _ := json.Marshal(prompted{messageID})
 	var props map[string]any
 	_ = json.Unmarshal(in.ForwardedProps, &props) // It may be any JSON.
 	option := func(name string) *string {
@@ -93,7 +95,7 @@ func (in input) job(r *http.Request) (runs.Job, error) {
 	}
 	// Access and user come from the query alone: forwardedProps are a browser's, even behind a server that holds the API key.
 	return runs.Job{History: conversation.History, Request: runs.Request{
-		Prompt: conversation.Prompt, Attachments: conversation.Attachments, Tools: in.Tools, Conversation: in.ThreadID,
+		Prompt: conversation.Prompt, Attachments: conversation.Attachments, Tools: in.Tools, Conversation: in.ThreadID, Metadata: metadata,
 		User: query.Get("user"), Access: agent.Access(query.Get("access")),
 		Settings: runs.Settings{SystemPrompt: cmp.Or(conversation.SystemPrompt(), new("")), Model: option("model"), Agent: option("agent")},
 	}}, nil
@@ -114,11 +116,16 @@ func (h Handler) continueOrStart(ctx context.Context, in input, submission runs.
 			return "", 0, err
 		}
 	}
-	if submission.Prompt == "" && waiting.ThreadExists {
+	if submission.Prompt != "" && waiting.SessionID != "" {
+		if submission.Rewind, err = h.rewinds(ctx, submission.Caller, waiting.SessionID, in); err != nil {
+			return "", 0, err
+		}
+	}
+	if submission.Prompt == "" && waiting.SessionID != "" {
 		last := submission.History[len(submission.History)-1]
 		submission.Prompt = "The result of your earlier tool call " + last.ToolUseID + " has now arrived:\n" + last.Text
 	}
-	if waiting.ThreadExists {
+	if waiting.SessionID != "" && !submission.Rewind {
 		// The session remembers, and each run would otherwise store the whole thread again.
 		submission.History = nil
 	}

@@ -22,6 +22,8 @@ const (
 
 // Message is a message in either protocol, which differ here only in how they spell two fields.
 type Message struct {
+	// ID is AG-UI's, a string. An OpenAI client may send its own, of any type.
+	ID         any     `json:"id"`
 	Role       string  `json:"role"`
 	Content    Content `json:"content"`
 	ToolCalls  []Call  `json:"tool_calls"`
@@ -85,6 +87,8 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 			texts = append(texts, part.Text+part.Refusal)
 		case "image_url", "image", "binary":
 			c.images = append(c.images, runs.Attachment{Data: cmp.Or(part.ImageURL.URL, part.Source.Value, part.Data, part.URL)})
+		case "think", "thinking", "reasoning":
+			// A frontend's record of earlier reasoning, which no provider takes back as text.
 		default:
 			c.unsupported = cmp.Or(part.Type, "untyped")
 		}
@@ -124,6 +128,10 @@ func Read(messages []Message) (Conversation, error) {
 		if kind := message.Content.unsupported; kind != "" {
 			return Conversation{}, fault.Field(field+".content", "has a part of type %.40q; only text and images are supported", kind)
 		}
+	}
+	if last := len(c.System) - 1; len(spoken) == 0 && last >= 0 {
+		// Some frontends ask for a chat's title with a system message alone.
+		spoken, c.System = []Message{{Role: agent.RoleUser, Content: Content{Text: c.System[last]}}}, c.System[:last]
 	}
 	if len(spoken) == 0 {
 		return Conversation{}, fault.Field("messages", "must have a user message")

@@ -83,8 +83,11 @@ async function approveAndDeny() {
   await inspect("chat");
 
   await send(setup.prompts.denied);
-  await press("Deny");
+  await type("Reason for denying", "not now");
+  await page.keyboard.press("Enter");
   await finished(1, "success");
+  assert.match((await turn(1).locator(".tool pre").last().textContent()) ?? "", /not now/);
+  assert.equal(await page.locator(".transcript:focus").count(), 1);
   assert.equal(await turn(1).locator(".tool .badge").textContent(), "denied");
   await page.locator("[name=approval]").selectOption("auto");
 }
@@ -109,7 +112,7 @@ async function retryAndStop() {
   assert.deepEqual(await finished(3, "success"), ["Said once."]);
   await send(setup.prompts.hang);
   await turn(4).locator(".prose").waitFor();
-  await press("Stop");
+  await page.getByRole("region", { name: "Messages" }).press("Escape");
   assert.deepEqual(await finished(4, "cancelled"), ["Working"]);
 }
 
@@ -153,6 +156,7 @@ async function manageAgents() {
   await type("Definition", "---\ndescription: Reviews code\ntools: [read, no-such-tool]\n---\nReview it.");
   await press("Save agent");
   await page.locator(".notice.warn", { hasText: "no-such-tool" }).waitFor();
+  await see("Saved.");
   await inspect("agents");
   await press("Delete");
   await see("No agents yet.");
@@ -165,9 +169,11 @@ async function manageTenants() {
   await type("ID", `${setup.tenant}-2`);
   await press("Create tenant");
   await press("Issue key");
-  await page.locator(".secret").waitFor();
+  assert.notEqual(await page.locator(".secret:focus").inputValue(), "");
+  await inspect("key");
   await press("Revoke");
   await see("revoked");
+  assert.equal(await page.locator(".card :focus").count(), 1);
   await type("Runs a minute", "30");
   await press("Save settings");
   await see("Saved.");

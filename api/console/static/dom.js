@@ -109,6 +109,13 @@ export const table = (headings, rows, whenEmpty = "Nothing yet.") => rows.length
     h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)))),
     h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell)))))));
 
+/** Moves the keyboard's place out of something that is about to go. @param {Element} leaving @param {HTMLElement} heir */
+export function keepFocus(leaving, heir) {
+  if (!leaving.contains(document.activeElement)) return;
+  heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
+}
+
 /** A part of a page that loads itself. Only the latest refresh is shown. @param {() => Promise<Child>} load */
 export function region(load) {
   const element = h("div", { class: "stack" }, empty("Loading…"));
@@ -116,7 +123,9 @@ export function region(load) {
   async function refresh() {
     const turn = ++latest;
     const content = await load().catch(problem);
-    if (turn === latest) fill(element, content);
+    if (turn !== latest) return;
+    keepFocus(element, element);
+    fill(element, content);
   }
   refresh();
   return { element, refresh };

@@ -1,6 +1,6 @@
 // One run's events as a live transcript.
 import { Refusal, call, follow, url } from "./api.js";
-import { badge, button, fill, h, problem } from "./dom.js";
+import { badge, button, fill, h, keepFocus, problem } from "./dom.js";
 import { duration, figure, outcome, pretty } from "./format.js";
 import { markdown } from "./markdown.js";
 
@@ -137,10 +137,11 @@ export class Transcript {
       });
       this.#close(approval);
     };
+    const deny = button("Deny", () => answer({ approve: false, feedback: feedback.value }));
+    feedback.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && deny.click());
     const approval = h("div", { class: "approval notice warn stack", role: "group", "aria-label": "Approval" },
       h("strong", {}, `Allow ${event.tool}?`), h("pre", {}, pretty(event.input)),
-      h("div", { class: "fields" }, button("Approve", () => answer({ approve: true }), "primary"),
-        button("Deny", () => answer({ approve: false, feedback: feedback.value })), feedback));
+      h("div", { class: "fields" }, button("Approve", () => answer({ approve: true }), "primary"), deny, feedback));
     this.#approvals.set(approval, event.tool_use_id);
     this.#body.append(approval);
     fill(this.#activity, AWAITING_APPROVAL);
@@ -148,6 +149,7 @@ export class Transcript {
 
   /** @param {HTMLElement} approval */
   #close(approval) {
+    keepFocus(approval, this.element);
     approval.remove();
     this.#approvals.delete(approval);
     if (this.#approvals.size === 0) fill(this.#activity, "Working…");

@@ -1,5 +1,5 @@
 import { call, get, keyOf, url } from "../api.js";
-import { badge, card, dangerButton, empty, field, form, h, input, page, region, select } from "../dom.js";
+import { badge, card, dangerButton, empty, field, fill, form, h, input, page, region, select } from "../dom.js";
 
 const EXAMPLE = "---\ndescription: Reviews code and changes nothing\ntools: [read, search]\n---\nReview the workspace and list its faults, worst first.";
 
@@ -31,7 +31,14 @@ export function agents() {
     name.value = file.name.replace(/(\.agent)?\.md$/i, "");
     source.value = await file.text();
   };
+  const saved = h("p", { class: "muted", role: "status" });
+  const save = async (/** @type {Record<string, string>} */ values) => {
+    fill(saved);
+    await call("PUT", base() + url`/${values.name}`, source.value);
+    fill(saved, "Saved.");
+    await list.refresh();
+  };
   return page("Agents", field("Scope", scope), list.element,
-    card("Add or replace an agent", form("Save agent", (values) => call("PUT", base() + url`/${values.name}`, source.value).then(list.refresh),
-      field("Name", name), input("From an .agent.md file", "file", { type: "file", accept: ".md", change: load }), field("Definition", source))));
+    card("Add or replace an agent", form("Save agent", save,
+      field("Name", name), input("From an .agent.md file", "file", { type: "file", accept: ".md", change: load }), field("Definition", source)), saved));
 }

@@ -13,7 +13,7 @@ function conversationLink(session, isCurrent) {
   const title = h("span", {}, titles.get(session.id) ?? session.conversation ?? session.id);
   if (!titles.has(session.id)) {
     get(url`/v1/sessions/${session.id}/messages?limit=1`).then((/** @type {Page<HistoryMessage>} */ { data: [first] }) => {
-      if (first) titles.set(session.id, (title.textContent = first.text.slice(0, 80)));
+      if (first?.text) titles.set(session.id, (title.textContent = first.text.slice(0, 80)));
     }, () => { /* Its id will do. */ });
   }
   return h("a", { href: url`#/chat/${session.id}`, "aria-current": isCurrent && "page" }, title, h("small", {}, when(session.created_at)));
@@ -120,7 +120,6 @@ export async function chat({ id: sessionID, signal }) {
 
   /** @param {KeyboardEvent} event */
   function onKey(event) {
-    if (event.key === "Escape" && activeRunID) stop.click();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     send.click();
@@ -131,8 +130,12 @@ export async function chat({ id: sessionID, signal }) {
   const answers = new Map(messages.filter(({ role }) => role === "assistant").map(({ run_id, text }) => [run_id, text]));
   for (const { role, run_id, text } of messages) if (role === "user") showTurn(run_id, text, answers.get(run_id));
 
+  const wide = matchMedia("(min-width: 861px)");
+  const list = h("details", { open: wide.matches }, h("summary", {}, "Conversations"), conversations.element);
+  wide.addEventListener("change", () => (list.open = wide.matches), { signal });
+  document.addEventListener("keydown", ({ key, isComposing }) => key === "Escape" && !isComposing && activeRunID && stop.click(), { signal });
+
   return h("div", { class: "chat" },
-    h("aside", {}, h("a", { class: "button", href: "#/chat" }, "New chat"),
-      h("details", { open: matchMedia("(min-width: 861px)").matches }, h("summary", {}, "Conversations"), conversations.element)),
+    h("aside", {}, h("a", { class: "button", href: "#/chat" }, "New chat"), list),
     h("section", {}, thread, h("div", { class: "composer stack" }, errors, prompt, h("div", { class: "fields" }, settings.element, send, stop))));
 }

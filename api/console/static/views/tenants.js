@@ -74,7 +74,10 @@ function keysCard(path) {
   return card("API keys", keys.element, form("Issue key", async ({ name, expires }) => {
     /** @type {Key} */
     const { key } = await call("POST", `${path}/keys`, { name, expires_at: expires ? new Date(expires).toISOString() : null });
-    fill(issued, h("p", { class: "notice good" }, "Copy it now. It is not shown again: ", h("code", { class: "secret" }, key)));
+    /** @type {HTMLInputElement} */
+    const secret = h("input", { class: "secret mono", readonly: true, value: key, focus: () => secret.select() });
+    fill(issued, h("div", { class: "notice good" }, field("Copy the key now. It is not shown again.", secret)));
+    secret.focus();
     await keys.refresh();
   }, input("Key name", "name"), input("Expires", "expires", { type: "datetime-local" })), issued);
 }
