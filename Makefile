@@ -42,6 +42,8 @@ test: setup
 	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./e2e -run '$(RACE_E2E)'
 
 lint: $(GOLANGCI)
+	@scripts/install-deps.sh --tests
+	shellcheck .ci/run scripts/*.sh
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
 	cd e2e/browser && $(NPM_CI) && npm run typecheck
 	cd e2e/clients && $(NPM_CI) && npm run typecheck

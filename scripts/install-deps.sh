@@ -2,7 +2,7 @@
 # Installs the system packages that the gateway needs and this machine lacks. Silent when there are none.
 #   --no-postgres  the database is elsewhere
 #   --compiler     also make and a C compiler, which Go's race detector needs
-#   --tests        also Prometheus, nginx, Chromium, git and curl, which only the tests run
+#   --tests        also Prometheus, nginx, Chromium, git, curl and ShellCheck, which only the checks run
 set -euo pipefail
 shopt -s nullglob
 
@@ -53,6 +53,7 @@ if $want_tests; then
 	has chromium || has chromium-browser || missing+=(chromium)
 	has git || missing+=(git)
 	has curl || missing+=(curl)
+	has shellcheck || missing+=(shellcheck)
 fi
 ((${#missing[@]})) || exit 0
 
@@ -97,11 +98,13 @@ echo "Installing: ${missing[*]}"
 if has apt-get; then
 	install_with_apt
 elif has dnf; then
+	missing=("${missing[@]/#shellcheck/ShellCheck}")
 	as_root dnf install -y "${missing[@]/#postgresql/postgresql-server}"
 elif has pacman; then
 	# No -y: refreshing the lists without a full upgrade can break an Arch system.
 	as_root pacman -S --needed --noconfirm "${missing[@]}" || fail "If a package was not found, run pacman -Syu and try again."
 elif has zypper; then
+	missing=("${missing[@]/#shellcheck/ShellCheck}")
 	as_root zypper --non-interactive install "${missing[@]/#postgresql/postgresql-server}"
 else
 	fail "No apt-get, dnf, pacman or zypper was found. Install these with your package manager: ${missing[*]}"
