@@ -16,7 +16,7 @@ func measureGrowth(ctx context.Context, r *rig, _ int, out io.Writer) error {
 		return err
 	}
 	var spent [2][parts]float64
-	for range batches - 1 {
+	for range 2 {
 		for i, l := range loads {
 			if err := r.settle(ctx); err != nil {
 				return err

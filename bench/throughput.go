@@ -21,7 +21,7 @@ const (
 )
 
 // batches is how often the contenders take turns under load, after one batch each that warms them.
-const batches = 3
+const batches = 8
 
 // load is short new conversations, a fixed number at a time, and what its batches have added up to.
 type load struct {

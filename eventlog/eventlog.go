@@ -24,9 +24,9 @@ type Event struct {
 
 // Log is one replica's view of the event table.
 type Log struct {
-	db      *pgxpool.Pool
-	replica string
-	log     *slog.Logger
+	db, writerDB *pgxpool.Pool
+	replica      string
+	log          *slog.Logger
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -40,9 +40,9 @@ type Log struct {
 	feeds map[string]*feed
 }
 
-// New starts the replica's writer.
-func New(db *pgxpool.Pool, replica string, log *slog.Logger) *Log {
-	l := &Log{db: db, replica: replica, log: log, wake: make(chan struct{}, 1), feeds: map[string]*feed{}}
+// New starts the replica's writer on writerDB, which should always have a connection free: every stream waits for it.
+func New(db, writerDB *pgxpool.Pool, replica string, log *slog.Logger) *Log {
+	l := &Log{db: db, writerDB: writerDB, replica: replica, log: log, wake: make(chan struct{}, 1), feeds: map[string]*feed{}}
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	l.workers.Go(l.writeLoop)
 	return l

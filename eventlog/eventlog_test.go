@@ -28,7 +28,7 @@ func must(t *testing.T, err error) {
 }
 
 func newLog(t *testing.T, db *pgxpool.Pool, replica string) *Log {
-	l := New(db, replica, slog.New(slog.DiscardHandler))
+	l := New(db, db, replica, slog.New(slog.DiscardHandler))
 	t.Cleanup(l.Close)
 	return l
 }

@@ -147,7 +147,7 @@ func (l *Log) store(ctx context.Context, batch []queued) (map[string]bool, error
 		runIDs[i], seqs[i], data[i] = item.writer.runID, item.event.Seq, item.event.Data
 	}
 	// DO NOTHING, because a retry may follow a commit whose answer was lost.
-	rows, _ := l.db.Query(ctx, `
+	rows, _ := l.writerDB.Query(ctx, `
 		WITH owned AS (
 			SELECT id, watched FROM runs WHERE id = ANY($1) AND replica_id = $4 AND status <> 'finished' ORDER BY id FOR SHARE
 		), stored AS (

@@ -105,7 +105,7 @@ type Turn struct {
 	Transport http.RoundTripper
 	// Emit receives messages in order, without Seq, RunID and SessionID. It never gets usage or result messages.
 	Emit func(agent.Message)
-	// Progress is called for each event of the runtime, forwarded or not, except its diagnostics.
+	// Progress is called for each event of the runtime, forwarded or not, except its diagnostics and bookkeeping.
 	Progress func()
 	// AwaitCommands, if set, is called when the agent rests until a slow foreground command ends. The runtime says
 	// nothing until over is called. After limit the command is stopped. If it is nil, the command is stopped at once.

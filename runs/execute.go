@@ -151,6 +151,9 @@ func (e *execution) openSession() (runner.Session, error) {
 	if e.session.version == 0 || e.Rewind {
 		spec.History = e.Job.History
 	}
+	if e.session.isNew {
+		spec.LoadState = nil
+	}
 	if e.Rewind {
 		spec.Version, spec.LoadState = runner.NoVersion, nil
 	}

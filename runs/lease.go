@@ -39,7 +39,7 @@ func (e *execution) wasRescued(ctx context.Context) (rescued bool) {
 }
 
 func (s *Service) renewLease(ctx context.Context) error {
-	_, err := s.DB.Exec(ctx, `
+	_, err := s.Reserved.Exec(ctx, `
 		INSERT INTO replicas (id, expires_at) VALUES ($1, now() + $2)
 		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at`, s.Replica, leaseTerm)
 	return err

@@ -29,8 +29,10 @@ import (
 // Config is what a Service is built from.
 type Config struct {
 	// Replica names this process, and no other before or after it.
-	Replica    string
-	DB         *pgxpool.Pool
+	Replica string
+	DB      *pgxpool.Pool
+	// Reserved is two more connections to DB, for the event writer and the lease.
+	Reserved   *pgxpool.Pool
 	Runner     runner.Runner
 	Relay      *relay.Relay
 	Ledger     *billing.Ledger
@@ -95,7 +97,7 @@ func Start(ctx context.Context, config Config, dead []string) (*Service, error) 
 	if s.Model != "" {
 		s.Metrics.BreakerState.WithLabelValues(defaultProvider, s.Metrics.Model(s.Model))
 	}
-	s.events = eventlog.New(s.DB, s.Replica, s.Logger)
+	s.events = eventlog.New(s.DB, s.Reserved, s.Replica, s.Logger)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if err := s.rescueOrphans(ctx); err != nil {
 		s.Logger.Warn("could not end interrupted runs; will try again", "error", err)

@@ -21,6 +21,8 @@ import (
 // database is a migrated Postgres, and the private cluster behind it if there is one.
 type database struct {
 	*pgxpool.Pool
+	// reserved serves only the event writer and the lease, which must not queue behind a burst of other queries.
+	reserved      *pgxpool.Pool
 	schemaVersion uint
 	cluster       *localpg.Cluster
 }
@@ -49,6 +51,11 @@ func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err err
 		url = db.cluster.URL()
 	}
 	if db.Pool, err = connect(ctx, url, s.schema); err != nil {
+		return nil, err
+	}
+	reserved := db.Config()
+	reserved.MinConns, reserved.MinIdleConns, reserved.MaxConns = 0, 0, 2
+	if db.reserved, err = pgxpool.NewWithConfig(ctx, reserved); err != nil {
 		return nil, err
 	}
 	if db.schemaVersion, err = migrations.UpWith(db.Config().ConnConfig); err != nil {
@@ -96,6 +103,9 @@ func connect(ctx context.Context, url, schema string) (*pgxpool.Pool, error) {
 }
 
 func (db *database) close() error {
+	if db.reserved != nil {
+		db.reserved.Close()
+	}
 	if db.Pool != nil {
 		db.Close()
 	}

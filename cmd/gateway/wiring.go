@@ -128,7 +128,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups,
 	})
 	service, err := runs.Start(ctx, runs.Config{
-		Replica: replica.ID, DB: db.Pool, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
+		Replica: replica.ID, DB: db.Pool, Reserved: db.reserved, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
 		Relay: modelCalls, Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -88,7 +89,9 @@ type frameFilter struct {
 
 // copy passes on whole, valid frames until either side ends or the runtime commits a violation.
 func (f *frameFilter) copy(sdk io.Writer, stdout io.Reader) error {
-	in := bufio.NewReaderSize(stdout, 64<<10)
+	out := bufio.NewWriterSize(sdk, 16<<10)
+	defer func() { _ = out.Flush() }()
+	in := bufio.NewReaderSize(flushingReader{stdout, out}, 64<<10)
 	for {
 		frame, body, err := readFrame(in, maxFrameBytes)
 		if err != nil {
@@ -99,14 +102,30 @@ func (f *frameFilter) copy(sdk io.Writer, stdout io.Reader) error {
 			return err
 		}
 		if wanted {
-			if _, err := sdk.Write(frame); err != nil {
+			if _, err := out.Write(frame); err != nil {
 				return err
 			}
 		}
 	}
 }
 
+// flushingReader passes a burst of frames on in one write, just before it waits for more.
+type flushingReader struct {
+	from io.Reader
+	out  *bufio.Writer
+}
+
+func (r flushingReader) Read(into []byte) (int, error) {
+	if err := r.out.Flush(); err != nil {
+		return 0, err
+	}
+	return r.from.Read(into)
+}
+
 func (f *frameFilter) inspect(body []byte) (wanted bool, err error) {
+	if startsAsUnused(body) {
+		return false, nil
+	}
 	var message envelope
 	if json.Unmarshal(body, &message) != nil || message.JSONRPC != "2.0" {
 		return false, violation("a frame that is not JSON-RPC")
@@ -119,7 +138,7 @@ func (f *frameFilter) inspect(body []byte) (wanted bool, err error) {
 		return true, nil
 	case message.ID == 0:
 		// The SDK handles notifications where a panic would end the gateway, so it gets only those that we use.
-		return message.Method == "session.event" && !isDiagnostic(message.Params.Event.Type), nil
+		return message.Method == "session.event" && !isUnused(message.Params.Event.Type), nil
 	case message.Method == "llmInference.httpRequestStart",
 		message.Method == "llmInference.httpRequestChunk" && int(message.Params.Data) > len(`""`):
 		return true, f.buffer(message.Params.RequestID, len(body))
@@ -128,9 +147,28 @@ func (f *frameFilter) inspect(body []byte) (wanted bool, err error) {
 	}
 }
 
-// isDiagnostic picks out the events that repeat the whole conversation, which are costly to decode.
-func isDiagnostic(eventType string) bool {
-	return strings.HasPrefix(eventType, "model.") || eventType == "system.message"
+// unusedEvents come with every turn or delta. Neither the SDK nor a turn acts on them.
+var unusedEvents = []string{
+	"assistant.streaming_delta", "assistant.message_start", "assistant.turn_end", "system.message", "pending_messages.modified",
+	"hook.start", "hook.end", "session.info", "session.title_changed", "session.tools_updated", "session.usage_info",
+	"session.usage_record", "session.skills_loaded", "session.mcp_servers_loaded", "session.shutdown",
+}
+
+// isUnused picks out the events that are not worth decoding. Those of the model repeat the whole conversation.
+func isUnused(eventType string) bool {
+	return strings.HasPrefix(eventType, "model.") || slices.Contains(unusedEvents, eventType)
+}
+
+// startsAsUnused recognises most frames without parsing them. A frame that only looks like one is lost to its own sender.
+func startsAsUnused(body []byte) bool {
+	rest, isEvent := bytes.CutPrefix(body, []byte(`{"jsonrpc":"2.0","method":"session.event","params":{"sessionId":"`))
+	if !isEvent {
+		return bytes.HasPrefix(body, []byte(`{"jsonrpc":"2.0","method":"session.lifecycle",`))
+	}
+	_, rest, _ = bytes.Cut(rest, []byte(`"`))
+	rest, hasType := bytes.CutPrefix(rest, []byte(`,"event":{"type":"`))
+	eventType, _, _ := bytes.Cut(rest, []byte(`"`))
+	return hasType && isUnused(string(eventType))
 }
 
 func (f *frameFilter) buffer(requestID string, size int) error {

@@ -38,7 +38,9 @@ func TestFrameFilter(t *testing.T) {
 	}
 
 	dropped := frame(`{"jsonrpc":"2.0","method":"host.exited","params":null}`) +
-		frame(`{"jsonrpc":"2.0","method":"session.event","params":{"event":{"type":"model.messages_snapshot"}}}`)
+		frame(`{"jsonrpc":"2.0","method":"session.event","params":{"event":{"type":"model.messages_snapshot"}}}`) +
+		frame(`{"jsonrpc":"2.0","method":"session.event","params":{"sessionId":"s","event":{"type":"assistant.streaming_delta"}}}`)
+	event += frame(`{"jsonrpc":"2.0","method":"session.event","params":{"sessionId":"s","event":{"type":"tool.execution_start","data":{"event":{"type":"hook.end"}}}}}`)
 	response := frame(`{"jsonrpc":"2.0","id":"1","result":null}`)
 	var passed strings.Builder
 	err := new(frameFilter).copy(&passed, strings.NewReader(dropped+event+response+event[:40]))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"tollgate/agent"
@@ -15,6 +16,9 @@ import (
 )
 
 // Unless it says otherwise, a function in this file is called with the pool's lock held.
+
+// uncontinuedSessions is about how many sessions with one run a shared runtime keeps warm.
+const uncontinuedSessions = 8
 
 // role is what a runtime is used for, and its label in the runtimes gauge.
 type role string
@@ -84,7 +88,7 @@ func (p *Pool) place(spec runner.Spec, key, id string, unused func() *runtime) *
 	return s
 }
 
-// sharedWithRoom finds a runtime of the tenant that can take a session, evicting its oldest warm one if it must.
+// sharedWithRoom finds a runtime of the tenant that can take a session, evicting a warm one if it must.
 func (p *Pool) sharedWithRoom(tenant string) *runtime {
 	var best *runtime
 	for r := range p.runtimes {
@@ -95,23 +99,39 @@ func (p *Pool) sharedWithRoom(tenant string) *runtime {
 			}
 		}
 	}
-	if best == nil {
-		return nil
-	}
-	var oldest *session
-	held := best.lent
-	for _, s := range p.sessions {
-		if s.runtime == best && s.state == sessionWarm {
-			held++
-			if oldest == nil || s.lastUsed.Before(oldest.lastUsed) {
-				oldest = s
-			}
-		}
-	}
-	if held >= p.sharedSessions {
-		p.drop(oldest)
+	if best != nil {
+		p.makeRoomOn(best)
 	}
 	return best
+}
+
+// makeRoomOn evicts a shared runtime's oldest warm sessions. Those that were never continued go first and are kept
+// few: many never will be, a burst of them must not push out live conversations, and each slows the runtime down.
+func (p *Pool) makeRoomOn(r *runtime) {
+	var continued, others []*session
+	for _, s := range p.sessions {
+		switch {
+		case s.runtime != r || s.state != sessionWarm:
+		case s.version > 1:
+			continued = append(continued, s)
+		default:
+			others = append(others, s)
+		}
+	}
+	evict := func(sessions []*session, count int) {
+		slices.SortFunc(sessions, func(a, b *session) int { return a.lastUsed.Compare(b.lastUsed) })
+		for _, s := range sessions[:min(count, len(sessions))] {
+			p.drop(s)
+		}
+	}
+	switch full := r.lent+len(continued)+len(others) >= p.sharedSessions; {
+	case len(others) > uncontinuedSessions:
+		evict(others, 2) // One more than arrives, so that a surplus shrinks with no burst of work.
+	case full && len(others) > 0:
+		evict(others, 1)
+	case full:
+		evict(continued, 1)
+	}
 }
 
 // unusedRuntime returns a warm spare, or else a cold runtime. At the limit it makes room for a later call and returns nil.

@@ -198,8 +198,8 @@ func (s *session) detach() {
 	s.attaching.Wait()
 	defer r.closeAccount(s.account)
 	if s.remote != nil {
-		err := r.call(context.Background(), startTimeout, func(ctx context.Context) error {
-			return errors.Join(s.remote.Disconnect(), r.client.DeleteSession(ctx, s.id))
+		err := r.call(context.Background(), startTimeout, func(context.Context) error {
+			return s.remote.Disconnect()
 		})
 		if err != nil && r.isAlive() {
 			s.pool.config.Logger.Warn("a runtime could not drop a session, and will be recycled", "error", err)

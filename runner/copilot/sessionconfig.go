@@ -119,6 +119,9 @@ func (s *session) createConfig() *sdk.SessionConfig {
 	if s.settings.access != agent.AccessNone {
 		config.Hooks = &sdk.SessionHooks{OnPreToolUse: s.beforeTool}
 		config.LargeOutput = &sdk.LargeToolOutputConfig{OutputDirectory: largeOutputDir}
+	} else {
+		// It cannot delegate, so loading them would only take time.
+		config.IncludedBuiltInAgents = []string{}
 	}
 	s.addAgents(config)
 	s.addClientTools(config)
@@ -139,6 +142,7 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		AvailableTools:                 c.AvailableTools,
 		Tools:                          c.Tools,
 		CustomAgents:                   c.CustomAgents,
+		IncludedBuiltInAgents:          c.IncludedBuiltInAgents,
 		DefaultAgent:                   c.DefaultAgent,
 		EnableSkills:                   c.EnableSkills,
 		SkillDirectories:               c.SkillDirectories,
