@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -68,6 +69,44 @@ func TestSurvivorEndsTheRunsOfAKilledReplica(t *testing.T) {
 	equal(t, "copies of the tool running", sleep.count(t), 0)
 	wantLedgerAsServed(t, working)
 	wantVerified(t, survivor, working)
+}
+
+func TestEventsAndTheLeaseDoNotQueueBehindOtherQueries(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t, nil)
+	db, err := pgxpool.New(t.Context(), gateway.Env["DATABASE_URL"])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	tenant := gateway.NewTenant(t)
+	stream := tenant.Stream(body{"prompt": script(step{Text: "flowing", Gate: "go"})})
+	tenant.AwaitStall()
+
+	// Every request looks up its key, so these take all 16 of the gateway's ordinary connections.
+	jam, err := db.Begin(t.Context())
+	if err == nil {
+		_, err = jam.Exec(t.Context(), `LOCK api_keys`)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	var requests sync.WaitGroup
+	for range 32 {
+		requests.Go(func() { tenant.Get("/v1/sessions") })
+	}
+	const jammed = `SELECT count(*) >= 16 FROM pg_locks WHERE NOT granted AND relation = 'api_keys'::regclass
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+	func() {
+		defer func() { _ = jam.Rollback(t.Context()) }()
+		awaitTrue(t, db, jammed)
+		awaitTrue(t, db, `SELECT expires_at > $1::timestamptz + interval '15 s' FROM replicas`, time.Now())
+		gateway.Model.Open("go")
+		equal(t, "the delta", stream.Until(agent.TypeAssistantDelta).Text, "flowing")
+		awaitTrue(t, db, jammed)
+	}()
+	requests.Wait()
+	stream.FinishAs(agent.Success)
 }
 
 func TestReplicaFrozenPastItsLeaseWritesOnlyLateUsage(t *testing.T) {

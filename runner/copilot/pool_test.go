@@ -113,6 +113,26 @@ func TestSharedRuntimesAreCappedAndRecycled(t *testing.T) {
 	}
 }
 
+func TestABurstOfNewSessionsEvictsNoLiveConversation(t *testing.T) {
+	pool := newPool(t, Config{})
+	pool.update(func() { pool.sharedSessions, pool.prepareAfter = 2*uncontinuedSessions, math.MaxInt })
+	live := newConversation(t, pool, agent.AccessNone)
+	live.say("one")
+	live.say("two")
+	var burst []*conversation
+	for i := range 2*uncontinuedSessions + 1 {
+		burst = append(burst, newConversation(t, pool, agent.AccessNone))
+		burst[i].say("hello")
+	}
+	recent, older := burst[len(burst)-1], burst[len(burst)-uncontinuedSessions-3]
+	for _, c := range []*conversation{live, recent, older} {
+		c.say("again")
+	}
+	if live.loads != 1 || recent.loads != 1 || older.loads != 2 || !older.lastCall().Mentions("hello") {
+		t.Errorf("loads: live %d, recent %d, older %d", live.loads, recent.loads, older.loads)
+	}
+}
+
 func TestAFullPoolWaitsThenEvicts(t *testing.T) {
 	pool := newPool(t, Config{MaxRuntimes: 1})
 	busy, next := newConversation(t, pool, agent.AccessRead), newConversation(t, pool, agent.AccessNone)
