@@ -83,10 +83,10 @@ func TestEventsAndTheLeaseDoNotQueueBehindOtherQueries(t *testing.T) {
 	stream := tenant.Stream(body{"prompt": script(step{Text: "flowing", Gate: "go"})})
 	tenant.AwaitStall()
 
-	// Every request looks up its key, so these take all 16 of the gateway's ordinary connections.
+	// These requests wait for the table, and so take all 16 of the gateway's ordinary connections.
 	jam, err := db.Begin(t.Context())
 	if err == nil {
-		_, err = jam.Exec(t.Context(), `LOCK api_keys`)
+		_, err = jam.Exec(t.Context(), `LOCK sessions`)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -95,7 +95,7 @@ func TestEventsAndTheLeaseDoNotQueueBehindOtherQueries(t *testing.T) {
 	for range 32 {
 		requests.Go(func() { tenant.Get("/v1/sessions") })
 	}
-	const jammed = `SELECT count(*) >= 16 FROM pg_locks WHERE NOT granted AND relation = 'api_keys'::regclass
+	const jammed = `SELECT count(*) >= 16 FROM pg_locks WHERE NOT granted AND relation = 'sessions'::regclass
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
 	func() {
 		defer func() { _ = jam.Rollback(t.Context()) }()
