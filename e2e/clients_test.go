@@ -371,7 +371,14 @@ func aguiRewinds(t *testing.T, u libraryUser) {
 	send(user("1", "one, edited"))
 	send(user("5", "only the newest"))
 	u.wantSeen("user: one, edited", answer, "user: only the newest")
-	equal(t, "runs", len(u.Runs()), 7)
+	send(user("5", "only the newest"))
+	u.wantSeen("user: one, edited", answer, "user: only the newest", answer, "user: only the newest")
+	equal(t, "runs", len(u.Runs()), 8)
+
+	// A session with no stored conversation, as after a run that failed to start, takes the client's.
+	u.Post("/v1/sessions", body{"conversation": "blank"}).Want(http.StatusCreated)
+	u.succeed("agui", body{"threadId": "blank", "messages": append(thread, user("6", "go on"))})
+	u.wantSeen("user: one", answer, "user: two, edited", answer, "user: go on")
 }
 
 func systemMessageAlone(t *testing.T, u libraryUser) {

@@ -151,6 +151,12 @@ func (e *execution) insert(ctx context.Context, tx pgx.Tx, encoded []byte, owner
 	if err := e.session.claim(ctx, tx, tenant.ID, e.id, e.user); err != nil {
 		return eventlog.Event{}, err
 	}
+	// Now, so that what was taken back stays gone even if the run stores nothing.
+	if e.Rewind {
+		if _, err := tx.Exec(ctx, `DELETE FROM session_state WHERE session_id = $1`, e.session.id); err != nil {
+			return eventlog.Event{}, err
+		}
+	}
 	program := valueOr(e.Program, Program{})
 	if program.ResumedFrom != "" {
 		if err := checkResumable(ctx, tx, program.ResumedFrom); err != nil {

@@ -141,10 +141,20 @@ func (s *Service) Follow(ctx context.Context, caller tenants.Caller, runID strin
 	return s.events.Follow(runID, after), nil
 }
 
-// MetadataAtEnds returns the metadata of a session's first and latest runs. Either is nil if there is none.
-func (s *Service) MetadataAtEnds(ctx context.Context, caller tenants.Caller, sessionID string) (first, latest []byte, err error) {
+// Ends describes where a session's conversation starts and stops.
+type Ends struct {
+	// FirstMetadata and LatestMetadata are those of its runs, or nil.
+	FirstMetadata, LatestMetadata []byte
+	// Blank is true if no conversation is stored.
+	Blank bool
+}
+
+// EndsOf describes one of the caller's sessions.
+func (s *Service) EndsOf(ctx context.Context, caller tenants.Caller, sessionID string) (ends Ends, err error) {
 	err = s.DB.QueryRow(ctx, `
-		SELECT (SELECT metadata FROM runs WHERE session_id = $1 AND tenant_id = $2 ORDER BY id LIMIT 1),
-		       (SELECT metadata FROM runs WHERE session_id = $1 AND tenant_id = $2 ORDER BY id DESC LIMIT 1)`, sessionID, caller.Tenant.ID).Scan(&first, &latest)
-	return first, latest, err
+		SELECT (SELECT metadata FROM runs WHERE session_id = $1 ORDER BY id LIMIT 1),
+		       (SELECT metadata FROM runs WHERE session_id = $1 ORDER BY id DESC LIMIT 1),
+		       NOT EXISTS (SELECT FROM session_state WHERE session_id = $1)
+		FROM sessions WHERE id = $1 AND tenant_id = $2`, sessionID, caller.Tenant.ID).Scan(&ends.FirstMetadata, &ends.LatestMetadata, &ends.Blank)
+	return ends, err
 }

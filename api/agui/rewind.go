@@ -29,15 +29,19 @@ func (in input) userMessageIDs() (last string, earlier []string) {
 }
 
 // rewinds reports whether the client has taken back part of a thread, to regenerate an answer or edit a message.
-// A client that sends only its newest message takes nothing back.
+// A client that sends only its newest message takes nothing back. It is also true of a thread whose run ended before
+// anything was stored.
 func (h Handler) rewinds(ctx context.Context, caller tenants.Caller, sessionID string, in input) (bool, error) {
-	firstMetadata, latestMetadata, err := h.Runs.MetadataAtEnds(ctx, caller, sessionID)
+	ends, err := h.Runs.EndsOf(ctx, caller, sessionID)
+	if err != nil || ends.Blank {
+		return ends.Blank, err
+	}
 	var first, latest prompted
 	// A run from another route may have any metadata, or none.
-	_, _ = json.Unmarshal(firstMetadata, &first), json.Unmarshal(latestMetadata, &latest)
+	_, _ = json.Unmarshal(ends.FirstMetadata, &first), json.Unmarshal(ends.LatestMetadata, &latest)
 	id, earlier := in.userMessageIDs()
-	if err != nil || id == "" || latest.MessageID == "" || slices.Contains(earlier, latest.MessageID) {
-		return false, err
+	if id == "" || latest.MessageID == "" || slices.Contains(earlier, latest.MessageID) {
+		return false, nil
 	}
-	return len(earlier) > 0 || id == latest.MessageID || id == first.MessageID, nil
+	return len(earlier) > 0 || id == first.MessageID, nil
 }
