@@ -3,15 +3,11 @@ package copilot
 import (
 	"context"
 	"regexp"
-	"time"
 
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
 )
-
-// idlePoll is how often the runtime is asked whether it still works, while the agent rests.
-const idlePoll = time.Second
 
 // stillRunning is how the runtime reports a foreground command that has outlasted its initial wait of 30 s or more.
 // It goes on to tell the model to end its answer and wait for the command.
@@ -34,36 +30,24 @@ func asksToDetach(arguments any) bool {
 	return args["detach"] != nil && args["detach"] != false
 }
 
-// commandWait is the agent's rest until an overrunning command ends. The zero value is no wait.
-type commandWait struct {
-	expired <-chan time.Time
-	over    func()
-}
-
-func (w *commandWait) begin(await func() (time.Duration, func())) {
-	if w.over == nil {
-		limit, over := await()
-		*w = commandWait{time.After(limit), over}
-	}
-}
-
-func (w *commandWait) end() {
-	if w.over != nil {
-		w.over()
-	}
-	*w = commandWait{}
-}
-
 // idleIfNothingRuns stands in for the idle event, which the runtime leaves out when its last task ends without waking
 // the agent. It takes two looks in a row, since one may fall between a task's end and the turn that this starts.
 func (t *turn) idleIfNothingRuns() {
 	var activity *rpc.SessionActivity
-	err := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
-		activity, err = t.session.remote.RPC.Metadata.Activity(ctx)
+	var list *rpc.TaskList
+	quiet := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
+		// The runtime's own idea of activity leaves out background tasks.
+		if list, err = t.session.remote.RPC.Tasks.List(ctx); err == nil {
+			activity, err = t.session.remote.RPC.Metadata.Activity(ctx)
+		}
 		return err
-	})
+	}) == nil
+	if quiet {
+		running, _, _ := t.sortTasks(list.Tasks)
+		quiet = len(running) == 0 && !activity.HasActiveWork
+	}
 	t.update(func() {
-		quiet := err == nil && !activity.HasActiveWork && t.agentIdle && t.startedTasks
+		quiet = quiet && t.agentIdle && t.startedTasks
 		if quiet && t.foundQuiet && !t.idle {
 			t.idle, t.stirred = true, true
 		}
@@ -71,32 +55,34 @@ func (t *turn) idleIfNothingRuns() {
 	})
 }
 
-// cancelTasks ends the session's background shells. Unless all is set, it leaves them to a subagent that still works,
-// or to an overrunning command, which may depend on them. It reports whether it left them for such a command.
-func (t *turn) cancelTasks(all bool) bool {
-	tasks, awaited, stopped := t.session.remote.RPC.Tasks, false, false
-	err := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) error {
-		list, err := tasks.List(ctx)
-		if err != nil {
-			return err
-		}
-		running, subagent, overrunning := t.sortTasks(list.Tasks)
-		if !all && (subagent || overrunning) {
-			awaited = !subagent
-			return nil
-		}
-		stopped = len(running) > 0
+// cancelTasks ends all of the session's background work.
+func (t *turn) cancelTasks() { t.cancelTasksUnless(func(_, _ bool) bool { return false }) }
+
+// cancelTasksUnless ends the running tasks, unless spare, told whether a subagent or an overrunning command is among them, says so.
+func (t *turn) cancelTasksUnless(spare func(subagent, overrunning bool) bool) {
+	r, tasks := t.session.runtime, t.session.remote.RPC.Tasks
+	var list *rpc.TaskList
+	if r.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
+		list, err = tasks.List(ctx)
+		return err
+	}) != nil {
+		return
+	}
+	running, subagent, overrunning := t.sortTasks(list.Tasks)
+	if len(running) == 0 || spare(subagent, overrunning) {
+		return
+	}
+	_ = r.call(context.Background(), answerTimeout, func(ctx context.Context) error {
 		for _, id := range running {
 			_, _ = tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: id})
 		}
 		return nil
 	})
-	if err == nil && stopped && t.ctx.Err() == nil {
+	if t.ctx.Err() == nil {
 		t.stoppedCommands.Do(func() {
 			t.emit("", agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: "a command that the agent left running was stopped"})
 		})
 	}
-	return err == nil && awaited
 }
 
 // sortTasks returns the tasks that still run, and whether a subagent or a command to wait for is among them.
@@ -126,7 +112,7 @@ func (t *turn) endBackgroundWork() {
 		return
 	}
 	s.unsettled = s.unsettled || now.stirred
-	t.cancelTasks(true)
+	t.cancelTasks()
 	if err := r.process.KillStrays(); err != nil {
 		r.kill(err)
 	}

@@ -16,6 +16,8 @@ import (
 	sm "tollgate/internal/scriptedmodel"
 )
 
+var countServers = sm.Bash("cat /proc/[0-9]*/comm | grep -c sleep | sed 's/^/servers: /'")
+
 func (c *conversation) checkNoSleepLeft(after string) {
 	c.t.Helper()
 	if got := c.use(sm.Bash(`cat /proc/[0-9]*/comm`)); strings.Contains(got.Text, "sleep") || !strings.Contains(got.Text, "bwrap") {
@@ -59,6 +61,17 @@ func TestTurnsWithSubagentsInTheBackgroundEnd(t *testing.T) {
 			t.Errorf("messages = %+v", r.messages)
 		}
 		c.checkNoSleepLeft("a subagent's command")
+	})
+
+	t.Run("only once a slow subagent has answered", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessRead)
+		task := sm.Task(sm.Step{Text: "found it", Delay: idlePoll})
+		task.Args["mode"] = "background"
+		// The runtime itself makes the third answer, which reads the subagent's.
+		r := c.play(sm.Use(task), sm.Say("waiting"), sm.Step{}, sm.Say("done"))
+		if ends := r.ofType(agent.TypeSubagent); r.Text != "done" || ends[len(ends)-1].Phase != agent.PhaseCompleted {
+			t.Errorf("the turn ended with %q after %+v", r.Text, ends)
+		}
 	})
 
 	t.Run("after a cancel while the agent awaits a subagent", func(t *testing.T) {
@@ -139,7 +152,14 @@ func TestASlowForegroundCommandIsAwaited(t *testing.T) {
 	server := tool("bash", "command", "sleep 600", "description", "serve", "mode", "async")
 
 	run("to its end", time.Minute, func(t *testing.T, c *conversation) {
-		build := sm.Bash("echo building; until [ -e go ]; do sleep 0.1; done; cat /proc/[0-9]*/comm | grep -c sleep | sed 's/^/servers: /'")
+		// The runtime itself makes the third answer, which reads the command's output.
+		r := c.play(sm.Use(sm.Bash("sleep 36; echo $((6*7)) built")), sm.Say("waiting"), sm.Step{}, sm.Say("done"))
+		if r.Text != "done" || !c.lastCall().Mentions("42 built") {
+			t.Errorf("the turn ended with %q, and the model saw %q", r.Text, c.lastCall().Messages)
+		}
+	})
+	run("beside a server", time.Minute, func(t *testing.T, c *conversation) {
+		build := sm.Bash("echo building; until [ -e go ]; do sleep 0.1; done")
 		await := c.awaitCommands
 		c.awaitCommands = func() (time.Duration, func()) {
 			if err := os.WriteFile(filepath.Join(c.workspace, "go"), nil, 0o644); err != nil {
@@ -147,10 +167,9 @@ func TestASlowForegroundCommandIsAwaited(t *testing.T) {
 			}
 			return await()
 		}
-		// The runtime itself makes the fourth answer, which reads the command's output.
-		r := c.play(sm.Use(server), sm.Use(build), sm.Say("waiting"), sm.Step{}, sm.Say("built"))
+		r := c.play(sm.Use(server), sm.Use(build), sm.Say("waiting"), sm.Use(countServers), sm.Say("built"))
 		if body := string(c.lastCall().Body); r.Text != "built" || !strings.Contains(body, "servers: 1") {
-			t.Errorf("messages = %+v", r.messages)
+			t.Errorf("the turn ended with %q, and the model saw %q", r.Text, c.lastCall().Messages)
 		}
 	})
 	run("up to the limit", time.Millisecond, func(t *testing.T, c *conversation) {

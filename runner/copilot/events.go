@@ -231,6 +231,9 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 	if _, open := t.openTools[key]; !open {
 		return agent.Message{}
 	}
+	if data.Success {
+		t.keepFolders(t.openTools[key].writeTargets)
+	}
 	message := t.closeTool(key)
 	t.toolFinished = true
 	message.IsError = !data.Success

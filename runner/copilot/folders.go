@@ -9,6 +9,8 @@ import (
 	"tollgate/internal/sandbox"
 )
 
+const maxNewFolderDepth = 64
+
 // makeFolders makes the folders that files, as resolveAll names them, are to be created in. The create tool does not,
 // and below full access there is no shell to do it. A failure is left for the tool to report.
 func (t *turn) makeFolders(files []string) {
@@ -33,7 +35,14 @@ func (t *turn) makeFolders(files []string) {
 	}
 }
 
-const maxNewFolderDepth = 64
+// keepFolders gives the agent those that hold files which it has written. The caller holds the turn's lock.
+func (t *turn) keepFolders(written []string) {
+	for _, file := range t.session.resolveAll(written) {
+		t.madeFolders = slices.DeleteFunc(t.madeFolders, func(folder string) bool {
+			return strings.HasPrefix(file, path.Join(insideWorkspace, folder)+"/")
+		})
+	}
+}
 
 // removeUnusedFolders takes back those that stayed empty, so that a refused write leaves nothing. No callback runs any more.
 func (t *turn) removeUnusedFolders() {
@@ -46,7 +55,8 @@ func (t *turn) removeUnusedFolders() {
 	}
 	defer func() { _ = root.Close() }()
 	for _, folder := range slices.Backward(t.madeFolders) {
-		// The slash keeps a file that has since taken the name.
-		_ = root.Remove(folder + "/")
+		if info, err := root.Lstat(folder); err == nil && info.IsDir() {
+			_ = root.Remove(folder)
+		}
 	}
 }

@@ -29,6 +29,14 @@ func TestEverydayWork(t *testing.T) {
 		}
 	})
 
+	t.Run("a folder that create used stays", func(t *testing.T) {
+		c := newConversation(t, pool, agent.AccessFull)
+		c.play(sm.Use(tool("create", "path", "/workspace/a/note", "file_text", "x")), sm.Use(sm.Bash("rm a/note")), sm.Say("done"))
+		if _, err := os.Stat(filepath.Join(c.workspace, "a")); err != nil {
+			t.Error(err)
+		}
+	})
+
 	t.Run("the shell has a host name and a Git identity", func(t *testing.T) {
 		c := newConversation(t, pool, agent.AccessFull)
 		got := c.use(sm.Bash("getent hosts localhost && getent hosts sandbox && git init -q && git commit -q --allow-empty -m first && git log --format=%ae"))

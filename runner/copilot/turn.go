@@ -44,7 +44,7 @@ type turn struct {
 	transcript
 	// savedTools are the tool calls that a stored checkpoint precedes.
 	savedTools map[string]bool
-	// madeFolders were made for the create tool, parents first.
+	// madeFolders were made for calls of the create tool that have not succeeded, parents first.
 	madeFolders     []string
 	stoppedCommands sync.Once
 }
@@ -169,17 +169,16 @@ func (t *turn) drive() error {
 		}
 		return runtimeStop("to take the prompt", err)
 	}
-	var settleBy, lookAgain <-chan time.Time
-	var wait commandWait
-	defer wait.end()
+	var settleBy <-chan time.Time
+	rest := rest{turn: t}
+	defer rest.end()
 	for {
 		select {
 		case <-t.changed:
-		case <-wait.expired:
-			t.update(func() { clear(t.overrunning); t.tasksChanged = true })
-		case <-lookAgain:
-			lookAgain = nil
-			t.idleIfNothingRuns()
+		case <-rest.expired:
+			rest.giveUp()
+		case <-rest.lookAgain:
+			rest.look()
 		case <-t.ctx.Done():
 		case <-r.alive.Done():
 			if t.ctx.Err() == nil {
@@ -197,17 +196,8 @@ func (t *turn) drive() error {
 			return nil
 		case now.idle && settleBy == nil:
 			settleBy = time.After(settleTimeout)
-		case now.agentIdle && now.startedTasks && now.tasksChanged:
-			if t.cancelTasks(false) {
-				wait.begin(t.AwaitCommands)
-			}
 		}
-		if now.idle || !now.agentIdle {
-			wait.end()
-			lookAgain = nil
-		} else if now.startedTasks && lookAgain == nil {
-			lookAgain = time.After(idlePoll)
-		}
+		rest.follow(now)
 		if now.callsHeld {
 			t.announceCalls()
 		}
@@ -234,7 +224,7 @@ func (t *turn) abort() {
 			select {
 			case <-t.changed:
 			case <-again.C:
-				t.cancelTasks(true)
+				t.cancelTasks()
 				_ = s.remote.Abort(ctx)
 				t.idleIfNothingRuns()
 			case <-ctx.Done():
