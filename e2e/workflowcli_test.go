@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
@@ -83,6 +84,11 @@ func TestWorkflowCommandsExitAsCIExpects(t *testing.T) {
 		t.Fatal(err)
 	}
 	tenant.AwaitStall()
-	_, _ = interrupted.Process.Signal(os.Interrupt), interrupted.Wait()
+	// A CI runner or timeout(1) may signal the process and then its group.
+	for range 20 {
+		_ = interrupted.Process.Signal(os.Interrupt)
+		time.Sleep(time.Millisecond)
+	}
+	_ = interrupted.Wait()
 	equal(t, "exit code and subtype", []any{interrupted.ProcessState.ExitCode(), tenant.Runs()[0].Subtype}, []any{130, agent.Cancelled})
 }

@@ -41,6 +41,7 @@ func TestAWorkflowIsCheckedBeforeAnythingIsSpent(t *testing.T) {
 	tenant := sharedTenant(t)
 	pushFlow(tenant, "", "const a = 1;\nconst = 2;").WantProblem(http.StatusBadRequest, "line 6", "SyntaxError")
 	tenant.Do(http.MethodPut, "/v1/workflows/other", moduleOf("", "")).WantProblem(http.StatusBadRequest, `"other"`, `"flow"`)
+	tenant.Do(http.MethodPut, "/v1/workflows/flow", `import "./lib.mjs";`).WantProblem(http.StatusBadRequest, "lib.mjs", "one file")
 	saved := "\uFEFF" + strings.ReplaceAll(moduleOf(`argsSchema: { type: "object", required: ["n"], properties: { n: { type: "integer", minimum: 1 } } }`, ""), "\n", "\r\n")
 	var stored struct{ Warnings []string }
 	tenant.Do(http.MethodPut, "/v1/workflows/flow", saved).Want(http.StatusOK).Into(&stored)

@@ -165,7 +165,7 @@ func checkResumable(ctx context.Context, tx pgx.Tx, runID string) error {
 	var later string
 	err := tx.QueryRow(ctx, `SELECT id FROM runs WHERE resumed_from = $1`, runID).Scan(&later)
 	if err == nil {
-		return fault.New(fault.Conflict, "already_resumed", "run %s was resumed as %s; resume that one", runID, later).With("run_id", later)
+		return fault.New(fault.Conflict, "already_resumed", "run %s was resumed as %s, and only the latest attempt can be resumed", runID, later).With("run_id", later)
 	} else if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}

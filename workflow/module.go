@@ -148,6 +148,9 @@ func (m *module) explainExit() error {
 	if found := errorText.FindAllString(stderr, -1); found != nil {
 		failure.reason = fmt.Sprintf("%.1000s", strings.ToValidUTF8(found[len(found)-1], ""))
 	}
+	if strings.Contains(stderr, "ERR_MODULE_NOT_FOUND") {
+		failure.reason += "; a workflow is one file, so bundle what it imports besides Node's modules and the SDK"
+	}
 	if found := errorLine.FindStringSubmatch(stderr); found != nil {
 		failure.line, _ = strconv.Atoi(found[1])
 		failure.reason = fmt.Sprintf("line %d: %s", failure.line, failure.reason)

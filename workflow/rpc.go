@@ -36,7 +36,7 @@ type rpcError struct {
 
 func (e *rpcError) Error() string { return e.Message }
 
-var errProtocol = errors.New("it wrote to its standard output, which carries the workflow protocol; use ctx.log or console.log")
+var errProtocol = errors.New("it wrote to its standard output, which carries the workflow protocol; use ctx.log, and capture a child process's output")
 
 // readFrame trusts nothing: the module, and whatever it starts, can write anything here.
 func readFrame(from *bufio.Reader) (f frame, err error) {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -50,8 +51,8 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second signal ends the process without waiting for runs.
-	context.AfterFunc(ctx, stop)
+	// A later signal ends the process without waiting for runs. Not one that comes at once: timeout(1) sends each twice.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	unsetEmptySettings()
 	os.Exit(run(ctx, os.Args[1:], terminal{os.Stdin, os.Stdout, os.Stderr}))
 }

@@ -28,7 +28,7 @@ type workflowRun struct {
 	attemptFlags
 	Name    string `arg:"" help:"The workflow."`
 	Args    string `placeholder:"JSON|@PATH" help:"Its arguments."`
-	Dir     string `xor:"workspace" type:"existingdir" help:"Upload this checkout as the workspace, and push its .github/extensions/<name>/extension.mjs if it has one."`
+	Dir     string `xor:"workspace" type:"existingdir" help:"Upload this checkout, ignored files too, as the workspace, and push its .github/extensions/<name>/extension.mjs if it has one."`
 	Session string `xor:"workspace" help:"Run in this session's workspace."`
 	Access  string `help:"What its agents may do: none, read (the default), write or full."`
 	Model   string `help:"The model of agents that name none."`
@@ -81,6 +81,9 @@ func (c *workflowRun) upload(ctx context.Context, r *remote, api *client.Client)
 	}
 	if err != nil {
 		return "", err
+	}
+	if info, err := os.Lstat(filepath.Join(c.Dir, ".git")); err == nil && !info.IsDir() {
+		note(r.term.err, "%s is a Git worktree or submodule, whose history is elsewhere: git will not work in the workspace", c.Dir)
 	}
 	var archive bytes.Buffer
 	if err := workspace.Pack(c.Dir, &archive); err != nil {
