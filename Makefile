@@ -9,6 +9,8 @@ NPM_CI := npm ci --no-audit --no-fund
 # and then the end-to-end tests of concurrent code run again on a gateway that has it.
 NO_RACE := /(e2e|internal/copilotcli)$$
 RACE_E2E := Cancelling|Replay|Idempotency|Subagents|Replica|BrokenRuntime|SilentModel|Overflow|AgentsAreShared
+# It mostly waits, so it starts first and the other packages run beside it.
+SLOWEST := ./runner/copilot
 
 .PHONY: run build deps setup test lint bench soak dist
 .NOTPARALLEL:
@@ -37,7 +39,7 @@ test: setup
 	@scripts/install-deps.sh --tests
 	cd e2e/browser && $(NPM_CI)
 	cd e2e/clients && $(NPM_CI)
-	CGO_ENABLED=1 go test -race -count=1 -timeout 14m $$(go list ./... | grep -vE '$(NO_RACE)')
+	CGO_ENABLED=1 go test -race -count=1 -timeout 14m $(SLOWEST) $$(go list ./... | grep -vE '$(NO_RACE)')
 	go test -p 1 -count=1 -timeout 14m $$(go list ./... | grep -E '$(NO_RACE)')
 	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./e2e -run '$(RACE_E2E)'
 
