@@ -8,10 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
+	"tollgate/internal/pgtest"
 	"tollgate/internal/scriptedmodel"
 	"tollgate/runs"
 )
@@ -128,11 +127,7 @@ func TestSubagentCallsTheCallersTool(t *testing.T) {
 func TestAQuickCallerCanAnswerCallsThatShareAnID(t *testing.T) {
 	t.Parallel()
 	gateway := gatewaytest.Start(t, nil)
-	db, err := pgx.Connect(t.Context(), gateway.Env["DATABASE_URL"])
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = db.Close(t.Context()) }()
+	db := pgtest.Connect(t, gateway.Env["DATABASE_URL"])
 	// A slow database widens the gap between a call's event and its question.
 	if _, err := db.Exec(t.Context(), `
 		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NEW; END';

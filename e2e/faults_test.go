@@ -74,11 +74,7 @@ func TestSurvivorEndsTheRunsOfAKilledReplica(t *testing.T) {
 func TestEventsAndTheLeaseDoNotQueueBehindOtherQueries(t *testing.T) {
 	t.Parallel()
 	gateway := gatewaytest.Start(t, nil)
-	db, err := pgxpool.New(t.Context(), gateway.Env["DATABASE_URL"])
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
+	db := pgtest.Connect(t, gateway.Env["DATABASE_URL"])
 	tenant := gateway.NewTenant(t)
 	stream := tenant.Stream(body{"prompt": script(step{Text: "flowing", Gate: "go"})})
 	tenant.AwaitStall()

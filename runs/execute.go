@@ -151,11 +151,11 @@ func (e *execution) openSession() (runner.Session, error) {
 	if e.session.version == 0 || e.Rewind {
 		spec.History = e.Job.History
 	}
-	if e.session.isNew {
+	if e.session.isNew || e.Rewind {
 		spec.LoadState = nil
 	}
 	if e.Rewind {
-		spec.Version, spec.LoadState = runner.NoVersion, nil
+		spec.Version = runner.NoVersion
 	}
 	if key := e.session.workspace.key; key != "" {
 		spec.RestoreWorkspace = func(ctx context.Context, dir string) error { return e.Workspaces.Restore(ctx, key, dir) }

@@ -30,22 +30,44 @@ func asksToDetach(arguments any) bool {
 	return args["detach"] != nil && args["detach"] != false
 }
 
+// runningTasks is the session's background work.
+type runningTasks struct {
+	ids []string
+	// subagent and overrunning say whether a subagent, or a command to wait for, is among them.
+	subagent, overrunning bool
+}
+
+// listTasks finds no tasks if it fails.
+func (t *turn) listTasks() (running runningTasks, err error) {
+	var list *rpc.TaskList
+	if err := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
+		list, err = t.session.remote.RPC.Tasks.List(ctx)
+		return err
+	}); err != nil {
+		return running, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, task := range list.Tasks {
+		switch task := task.(type) {
+		case *rpc.TaskShellInfo:
+			if task.Status == rpc.TaskStatusRunning {
+				running.ids = append(running.ids, task.ID)
+				running.overrunning = running.overrunning || t.overrunning[task.ID] && t.AwaitCommands != nil
+			}
+		case *rpc.TaskAgentInfo:
+			if task.Status == rpc.TaskStatusRunning {
+				running.ids, running.subagent = append(running.ids, task.ID), true
+			}
+		}
+	}
+	return running, nil
+}
+
 // idleIfNothingRuns stands in for the idle event, which the runtime leaves out when its last task ends without waking
 // the agent. It takes two looks in a row, since one may fall between a task's end and the turn that this starts.
 func (t *turn) idleIfNothingRuns() {
-	var activity *rpc.SessionActivity
-	var list *rpc.TaskList
-	quiet := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
-		// The runtime's own idea of activity leaves out background tasks.
-		if list, err = t.session.remote.RPC.Tasks.List(ctx); err == nil {
-			activity, err = t.session.remote.RPC.Metadata.Activity(ctx)
-		}
-		return err
-	}) == nil
-	if quiet {
-		running, _, _ := t.sortTasks(list.Tasks)
-		quiet = len(running) == 0 && !activity.HasActiveWork
-	}
+	quiet := t.nothingRuns()
 	t.update(func() {
 		quiet = quiet && t.agentIdle && t.startedTasks
 		if quiet && t.foundQuiet && !t.idle {
@@ -55,26 +77,30 @@ func (t *turn) idleIfNothingRuns() {
 	})
 }
 
-// cancelTasks ends all of the session's background work.
-func (t *turn) cancelTasks() { t.cancelTasksUnless(func(_, _ bool) bool { return false }) }
-
-// cancelTasksUnless ends the running tasks, unless spare, told whether a subagent or an overrunning command is among them, says so.
-func (t *turn) cancelTasksUnless(spare func(subagent, overrunning bool) bool) {
-	r, tasks := t.session.runtime, t.session.remote.RPC.Tasks
-	var list *rpc.TaskList
-	if r.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
-		list, err = tasks.List(ctx)
+func (t *turn) nothingRuns() bool {
+	// The runtime's own idea of activity leaves out background tasks.
+	if running, err := t.listTasks(); err != nil || len(running.ids) > 0 {
+		return false
+	}
+	var activity *rpc.SessionActivity
+	err := t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) (err error) {
+		activity, err = t.session.remote.RPC.Metadata.Activity(ctx)
 		return err
-	}) != nil {
-		return
+	})
+	return err == nil && !activity.HasActiveWork
+}
+
+// cancelAllTasks ends the session's background work.
+func (t *turn) cancelAllTasks() {
+	if running, _ := t.listTasks(); len(running.ids) > 0 {
+		t.cancelTasks(running.ids)
 	}
-	running, subagent, overrunning := t.sortTasks(list.Tasks)
-	if len(running) == 0 || spare(subagent, overrunning) {
-		return
-	}
-	_ = r.call(context.Background(), answerTimeout, func(ctx context.Context) error {
-		for _, id := range running {
-			_, _ = tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: id})
+}
+
+func (t *turn) cancelTasks(ids []string) {
+	_ = t.session.runtime.call(context.Background(), answerTimeout, func(ctx context.Context) error {
+		for _, id := range ids {
+			_, _ = t.session.remote.RPC.Tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: id})
 		}
 		return nil
 	})
@@ -85,26 +111,6 @@ func (t *turn) cancelTasksUnless(spare func(subagent, overrunning bool) bool) {
 	}
 }
 
-// sortTasks returns the tasks that still run, and whether a subagent or a command to wait for is among them.
-func (t *turn) sortTasks(tasks []rpc.TaskInfo) (running []string, subagent, overrunning bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, task := range tasks {
-		switch task := task.(type) {
-		case *rpc.TaskShellInfo:
-			if task.Status == rpc.TaskStatusRunning {
-				running = append(running, task.ID)
-				overrunning = overrunning || t.overrunning[task.ID] && t.AwaitCommands != nil
-			}
-		case *rpc.TaskAgentInfo:
-			if task.Status == rpc.TaskStatusRunning {
-				running, subagent = append(running, task.ID), true
-			}
-		}
-	}
-	return running, subagent, overrunning
-}
-
 // endBackgroundWork leaves the runtime alone in its sandbox. It knows nothing of what a command put in the background.
 func (t *turn) endBackgroundWork() {
 	s, r, now := t.session, t.session.runtime, t.takeProgress()
@@ -112,7 +118,7 @@ func (t *turn) endBackgroundWork() {
 		return
 	}
 	s.unsettled = s.unsettled || now.stirred
-	t.cancelTasks()
+	t.cancelAllTasks()
 	if err := r.process.KillStrays(); err != nil {
 		r.kill(err)
 	}

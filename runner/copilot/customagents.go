@@ -24,7 +24,7 @@ func (s *session) addAgents(config *sdk.SessionConfig) {
 			config.CustomAgents = append(config.CustomAgents, s.subagentConfig(a, native))
 		}
 	}
-	if slices.ContainsFunc(s.spec.Agents, func(a runner.Agent) bool { return len(s.serversOf(a)) > 0 }) {
+	if s.hasServers() {
 		config.AvailableTools = append(config.AvailableTools, "mcp:*")
 		// Past 30 tools the runtime would hide them behind a search tool, which no session has.
 		config.ToolSearch = &sdk.ToolSearchConfig{Enabled: new(false)}

@@ -37,6 +37,9 @@ func (t *turn) makeFolders(files []string) {
 
 // keepFolders gives the agent those that hold files which it has written. The caller holds the turn's lock.
 func (t *turn) keepFolders(written []string) {
+	if len(t.madeFolders) == 0 {
+		return
+	}
 	for _, file := range t.session.resolveAll(written) {
 		t.madeFolders = slices.DeleteFunc(t.madeFolders, func(folder string) bool {
 			return strings.HasPrefix(file, path.Join(insideWorkspace, folder)+"/")

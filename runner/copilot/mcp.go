@@ -26,6 +26,10 @@ func (s *session) serversOf(a runner.Agent) []runner.MCPServer {
 	})
 }
 
+func (s *session) hasServers() bool {
+	return slices.ContainsFunc(s.spec.Agents, func(a runner.Agent) bool { return len(s.serversOf(a)) > 0 })
+}
+
 // allowsMCP reports whether one of the session's agents was given a server's tool, which may have the server's prefix.
 func (s *session) allowsMCP(name, tool string) bool {
 	covers := func(given string) bool { return given == "*" || given == tool || name+"-"+given == tool }
@@ -42,8 +46,7 @@ func (s *session) allowsMCP(name, tool string) bool {
 // isServerTool is true of every tool that a session can have besides the runtime's and the caller's.
 func (s *session) isServerTool(name string) bool {
 	_, native := nativeTools[name]
-	return !native && name != skillTool && !s.isClientTool(name) &&
-		slices.ContainsFunc(s.spec.Agents, func(a runner.Agent) bool { return len(s.serversOf(a)) > 0 })
+	return !native && name != skillTool && !s.isClientTool(name) && s.hasServers()
 }
 
 // serverConfig is a server in the runtime's own terms. The SDK's types have no SSE, so they only lend it their interfaces.

@@ -27,26 +27,31 @@ const (
 
 // beforeTool holds every tool until the conversation that asks for it is stored.
 func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation) (*sdk.PreToolUseHookOutput, error) {
-	reason := refusedNoTurn
-	if t := s.runtime.enterTurn(s.id); t != nil {
-		defer t.leave()
-		reason = refusedOutside
-		// The runtime asks no permission for its plan file in the home, so the tool's own arguments are checked.
-		if !slices.Contains(s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs)), "") {
-			reason = t.saveBeforeTool(input.ToolCallID)
-		}
-		if reason == "" && input.ToolName == "create" && s.settings.access.Includes(agent.AccessWrite) {
-			t.makeFolders(s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs)))
-		}
-		if reason == "" && t.Approve != nil && s.isServerTool(input.ToolName) {
-			// The runtime would ask no permission for a tool that its own server calls read-only.
-			return &sdk.PreToolUseHookOutput{PermissionDecision: "ask"}, nil
-		}
+	t := s.runtime.enterTurn(s.id)
+	if t == nil {
+		return denyTool(refusedNoTurn), nil
 	}
-	if reason == "" {
-		return nil, nil // No output leaves the decision to the permission request.
+	defer t.leave()
+	// The runtime asks no permission for its plan file in the home, so the tool's own arguments are checked.
+	targets := s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs))
+	if slices.Contains(targets, "") {
+		return denyTool(refusedOutside), nil
 	}
-	return &sdk.PreToolUseHookOutput{PermissionDecision: "deny", PermissionDecisionReason: reason}, nil
+	if reason := t.saveBeforeTool(input.ToolCallID); reason != "" {
+		return denyTool(reason), nil
+	}
+	if input.ToolName == "create" && s.settings.access.Includes(agent.AccessWrite) {
+		t.makeFolders(targets)
+	}
+	if t.Approve != nil && s.isServerTool(input.ToolName) {
+		// The runtime would ask no permission for a tool that its own server calls read-only.
+		return &sdk.PreToolUseHookOutput{PermissionDecision: "ask"}, nil
+	}
+	return nil, nil // No output leaves the decision to the permission request.
+}
+
+func denyTool(reason string) *sdk.PreToolUseHookOutput {
+	return &sdk.PreToolUseHookOutput{PermissionDecision: "deny", PermissionDecisionReason: reason}
 }
 
 var patchTarget = regexp.MustCompile(`(?m)^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$`)

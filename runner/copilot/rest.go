@@ -42,13 +42,18 @@ func (r *rest) follow(now progress) {
 }
 
 func (r *rest) examine() {
-	r.turn.cancelTasksUnless(func(subagent, overrunning bool) bool {
-		if overrunning && !subagent && r.waitOver == nil {
+	running, _ := r.turn.listTasks()
+	switch {
+	case len(running.ids) == 0, running.subagent:
+	case running.overrunning:
+		if r.waitOver == nil {
 			limit, over := r.turn.AwaitCommands()
 			r.expired, r.waitOver = time.After(limit), over
 		}
-		return subagent || overrunning || r.waitOver != nil && !r.nudged && r.nudge()
-	})
+	case r.waitOver != nil && !r.nudged && r.nudge():
+	default:
+		r.turn.cancelTasks(running.ids)
+	}
 }
 
 // nudge tells the agent that its command has ended. While any other command runs, the runtime never does.

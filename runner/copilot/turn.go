@@ -224,7 +224,7 @@ func (t *turn) abort() {
 			select {
 			case <-t.changed:
 			case <-again.C:
-				t.cancelTasks()
+				t.cancelAllTasks()
 				_ = s.remote.Abort(ctx)
 				t.idleIfNothingRuns()
 			case <-ctx.Done():
