@@ -26,4 +26,6 @@ type PastCall struct {
 	Tool string `json:"tool"`
 	// Input is a JSON object.
 	Input json.RawMessage `json:"input"`
+	// State is what the client sent back of the call's ProviderState.
+	State *ProviderState `json:"state,omitempty"`
 }

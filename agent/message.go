@@ -54,6 +54,7 @@ const (
 	ErrorRuntime      Subtype = "error_runtime"
 	ErrorInterrupted  Subtype = "error_interrupted"
 	ErrorWorkflow     Subtype = "error_workflow"
+	ErrorOutput       Subtype = "error_output"
 )
 
 // IsError is false for the endings that somebody asked for.
@@ -82,10 +83,15 @@ type Message struct {
 	More     bool `json:"more,omitempty"`
 	ExitCode *int `json:"exit_code,omitempty"`
 	Denied   bool `json:"denied,omitempty"`
+	// ProviderState comes with a tool call whose caller keeps the history.
+	ProviderState *ProviderState `json:"provider_state,omitempty"`
 
 	Agent  string `json:"agent,omitempty"`
 	Model  string `json:"model,omitempty"`
 	Budget string `json:"budget,omitempty"`
+	// Provider and ProviderModel are the target that served a call, if Model is a route.
+	Provider      string `json:"provider,omitempty"`
+	ProviderModel string `json:"provider_model,omitempty"`
 
 	Subtype    Subtype `json:"subtype,omitempty"`
 	IsError    bool    `json:"is_error,omitempty"`
@@ -126,6 +132,8 @@ func (m Message) MarshalJSON() ([]byte, error) {
 type Stop struct {
 	Subtype Subtype
 	Reason  string
+	// Code is set if the cause is a provider's failure or limit.
+	Code ErrorCode
 }
 
 func (s *Stop) Error() string { return string(s.Subtype) + ": " + s.Reason }

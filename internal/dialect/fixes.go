@@ -1,0 +1,147 @@
+package dialect
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tollgate/agent"
+)
+
+// Fix is a change that makes a provider take a request which it has refused. Models come and go faster than a table of
+// them could be kept, and deployments have names of their own, so what a model takes is learned from its refusals.
+type Fix struct {
+	// Name says what was changed, and tells fixes apart.
+	Name string
+	// Lasting is true if later requests to the same model need it too.
+	Lasting bool
+	// Loses is what the caller asked for and does not get, if anything.
+	Loses string
+
+	apply func(*Draft)
+}
+
+// maxFixes bounds the refusals of one call. They cost nothing, but each takes a round trip.
+const maxFixes = 16
+
+// Mend changes the draft so that it may pass where it met p. It reports false if it knows no such change.
+func (d *Draft) Mend(p *Problem) bool {
+	if p.Retry || p.Filtered || p.Code == agent.CodeUnauthorized || len(d.fixes) >= maxFixes {
+		return false
+	}
+	before := d.Encode()
+	for _, suggest := range []func(*Draft, *Problem) []Fix{wireFixes, capFixes, summaryFixes, quoteFixes, historyFixes, demandFixes, fieldFixes} {
+		for _, fix := range suggest(d, p) {
+			mended := *d
+			mended.content = d.clone()
+			if mended.apply(fix); len(mended.fixes) > len(d.fixes) && !bytes.Equal(mended.Encode(), before) {
+				*d = mended
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Fixes returns those that have been applied to the draft.
+func (d *Draft) Fixes() []Fix { return d.fixes }
+
+func (d *Draft) apply(fix Fix) {
+	if !slices.ContainsFunc(d.fixes, func(earlier Fix) bool { return earlier.Name == fix.Name }) {
+		fix.apply(d)
+		d.fixes = append(slices.Clip(d.fixes), fix)
+	}
+}
+
+var saysUseResponses = regexp.MustCompile(`v1/responses|responses api|chatcompletion operation does not work`).MatchString
+
+func wireFixes(d *Draft, p *Problem) []Fix {
+	switch {
+	case d.bridged && slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed}, p.Status):
+		return []Fix{{Name: "turned reasoning off, since the provider has no Responses API", Lasting: true, apply: func(d *Draft) {
+			if d.bridged = false; d.body.has("tools") {
+				d.body.set("reasoning_effort", "none")
+			}
+		}, Loses: "reasoning together with tools"}}
+	case d.wire == Chat && saysUseResponses(p.text):
+		return []Fix{{Name: "used the Responses API", Lasting: true, apply: func(d *Draft) { d.bridged = d.wire == Chat }}}
+	}
+	return nil
+}
+
+var (
+	saysFormat     = regexp.MustCompile(`response[_ ]format|json[_ ](schema|mode|object)|text\.format|output_config|response mime type|grammar`).MatchString
+	saysToolChoice = regexp.MustCompile(`tool[_ ]choice`).MatchString
+)
+
+// demandFixes ask for less, a step at a time. The gateway checks the answer itself in any case.
+// They do not last, since the next request's schema or tool may be one that the provider takes.
+func demandFixes(d *Draft, p *Problem) (fixes []Fix) {
+	if format := d.format(); format != nil && saysFormat(p.text) {
+		ask := func(name string, less *agent.Format) {
+			fixes = append(fixes, Fix{Name: name, apply: func(d *Draft) { d.setFormat(less) }})
+		}
+		ask("sent the schema without strict", &agent.Format{Name: format.Name, Schema: format.Schema})
+		if fieldsOf(format.Schema).text("type") == "object" {
+			ask("asked for JSON without its schema", &agent.Format{})
+		}
+		ask("asked for JSON in the prompt alone", nil)
+	}
+	if d.body.has("tool_choice") && saysToolChoice(p.text) {
+		fixes = append(fixes,
+			Fix{Name: "required a tool without naming it", apply: func(d *Draft) { d.forceTool("") }},
+			Fix{Name: "asked for a tool in the prompt alone", apply: func(d *Draft) { delete(d.body, "tool_choice") }})
+	}
+	return fixes
+}
+
+// optionalField is a top-level field that a request can do without.
+type optionalField struct {
+	name    string
+	namedIn *regexp.Regexp
+	loses   string
+}
+
+func optional(name, pattern, loses string) optionalField {
+	return optionalField{name, regexp.MustCompile(pattern), loses}
+}
+
+var optionalFields = []optionalField{
+	optional("reasoning_effort", `reasoning[_. ]?(effort|value)|thinking level|not support thinking`, "the reasoning effort"),
+	optional("reasoning", `reasoning[_. ]?(effort|summary)|['"]reasoning['"]`, "the reasoning effort"),
+	optional("output_config", `output_config|\beffort\b`, "the reasoning effort"),
+	optional("thinking", `thinking`, ""),
+	optional("thinking_budget", `thinking_budget`, ""),
+	optional("stream_options", `stream_options`, ""),
+	optional("parallel_tool_calls", `parallel_tool_calls`, ""),
+	optional("prompt_cache_key", `prompt_cache_key`, ""),
+	optional("safety_identifier", `safety_identifier`, ""),
+	optional("cache_control", `cache_control`, ""),
+	optional("verbosity", `verbosity`, ""),
+	optional("text", `verbosity`, ""),
+	optional("include", `\binclude\b|encrypted content is not supported`, ""),
+	optional("metadata", `metadata`, ""),
+	optional("seed", `\bseed\b`, ""),
+	optional("user", `['"]user['"]|body user\]`, ""),
+}
+
+// fieldFixes leave out a field that the error names. Often only one value is refused, so other values are still sent.
+func fieldFixes(d *Draft, p *Problem) (fixes []Fix) {
+	for _, field := range optionalFields {
+		if !d.body.has(field.name) || !field.namedIn.MatchString(p.text) {
+			continue
+		}
+		refused := sha256.Sum256(d.body[field.name])
+		name := fmt.Sprintf("left out %s (%.40s)", field.name, strings.Join(strings.Fields(string(d.body[field.name])), ""))
+		fixes = append(fixes, Fix{Name: name, Lasting: true, Loses: field.loses, apply: func(d *Draft) {
+			if sha256.Sum256(d.body[field.name]) == refused {
+				delete(d.body, field.name)
+			}
+		}})
+	}
+	return fixes
+}

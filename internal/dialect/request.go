@@ -1,0 +1,161 @@
+package dialect
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Request is a request of the runtime that passed its wire's checks.
+type Request struct {
+	Model  string
+	Stream bool
+	// TextBytes is the request's size without its Images, whose cost does not follow their size.
+	TextBytes, Images int64
+	// OutputCap is the request's own, or 0.
+	OutputCap int64
+
+	content
+}
+
+// content is the part of a request that gets rewritten.
+type content struct {
+	wire Wire
+	// messages are the wire's messages or input items, and body is the rest.
+	messages []fields
+	body     fields
+}
+
+func (c content) clone() content {
+	c.body, c.messages = maps.Clone(c.body), slices.Clone(c.messages)
+	for i, message := range c.messages {
+		c.messages[i] = maps.Clone(message)
+	}
+	return c
+}
+
+// requestRules say which top-level fields of a wire's requests reach the provider.
+type requestRules struct {
+	// forwarded are passed on. Compatible servers have many others that override the model or the cap, so the rest are dropped.
+	forwarded []string
+	// refused ask for provider-side tools, stored context or output that the cap does not bound.
+	refused []string
+	// caps are the names of the output cap, and messages that of the conversation.
+	caps     []string
+	messages string
+	// check refuses what a hold would not bound, and fills in the request's messages.
+	check func(*Request) error
+}
+
+var rulesOf = map[Wire]requestRules{Chat: chatRules, Responses: responsesRules, Anthropic: anthropicRules}
+
+// samplingFields are the runtime's guesses for a model that it does not know. Reasoning models refuse them under
+// whatever name they are deployed, and no caller has asked for them.
+var samplingFields = []string{"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty"}
+
+// Parse refuses a request whose cost its size and an output cap would not bound. It also drops what the runtime sends
+// for GitHub's sake and other providers refuse, unless the request is forGitHub.
+func Parse(wire Wire, data []byte, forGitHub bool) (*Request, error) {
+	rules := rulesOf[wire]
+	body, err := parseFields(data)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(rules.refused, body.has); i >= 0 {
+		return nil, fmt.Errorf("%s is not allowed", rules.refused[i])
+	}
+	r := &Request{Model: body.text("model"), TextBytes: int64(len(data)), content: content{wire: wire, body: body}}
+	if body.has("stream") && json.Unmarshal(body["stream"], &r.Stream) != nil {
+		return nil, errors.New("stream must be true or false")
+	}
+	for _, name := range rules.caps {
+		if !body.has(name) {
+			continue
+		}
+		own := orZero(count(body[name], MaxTokenCount))
+		if own == 0 {
+			return nil, fmt.Errorf("%s must be a whole number from 1 to %d", name, MaxTokenCount)
+		}
+		if r.OutputCap == 0 || own < r.OutputCap {
+			r.OutputCap = own
+		}
+	}
+	if err := rules.check(r); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(body, func(name string, _ json.RawMessage) bool {
+		gitHubOnly := name == "snippy" || slices.Contains(samplingFields, name)
+		return !body.has(name) || !slices.Contains(rules.forwarded, name) && (!forGitHub || !gitHubOnly)
+	})
+	r.dropEmptyTools()
+	for _, message := range r.messages {
+		delete(message, "__copilotmessagesource")
+	}
+	if wire == Chat && !forGitHub {
+		r.keepStandardChatFields()
+	}
+	return r, nil
+}
+
+// dropEmptyTools removes a list of no tools, and the settings that providers refuse without one.
+func (c content) dropEmptyTools() {
+	if !strings.Contains(string(c.body["tools"]), "{") {
+		delete(c.body, "tools")
+		delete(c.body, "tool_choice")
+		delete(c.body, "parallel_tool_calls")
+	}
+}
+
+// addImageURL counts an image. A provider that fetches a URL would be the sandbox's way to the network.
+func (r *Request) addImageURL(address string) error {
+	if !strings.HasPrefix(address, "data:") {
+		return errors.New("an image must be a data: URL")
+	}
+	r.addImage(address)
+	return nil
+}
+
+func (r *Request) addImage(data string) {
+	r.Images++
+	r.TextBytes = max(r.TextBytes-int64(len(data)), 0)
+}
+
+// Sizes returns the bytes of the request's system prompt, of its tools and of the rest, without images.
+func (r *Request) Sizes() (system, tools, conversation int64) {
+	system, tools = int64(len(r.body["system"])+len(r.body["instructions"])), int64(len(r.body["tools"]))
+	for _, message := range r.messages {
+		if isInstruction(message) {
+			system += int64(len(message["content"]))
+		}
+	}
+	return system, tools, max(r.TextBytes-system-tools, 0)
+}
+
+func isInstruction(message fields) bool {
+	return message.text("role") == "system" || message.text("role") == "developer"
+}
+
+// textMessage is a message of plain text, which has the same form on every wire but for a type on Responses.
+func (c content) textMessage(role, text string) fields {
+	if c.wire != Responses {
+		return newFields(object{"role": role, "content": text})
+	}
+	kind := map[string]string{"user": "input_text", "assistant": "output_text"}[role]
+	return newFields(object{"type": "message", "role": role, "content": []object{{"type": kind, "text": text}}})
+}
+
+func checkOpenAITool(tool fields) error {
+	if kind := tool.text("type"); kind != "function" && kind != "custom" {
+		return providerSideTool(kind)
+	}
+	return nil
+}
+
+func providerSideTool(kind string) error {
+	return fmt.Errorf("type %.64q would run at the provider, which is not allowed", kind)
+}
+
+func typeNotAllowed(kind string) error { return fmt.Errorf("type %.64q is not allowed", kind) }
