@@ -712,7 +712,7 @@ paths:
       operationId: listModels
       summary: The models that the tenant may use, and its agents as agent/<name>
       description: >-
-        The provider's own list, within `allowed_models`. If the provider has none to give, the models that are configured.
+        The model routes and the provider's own list, within `allowed_models`. If the provider has none to give, the models that are configured.
       parameters:
         - $ref: "#/components/parameters/User"
       responses:
@@ -984,6 +984,148 @@ paths:
       responses:
         "204": {description: Deleted.}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/providers:
+    get:
+      tags: [Admin]
+      operationId: listProviders
+      summary: List the named providers
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/NamedProvider"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/admin/providers/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Admin]
+      operationId: putProvider
+      summary: Create or replace a named provider
+      description: >-
+        It is replaced whole, so send the key again. 400 `mixed_wires` if a route would be left with targets of two wires.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Provider"}
+      responses:
+        "200":
+          description: The provider, without its key.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/NamedProvider"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Admin]
+      operationId: getProvider
+      summary: Get a named provider
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: The provider, without its key.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/NamedProvider"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteProvider
+      summary: Delete a named provider and its key
+      description: >-
+        409 `provider_in_use` while a route has it as a target.
+      security: [adminKey: []]
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/admin/providers/{name}/check:
+    parameters: [$ref: "#/components/parameters/Name"]
+    post:
+      tags: [Admin]
+      operationId: checkProvider
+      summary: Test a named provider with real calls
+      description: >-
+        It spends tokens on up to four small calls, which are in the audit log and in no tenant's ledger.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [model], properties: {model: {type: string}}}
+      responses:
+        "200":
+          description: What the calls showed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ProviderCheck"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/admin/models:
+    get:
+      tags: [Admin]
+      operationId: listModelRoutes
+      summary: List the model routes
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/ModelRoute"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/admin/models/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Admin]
+      operationId: putModelRoute
+      summary: Create or replace a model route
+      description: >-
+        A run's `model` may name it. A call that fails before any output moves to the next target.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ModelRoute"}
+      responses:
+        "200":
+          description: The route.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ModelRoute"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Admin]
+      operationId: getModelRoute
+      summary: Get a model route
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: The route.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ModelRoute"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteModelRoute
+      summary: Delete a model route
+      security: [adminKey: []]
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/admin/usage:
     get:
       tags: [Admin]
@@ -1303,7 +1445,7 @@ components:
       type: string
       nullable: true
       enum: [success, paused, cancelled, error_budget, error_max_turns, error_silent_stream, error_timeout,
-             error_provider, error_runtime, error_interrupted, error_workflow, null]
+             error_provider, error_runtime, error_interrupted, error_workflow, error_output, null]
     RunRequest:
       type: object
       required: [prompt]
@@ -1342,6 +1484,13 @@ components:
               data: {type: string, description: "A PNG, JPEG, GIF or WebP image of at most 5 MiB, in base64 or as a data: URL."}
               name: {type: string}
               media_type: {type: string, description: Optional; the bytes decide.}
+        output_schema:
+          type: object
+          nullable: true
+          additionalProperties: true
+          description: >-
+            A JSON Schema of at most 64 KiB. The result has the checked value as `output`. A mismatch is corrected once,
+            and then the subtype is `error_output`.
         limits:
           type: object
           additionalProperties: false
@@ -1425,6 +1574,9 @@ components:
             denied: {type: boolean}
             agent: {type: string}
             model: {type: string}
+            provider: {type: string, description: "On `usage`, if `model` is a route: the named provider that served the call."}
+            provider_model: {type: string, description: That provider's name for the model.}
+            provider_state: {type: object, additionalProperties: true, description: "On a `client` tool_use of a chat completion: the reasoning or signature that the provider wants back."}
             budget: {type: string}
             subtype: {$ref: "#/components/schemas/Subtype"}
             is_error: {type: boolean}
@@ -1454,6 +1606,55 @@ components:
             cap_field: {type: string, enum: [max_completion_tokens, max_tokens], description: The output cap's name on the chat-completions wire.}
             context_tokens: {type: integer, description: "The largest prompt that the provider's models take, where the runtime does not know them."}
             has_key: {type: boolean, readOnly: true}
+    Provider:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [openai, openai-responses, azure, anthropic, github]}
+        url: {type: string, description: The base URL. Optional for `github`.}
+        key: {type: string, writeOnly: true, description: Encrypted and never returned.}
+        key_file: {type: string, description: "The name of a file in GATEWAY_TOKEN_DIR, read anew for each call."}
+        cap_field: {type: string, enum: [max_completion_tokens, max_tokens], description: The output cap's name on the chat-completions wire.}
+        context_tokens: {type: integer, description: "The largest prompt that the provider's models take, where the runtime does not know them."}
+        has_key: {type: boolean, readOnly: true}
+    NamedProvider:
+      allOf:
+        - $ref: "#/components/schemas/Provider"
+        - {type: object, required: [name], properties: {name: {type: string}}}
+    ModelRoute:
+      type: object
+      required: [targets]
+      properties:
+        name: {type: string, readOnly: true}
+        targets:
+          type: array
+          minItems: 1
+          maxItems: 8
+          description: In the order in which they are tried. All speak one wire.
+          items:
+            type: object
+            required: [provider, model]
+            properties:
+              provider: {type: string, description: A named provider.}
+              model: {type: string, description: That provider's name for the model.}
+        context_tokens: {type: integer, minimum: 1024, description: "The largest prompt that the model takes. Default: the least of its providers'."}
+        max_output_tokens: {type: integer, minimum: 1, description: The output cap of every call.}
+    ProviderCheck:
+      type: object
+      required: [ok, findings, usage]
+      properties:
+        ok: {type: boolean, description: False if any finding failed.}
+        usage: {$ref: "#/components/schemas/Usage"}
+        findings:
+          type: array
+          items:
+            type: object
+            required: [name, status, detail]
+            properties:
+              name: {type: string, description: "answer, streaming, usage, tool, cap or context."}
+              status: {type: string, enum: [ok, warning, failed]}
+              detail: {type: string}
+              fix: {type: string, description: What to change.}
     Tenant:
       allOf:
         - $ref: "#/components/schemas/TenantChange"
@@ -1531,6 +1732,8 @@ components:
             model: {type: string}
             run_id: {type: string, nullable: true}
             call_id: {type: string, nullable: true}
+            provider: {type: string, nullable: true, description: "The named provider that served the call, if `model` is a route."}
+            provider_model: {type: string, nullable: true, description: That provider's name for the model.}
             at: {type: string, format: date-time, description: The moment whose windows it counts in.}
             recorded_at: {type: string, format: date-time}
             note: {type: string, nullable: true}
@@ -1757,8 +1960,13 @@ components:
     WorkflowOutcome:
       type: object
       properties:
-        output: {nullable: true, description: The value that a workflow returned.}
-        paused_at: {type: string, description: The key of its checkpoint.}
+        finish_reason: {type: string, enum: [stop, length, content_filter], description: Why the model ended the run's last answer.}
+        error_code:
+          type: string
+          enum: [context_length_exceeded, insufficient_quota, rate_limited, unauthorized, unavailable, invalid_request]
+          description: The provider's failure, sorted.
+        output: {nullable: true, description: "The value that matched `output_schema`, or that a workflow returned."}
+        paused_at: {type: string, description: The key of a workflow's checkpoint.}
         failure:
           type: object
           required: [type]

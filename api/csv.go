@@ -58,21 +58,23 @@ type csvDownload struct {
 	request    *http.Request
 }
 
-func startCSV(w http.ResponseWriter, r *http.Request, filename string, textHeader []string) csvDownload {
+func startCSV(w http.ResponseWriter, r *http.Request, filename string, textHeader []string, lastHeader ...string) csvDownload {
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="`+filename+`"`)
 	d := csvDownload{csv.NewWriter(w), http.NewResponseController(w), r}
 	_ = d.controller.SetWriteDeadline(time.Now().Add(csvWriteTimeout))
-	_ = d.rows.Write(slices.Concat(textHeader, totalsHeader))
+	_ = d.rows.Write(slices.Concat(textHeader, totalsHeader, lastHeader))
 	return d
 }
 
-// row leaves any error to flush.
-func (d csvDownload) row(texts []string, totals billing.Totals) {
-	for i, text := range texts {
-		texts[i] = textCell(text)
+// row leaves any error to flush. Texts that were added to a format go last, so that no released column moves.
+func (d csvDownload) row(texts []string, totals billing.Totals, last ...string) {
+	for _, cells := range [][]string{texts, last} {
+		for i, text := range cells {
+			cells[i] = textCell(text)
+		}
 	}
-	_ = d.rows.Write(append(texts, totalsCells(totals)...))
+	_ = d.rows.Write(slices.Concat(texts, totalsCells(totals), last))
 }
 
 func (d csvDownload) flush() {
@@ -108,11 +110,12 @@ func writeLedgerCSV(w http.ResponseWriter, r *http.Request, read func(page.Reque
 	if err != nil {
 		return err
 	}
-	download := startCSV(w, r, "ledger.csv", entryHeader)
+	download := startCSV(w, r, "ledger.csv", entryHeader, "provider", "provider_model")
 	for {
 		for _, e := range list.Data {
 			download.row([]string{knownCell(&e.ID), e.Kind, e.At.Format(time.RFC3339Nano), e.RecordedAt.Format(time.RFC3339Nano),
-				e.Tenant, e.User, e.Key, e.Agent, e.Model, knownCell(e.RunID), knownCell(e.CallID), knownCell(e.Note)}, e.Totals)
+				e.Tenant, e.User, e.Key, e.Agent, e.Model, knownCell(e.RunID), knownCell(e.CallID), knownCell(e.Note)}, e.Totals,
+				knownCell(e.Provider), knownCell(e.ProviderModel))
 		}
 		download.flush()
 		if list.NextCursor == nil {

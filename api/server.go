@@ -18,6 +18,7 @@ import (
 	"tollgate/catalog"
 	"tollgate/internal/fault"
 	"tollgate/internal/metrics"
+	"tollgate/internal/routes"
 	"tollgate/runs"
 	"tollgate/tenants"
 	"tollgate/webhooks"
@@ -28,6 +29,7 @@ import (
 type Server struct {
 	Runs      *runs.Service
 	Tenants   *tenants.Store
+	Routes    *routes.Store
 	Ledger    *billing.Ledger
 	Catalog   *catalog.Catalog
 	Webhooks  *webhooks.Service
@@ -76,6 +78,7 @@ func (s *Server) Router() chi.Router {
 	s.budgetRoutes(r)
 	s.tenantRoutes(r)
 	s.credentialRoutes(r)
+	s.providerRoutes(r)
 	s.webhookRoutes(r)
 	return r
 }

@@ -24,6 +24,9 @@ type Entry struct {
 	Model  string  `json:"model"`
 	RunID  *string `json:"run_id"`
 	CallID *string `json:"call_id"`
+	// Provider and ProviderModel are the target that served the call, if Model is a route.
+	Provider      *string `json:"provider"`
+	ProviderModel *string `json:"provider_model"`
 	// At is the moment whose windows the entry counts in.
 	At         time.Time `json:"at"`
 	RecordedAt time.Time `json:"recorded_at"`
@@ -32,11 +35,11 @@ type Entry struct {
 }
 
 const selectEntries = `
-	SELECT id, kind, tenant_id, user_id, key_id, agent, model, run_id, call_id, counted_at, recorded_at, note, ` + usageColumns + ` FROM ledger`
+	SELECT id, kind, tenant_id, user_id, key_id, agent, model, run_id, call_id, counted_at, recorded_at, note, provider, provider_model, ` + usageColumns + ` FROM ledger`
 
 func scanEntry(row pgx.CollectableRow) (e Entry, err error) {
 	err = row.Scan(append([]any{&e.ID, &e.Kind, &e.Tenant, &e.User, &e.Key, &e.Agent, &e.Model, &e.RunID, &e.CallID,
-		&e.At, &e.RecordedAt, &e.Note}, e.scanTargets()...)...)
+		&e.At, &e.RecordedAt, &e.Note, &e.Provider, &e.ProviderModel}, e.scanTargets()...)...)
 	e.At, e.RecordedAt = e.At.UTC(), e.RecordedAt.UTC()
 	return e, err
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
@@ -14,8 +16,10 @@ import (
 const (
 	// MinOutputCap is as far as a strict budget lowers a call's output cap.
 	MinOutputCap = 1024
-	// ImageTokens is held for each image in a request, beside its bytes.
+	// ImageTokens is held for each image in a request: it is above what the dearest model counts for one.
 	ImageTokens = 50_000
+	// estimatedImageTokens is what an image counts as in an estimate. Most providers scale a large one down to about this.
+	estimatedImageTokens = 1600
 )
 
 // ErrAbandoned refuses a hold to a run that AbandonRun has fenced.
@@ -24,13 +28,21 @@ var ErrAbandoned = errors.New("the run was given up as lost")
 // Call is a model call that is about to be made.
 type Call struct {
 	Tenant, User, KeyID, RunID, SessionID, Agent, Model string
+	// Provider and ProviderModel are the call's target, if Model is a route.
+	Provider, ProviderModel string
 
+	// RequestBytes leaves out the data of the request's Images.
 	RequestBytes int64
 	Images       int64
 	// OutputCap is the most output to allow under a token budget.
 	OutputCap int64
 	// Limits are those of the call's run, and the same on all of its calls.
 	Limits Limits
+}
+
+// estimate is what the call counts as if its provider reports nothing, having sent textBytes of output.
+func (c Call) estimate(textBytes int64) int64 {
+	return (c.RequestBytes+textBytes+3)/4 + c.Images*estimatedImageTokens
 }
 
 // Hold is an admitted call. Its holder must Settle it.
@@ -106,15 +118,22 @@ func (l *Ledger) decide(ctx context.Context, id string, call Call) (d decision, 
 	defer cancel()
 	// The second attempt is for a pooled connection that the server has closed.
 	for range 2 {
-		err = l.pool.QueryRow(ctx, `
+		var batch pgx.Batch
+		batch.Queue(`
 			SELECT verdict, coalesce(granted_cap, 0), credit_hold, coalesce(budget, ''), budget_resets_at,
 			       coalesce(budget_has_room, false), coalesce(queue, ''), coalesce(place, 0)
 			FROM take_hold($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
 			id, call.Tenant, call.User, call.KeyID, call.RunID, call.SessionID, call.Agent, call.Model, l.now(),
-			call.RequestBytes+call.Images*ImageTokens, estimateTokens(call.RequestBytes), call.OutputCap, MinOutputCap, waiterLease,
+			call.RequestBytes+call.Images*ImageTokens, call.estimate(0), call.OutputCap, MinOutputCap, waiterLease,
 			call.Limits.Tokens, call.Limits.nanoCredits(),
-		).Scan(&d.verdict, &d.outputCap, &d.credits, &d.budget, &d.resetsAt, &d.hasRoom, &d.queue, &d.ticket)
-		if err == nil {
+		).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&d.verdict, &d.outputCap, &d.credits, &d.budget, &d.resetsAt, &d.hasRoom, &d.queue, &d.ticket)
+		})
+		if call.Provider != "" {
+			// A batch is one transaction, so no call is charged without its target.
+			batch.Queue(`UPDATE calls SET provider = $2, provider_model = $3 WHERE id = $1`, id, call.Provider, call.ProviderModel)
+		}
+		if err = l.pool.SendBatch(ctx, &batch).Close(); err == nil {
 			break
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // Outcome is how an admitted call ended. The zero Outcome is a call that was never sent.
 type Outcome struct {
-	// Chargeable is false for a call that was never sent or got an HTTP error.
+	// Chargeable is false for a call that was never sent, or was refused before any output.
 	Chargeable bool
 	// Completed is true when the provider's answer was read to its end.
 	Completed bool
@@ -98,15 +98,13 @@ func (h *Hold) charge(outcome Outcome) (state string, usage agent.Usage) {
 		Credits:         reported.Credits,
 		PremiumRequests: reported.PremiumRequests,
 		UnreportedCalls: 1,
-		EstimatedTokens: new(estimateTokens(h.call.RequestBytes + outcome.TextBytes)),
+		EstimatedTokens: new(h.call.estimate(outcome.TextBytes)),
 	}
 	if usage.Credits == nil && h.credits != nil && *h.credits > 0 {
 		usage.EstimatedCredits = h.credits
 	}
 	return "estimated", usage
 }
-
-func estimateTokens(bytes int64) int64 { return (bytes + 3) / 4 }
 
 // AbandonRun turns the open holds of a run whose process died into estimates, and refuses the run any later hold.
 // A settlement that still arrives replaces its estimate. It is idempotent.

@@ -233,16 +233,16 @@ func openAIErrors(t *testing.T, u libraryUser) {
 		return got
 	}
 	refused := asking(step{Status: http.StatusBadRequest})
-	equal(t, "provider", failure("openai", body{"messages": refused}, nil).Status, 502)
+	equal(t, "provider", failure("openai", body{"messages": refused}, nil).Status, 400)
 	u.awaitEndings(agent.ErrorProvider) // The library has not tried again.
 	for _, client := range []string{"openai", "ai"} {
 		got := failure(client, body{"messages": asking()}, body{"key": "wrong"})
 		equal(t, client+" wrong key", []any{got.Status, got.Type}, []any{401, "authentication_error"})
 	}
-	if got := u.start("ai", body{"messages": refused, "stream": true}, nil)().Error; !strings.Contains(got.Message, "400") || strings.Contains(got.Message, "server_error") {
+	if got := u.start("ai", body{"messages": refused, "stream": true}, nil)().Error; !strings.Contains(got.Message, "400") || strings.Contains(got.Message, "invalid_request_error") {
 		t.Errorf("ai's mid-stream error is %+v, want only the message, with the provider's status", got)
 	}
-	equal(t, "mid-stream", failure("openai", body{"messages": refused, "stream": true}, nil), libraryError{Code: "error_provider", Type: "server_error"})
+	equal(t, "mid-stream", failure("openai", body{"messages": refused, "stream": true}, nil), libraryError{Code: "invalid_request", Type: "invalid_request_error"})
 	audio := failure("openai", body{"messages": []body{chatMessage("user", []body{{"type": "input_audio"}})}}, nil)
 	equal(t, "audio", []string{audio.Type, audio.Param}, []string{"invalid_request_error", "messages[0].content"})
 	u.SetBudget("cap", body{"unit": "tokens", "limit": 100, "period": "month"})

@@ -106,7 +106,8 @@ func (r *Relay) atCopilotAPI(ctx context.Context, github *upstream) (*upstream, 
 		if base := parseCopilotAPI(body, github.base.Scheme); base != nil {
 			return base, nil
 		}
-		return nil, &callError{github.failure(false, "", "named no usable Copilot API for this token (check that it has Copilot access)"), http.StatusForbidden}
+		reason := github.reason("named no usable Copilot API for this token (check that it has Copilot access)", "")
+		return nil, &callError{Failure: &Failure{Reason: reason, Code: agent.CodeUnauthorized}, status: http.StatusForbidden}
 	})
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tollgate/agent"
+	"tollgate/internal/dialect"
 	"tollgate/internal/githubmock"
 )
 
@@ -111,13 +112,13 @@ func FuzzLookup(f *testing.F) {
 		if base := parseCopilotAPI([]byte(body), "https"); base != nil && base.Scheme != "https" {
 			t.Errorf("the token would go to %s", base)
 		}
-		models, _ := parseCatalog([]byte(body))
+		models, _ := dialect.ParseModels([]byte(body))
 		for _, model := range models {
-			if model.id == "" || strings.ContainsRune(model.id, 0) || (model.multiplier != nil && *model.multiplier < 0) {
+			if model.ID == "" || strings.ContainsRune(model.ID, 0) || (model.Multiplier != nil && *model.Multiplier < 0) {
 				t.Errorf("listed %+v", model)
 			}
 		}
-		if redacted, _ := redactJSON([]byte(body), redact); strings.Contains(errorMessage([]byte(redacted)), decoyKey) {
+		if redacted, _ := redactJSON([]byte(body), redact); strings.Contains(dialect.SortError(0, []byte(redacted)).Message, decoyKey) {
 			t.Errorf("the key is in %s", redacted)
 		}
 	})

@@ -1,12 +1,14 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"regexp"
 	"strings"
 
 	"tollgate/agent"
+	"tollgate/internal/dialect"
 )
 
 // Azure OpenAI speaks chat completions at either of two addresses: /openai/v1, which reads the
@@ -58,12 +60,17 @@ func (u *upstream) azureRoot() *url.URL {
 	return root.JoinPath("v1")
 }
 
-func (u *upstream) azureCallURL(model string) *url.URL {
-	if !u.azureVersioned() {
-		return u.azureRoot().JoinPath(chatPath)
+func (u *upstream) azureCallURL(wire dialect.Wire, model string) *url.URL {
+	root := u.azureRoot()
+	switch {
+	case !u.azureVersioned():
+		return root.JoinPath(string(wire))
+	case wire == dialect.Responses:
+		// Only some previews among the dated versions have Responses, while every resource has it under v1.
+		query := root.Query()
+		query.Del("api-version")
+		root.RawQuery = query.Encode()
+		return root.JoinPath("v1", string(wire))
 	}
-	if deployment := u.azureDeployment(); deployment != "" {
-		model = deployment
-	}
-	return u.azureRoot().JoinPath("deployments", model, chatPath)
+	return root.JoinPath("deployments", cmp.Or(u.azureDeployment(), model), string(wire))
 }

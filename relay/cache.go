@@ -53,14 +53,18 @@ func (c *cache[V]) put(key [sha256.Size]byte, entry *cacheEntry[V]) {
 	if c.entries == nil {
 		c.entries = map[[sha256.Size]byte]*cacheEntry[V]{}
 	}
-	// Map order is random, so this evicts at random.
-	for other := range c.entries {
-		if len(c.entries) < maxCachedCredentials {
+	evictToFit(c.entries, maxCachedCredentials)
+	c.entries[key] = entry
+}
+
+// evictToFit makes room for one more entry. Map order is random, so it evicts at random.
+func evictToFit[K comparable, V any](entries map[K]V, limit int) {
+	for key := range entries {
+		if len(entries) < limit {
 			break
 		}
-		delete(c.entries, other)
+		delete(entries, key)
 	}
-	c.entries[key] = entry
 }
 
 func (c *cache[V]) fill(entry *cacheEntry[V], fetch func(context.Context) (V, error)) {

@@ -1,219 +1,203 @@
 package relay
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"mime"
+	"fmt"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"tollgate/agent"
-	"tollgate/billing"
+	"tollgate/internal/dialect"
 )
 
-const (
-	eventStream = "text/event-stream"
-	// settleWait bounds how long the end of an answer is kept back for its settlement. Without that wait
-	// the run's next call would compete with this one's hold.
-	settleWait = 2 * time.Second
-)
+// maxContinuations is how often an answer that reaches the output cap is asked to go on. It is what the runtime would do itself.
+const maxContinuations = 2
 
-var forwardedResponseHeaders = []string{"Retry-After", "Retry-After-Ms", "X-Request-Id", "Request-Id", "X-Github-Request-Id"}
-
-// call is one admitted model call, from its hold to its settlement.
+// call is one request of the runtime. It can take several attempts: on each target that fails before any output,
+// and for each piece of an answer that the output cap cuts. The runtime sees one answer.
 type call struct {
-	gate     *Gate
-	upstream *upstream
-	path     string
-	request  *modelRequest
-	origin   agent.CallOrigin
-	tookTurn bool
-	hold     *billing.Hold
-	meter    meter
-	// premiumRequests is what the call counts as if the provider accepts it.
-	premiumRequests *float64
+	gate   *Gate
+	route  Route
+	origin agent.CallOrigin
+	header http.Header
+	// request is the runtime's own, and answer what the attempts have given for it.
+	request *dialect.Request
+	answer  *dialect.Answer
+	reply   *reply
 
-	ctx     context.Context
-	cut     context.CancelCauseFunc
-	started time.Time
-	silence *silenceTimer
-	charged agent.Usage
+	// ctx ends when the run or the runtime no longer wants the answer.
+	ctx context.Context
 }
 
-// ending is how a call ended. With neither field set, the run or the runtime cut it.
-type ending struct {
-	completed bool
-	failure   *Failure
-}
-
-// run sends the call. It is settled, and has left the gate, by the time the response's body ends.
-func (c *call) run(from *http.Request) *http.Response {
+// serve gets the answer and gives it to the runtime. Every attempt has been settled before the answer ends.
+func (c *call) serve() {
 	g := c.gate
-	c.started = time.Now()
-	c.ctx, c.cut = context.WithCancelCause(g.callCtx)
-	unlink := context.AfterFunc(from.Context(), func() { c.cut(nil) })
-	c.silence = startSilenceTimer(g.relay.opts.SilenceTimeout, func() { c.cut(errSilent) })
-	finish := func() {
-		unlink()
-		c.cut(nil)
-		g.leave()
+	last := c.ask(c.request)
+	if !last.completed {
+		c.fail(last)
+		return
 	}
-
-	answer, sent, err := c.send(from.Header)
-	if err != nil {
-		defer finish()
-		end := c.interrupted("could not be reached", err)
-		c.settle(sent, end)
-		return c.retryResponse(end)
+	var stop *agent.Stop
+	for n := 0; n < maxContinuations && c.answer.Finish() == agent.FinishLength; n++ {
+		next := c.ask(c.answer.Continuation())
+		if next.completed {
+			last = next
+			continue
+		}
+		if c.ctx.Err() != nil || c.answer.Call.HasOutput() && next.chargeable {
+			c.fail(next)
+			return
+		}
+		// What has been paid for is delivered all the same.
+		if stop = next.stop; next.failure != nil {
+			g.warnOnce("the answer reached the output cap and could not be continued: " + next.failure.Reason)
+		}
+		break
 	}
-	var response *http.Response
-	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
-	switch {
-	case answer.StatusCode/100 != 2:
-		response = c.relayError(answer)
-	case mediaType == eventStream, c.request.stream && mediaType != "application/json" && mediaType != "text/html":
-		return c.withHeaders(c.relayStream(answer.Body, finish), answer)
-	default:
-		response = c.relayWhole(answer.Body, mediaType)
+	if stop == nil && c.answer.Empty() && c.answer.Finish() == agent.FinishLength {
+		stop = &agent.Stop{Subtype: agent.ErrorProvider, Reason: "the model reached the output cap before it gave an answer; lower the effort, or raise the cap"}
 	}
-	_ = answer.Body.Close()
-	finish()
-	return c.withHeaders(response, answer)
+	c.record(last, stop)
+	if c.reply.finish(last.upstream.redactOutput.Replace(c.answer.End())) && !c.origin.Compaction && last.charged.UnreportedCalls == 0 {
+		// The runtime has the answer, and counts the usage that came with it.
+		g.update(func() { g.summary.Comparable = g.summary.Comparable.Plus(last.charged) })
+	}
 }
 
-// send also reports whether the provider may have seen a request that failed.
-func (c *call) send(from http.Header) (answer *http.Response, sent bool, err error) {
-	upstream := c.upstream
-	body, err := c.request.encode(c.hold.OutputCap)
-	if err != nil {
-		return nil, false, err
-	}
-	var wrote atomic.Bool
-	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, upstream.callURL(c.path, c.request.model).String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, false, err
-	}
-	req.Header = upstream.headers(from)
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "application/json, "+eventStream)
-	answer, err = c.gate.relay.client.Do(req)
-	return answer, wrote.Load(), err
+// record tells the gate of an answer that is about to be delivered.
+func (c *call) record(last attempt, stop *agent.Stop) {
+	g := c.gate
+	g.update(func() {
+		g.summary.Failure = nil
+		if c.origin.Compaction {
+			return
+		}
+		delete(g.overflows, c.origin.AgentID)
+		if c.origin.AgentID == "" {
+			g.summary.FinishReason, g.summary.Stop = c.answer.Finish(), stop
+			g.lastCalls, g.lastUpstream = c.answer.Calls(), last.upstream
+		}
+	})
 }
 
-func (c *call) withHeaders(response, answer *http.Response) *http.Response {
-	for _, name := range forwardedResponseHeaders {
-		if value := answer.Header.Get(name); plainHeaderValue(value) {
-			response.Header.Set(name, c.upstream.redactError.Replace(value))
+// ask takes a turn, and tries the route's targets until one gives output.
+func (c *call) ask(request *dialect.Request) (result attempt) {
+	g := c.gate
+	var allowed, tookTurn bool
+	g.update(func() { allowed, tookTurn = g.turns.begin(c.origin.Compaction) })
+	if !allowed {
+		return attempt{stop: &agent.Stop{Subtype: agent.ErrorMaxTurns, Reason: fmt.Sprintf("the run reached max_turns, %d model calls", g.grant.MaxTurns)}}
+	}
+	for target := range c.targets {
+		next := c.attempt(target, request)
+		if next.completed || next.failure != nil {
+			g.outages.note(target, next.failure != nil && next.failure.Outage)
+		}
+		// A content policy's refusal is not taken to a provider with a laxer one.
+		if next.failure == nil || next.chargeable && c.answer.Call.HasOutput() || next.failure.problem != nil && next.failure.problem.Filtered {
+			result = next
+			break
+		}
+		if result.failure == nil || next.failure.hope() > result.failure.hope() {
+			result = next
 		}
 	}
-	return response
+	if result.completed {
+		g.outages.count()
+	} else if result.failure != nil {
+		g.update(func() { g.turns.failed(tookTurn) })
+	}
+	return result
 }
 
-// interrupted explains an error in sending or reading.
-func (c *call) interrupted(what string, err error) ending {
-	upstream := c.upstream
-	switch {
-	case errors.Is(context.Cause(c.ctx), errSilent):
-		return ending{failure: upstream.failure(true, "", "sent no output for %s", c.gate.relay.opts.SilenceTimeout)}
-	case c.ctx.Err() != nil:
-		return ending{}
-	case errors.Is(err, errTooLarge):
-		return ending{failure: upstream.failure(false, err.Error(), "sent too much")}
-	default:
-		return ending{failure: upstream.connectionFailure(what, err)}
+// targets yields the route's targets in order, but those that have failed this run go last, and those that rest are skipped.
+// If all rest, all are tried: a run that has been admitted goes on.
+func (c *call) targets(yield func(Target) bool) {
+	g := c.gate
+	var first, last []Target
+	for _, target := range c.route.Targets {
+		if g.outages.has(target) {
+			last = append(last, target)
+		} else {
+			first = append(first, target)
+		}
+	}
+	ordered, tried := slices.Concat(first, last), false
+	for _, target := range ordered {
+		if len(ordered) > 1 {
+			if rest, _ := g.relay.breakers.allow(target); rest > 0 {
+				continue
+			}
+		}
+		if tried = true; !yield(target) {
+			return
+		}
+	}
+	if !tried {
+		slices.Values(ordered)(yield)
 	}
 }
 
-func (c *call) retryResponse(end ending) *http.Response {
-	if end.failure == nil || c.gate.admitCtx.Err() != nil {
-		return c.gate.shutResponse()
+// fail ends the reply in the way that makes the runtime retry, compact or give up.
+func (c *call) fail(result attempt) {
+	g, failed := c.gate, result.failure
+	if result.stop != nil {
+		g.latch(result.stop)
 	}
-	return retryable(c.request.stream, end.failure.Reason)
-}
-
-// settle charges the call and tells the run. Every call passes here exactly once.
-func (c *call) settle(chargeable bool, end ending) {
-	g, seen, elapsed := c.gate, c.meter.reading(), time.Since(c.started)
-	c.silence.stop()
-	seen.usage.PremiumRequests = c.premiumRequests
-	settlement := g.settle(c.hold, billing.Outcome{Chargeable: chargeable, Completed: end.completed, Reported: seen.usage, TextBytes: seen.textBytes})
-	c.charged = settlement.Usage
-
-	g.mu.Lock()
-	if chargeable {
-		g.summary.Calls++
-		g.summary.Usage = g.summary.Usage.Plus(c.charged)
-	}
-	if end.completed || end.failure != nil {
-		g.summary.Failure = end.failure
-	}
-	if end.failure != nil {
-		g.turns.failed(c.tookTurn)
-	}
-	g.mu.Unlock()
-
-	metrics := g.relay.opts.Metrics
-	label := metrics.KnownModel
-	if end.completed {
-		label = metrics.Model
-	}
-	metrics.ModelCallDuration.WithLabelValues(label(c.request.model)).Observe(elapsed.Seconds())
-	if chargeable && g.grant.Emit != nil {
-		g.grant.Emit(agent.Message{Type: agent.TypeUsage, Model: c.request.model, ParentToolUseID: c.origin.ParentToolUseID, Usage: new(c.charged)})
-	}
-	g.afterSettling(settlement)
-	if end.failure == nil {
+	if failed == nil {
+		c.reply.fail(g.shutResponse(), errCut)
 		return
 	}
-	// The reason stays out of the log: a provider's message may quote the prompt.
-	silent := errors.Is(context.Cause(c.ctx), errSilent)
-	g.log.Warn("a model call failed", "call_id", c.hold.ID, "model", c.request.model, "outage", end.failure.Outage, "silent", silent)
-	if silent {
-		g.silenced(c.started, end.failure.Reason)
+	if failed.Code == agent.CodeContextLength {
+		failed = c.overflowed(failed)
 	}
-}
-
-// delivered records that the runtime has the whole answer, and so will count it too.
-func (c *call) delivered() {
-	if c.origin.Compaction || c.charged.UnreportedCalls > 0 {
+	g.update(func() {
+		g.summary.Failure = failed.Failure
+		if c.reply.started() && !failed.retry {
+			// The runtime retries any stream that breaks off, so the refusal must wait for that.
+			g.refusals[c.origin] = failed
+		}
+	})
+	if failed.silent {
+		g.silenced(result.started, failed.Reason)
+	}
+	if g.admitCtx.Err() != nil {
+		c.reply.fail(g.shutResponse(), errors.New(failed.Reason))
 		return
 	}
-	c.gate.mu.Lock()
-	defer c.gate.mu.Unlock()
-	c.gate.summary.Comparable = c.gate.summary.Comparable.Plus(c.charged)
+	c.reply.fail(failed.response(c.request.Stream), errors.New(failed.Reason))
 }
 
-// settle ends a hold, and waits a little for that to land. The caller passes the result to afterSettling.
-func (g *Gate) settle(hold *billing.Hold, outcome billing.Outcome) billing.Settlement {
-	settlement := g.relay.ledger.Settle(hold, outcome)
-	select {
-	case <-settlement.Done:
-	case <-time.After(settleWait):
-	}
-	return settlement
+// minCompactableBytes is about the size of a summary. A shorter conversation is not what fills the context.
+const minCompactableBytes = 4 << 10
+
+// overflowed has the runtime compact the conversation, unless that cannot help or just did not.
+func (c *call) overflowed(failed *callError) *callError {
+	g := c.gate
+	system, tools, conversation := c.request.Sizes()
+	explained := *failed
+	explained.Failure = &Failure{Code: failed.Code, Reason: agent.DescribeOverflow(system/4, tools/4, conversation/4) + "; " + failed.Reason}
+	g.update(func() {
+		before, again := g.overflows[c.origin.AgentID]
+		if !c.origin.Compaction && conversation >= minCompactableBytes && (!again || conversation < before*9/10) {
+			explained.compact, g.overflows[c.origin.AgentID] = true, conversation
+		}
+	})
+	return &explained
 }
 
-// afterSettling emits a settlement's warnings. One that is slow to land is left for Close to wait on.
-func (g *Gate) afterSettling(settlement billing.Settlement) {
-	select {
-	case <-settlement.Done:
-		g.warn(settlement)
-	default:
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.settlements = append(g.settlements, settlement)
-	}
-}
-
-func (g *Gate) warn(settlement billing.Settlement) {
-	if g.grant.Emit == nil {
-		return
-	}
-	for _, warning := range settlement.Warnings() {
-		g.grant.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseBudgetWarning, Budget: warning.Budget, Text: warning.Text})
+// silenced lets the run's first silence be retried. Calls that were already open then share that silence.
+func (g *Gate) silenced(started time.Time, reason string) {
+	var second bool
+	g.update(func() {
+		if g.firstSilence.IsZero() {
+			g.firstSilence = time.Now()
+		}
+		second = started.After(g.firstSilence)
+	})
+	if second {
+		g.latch(&agent.Stop{Subtype: agent.ErrorSilentStream, Reason: reason + ", for the second time in this run", Code: agent.CodeUnavailable})
 	}
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/internal/dialect/dialecttest"
 )
 
 func TestACallIsRewrittenRelayedAndCharged(t *testing.T) {
@@ -19,9 +21,9 @@ func TestACallIsRewrittenRelayedAndCharged(t *testing.T) {
 	seen := make(chan string, 1)
 	f := newFixture(t, setup{budget: &billing.BudgetSpec{Unit: "tokens", Limit: "1e6", Period: "day"}}, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		seen <- fmt.Sprint(r.URL, r.Header["Authorization"], r.Header["Openai-Project"], strings.Contains(string(body), `"max_completion_tokens":16384`))
+		seen <- fmt.Sprint(r.URL, r.Header["Authorization"], r.Header["Openai-Project"], strings.Contains(string(body), `"max_tokens":16384`))
 		w.Header().Set("Set-Cookie", "a=b")
-		succeed(t)(w, r)
+		succeed()(w, r)
 	})
 	req := f.request(agent.WithCallOrigin(t.Context(), agent.CallOrigin{ParentToolUseID: "t1"}), streamed)
 	req.URL.RawQuery = "model=other"
@@ -38,7 +40,7 @@ func TestACallIsRewrittenRelayedAndCharged(t *testing.T) {
 		t.Errorf("emitted %+v", message)
 	}
 	f.messages <- message
-	want := streamFixtures["chat/credits.sse"].usage
+	want := `{"cache_read_tokens":60,"cache_write_tokens":10,"credits":1.5,"input_tokens":100,"output_tokens":20,"reasoning_tokens":5,"unreported_calls":0}`
 	if s := f.finish(); compact(s.Usage) != want || compact(s.Comparable) != want || s.Failure != nil {
 		t.Errorf("summary %s", compact(s))
 	}
@@ -62,17 +64,19 @@ func TestHowEachAnswerIsChargedAndExplained(t *testing.T) {
 		usage, reason  string
 		outage, broken bool
 	}{
-		"not streamed": {provider: respond(200, asJSON, wireFile(t, "chat/whole.json")), status: 200, usage: `{"input_tokens":12,"output_tokens":3,"unreported_calls":0}`},
-		"no usage":     {provider: respond(200, "text/plain", wireFile(t, "chat/no_usage.sse")), status: 200, usage: estimate(6)},
-		"cut":          {provider: respond(200, eventStream, textChunk), status: 200, usage: estimate(4), reason: "broke off", outage: true, broken: true},
-		"error event":  {provider: respond(200, eventStream, `data: {"error":"no `+decoyKey+`"}`), status: 200, usage: estimate(0), reason: "no [redacted]", broken: true},
-		"huge event":   {provider: respond(200, eventStream, "data: "+strings.Repeat("x", MaxEventBytes)), status: 200, usage: estimate(0), reason: "too large", broken: true},
-		"HTML":         {provider: respond(200, "text/html", "<html>"), status: 400, usage: estimate(0), reason: "text/html"},
-		"401":          {provider: respond(401, asJSON, `{"error":{"message":"wrong key sk-decoy***"}}`), status: 401, usage: free, reason: "key was rejected"},
-		"400":          {provider: respond(400, asJSON, echoing), status: 400, usage: free, reason: "bad key [redacted] or [redacted]"},
-		"404":          {provider: http.NotFound, status: 404, usage: free, reason: "check the provider URL"},
-		"503":          {provider: respond(503, "text/plain", decoyKey), status: 503, usage: free, reason: "503", outage: true},
-		"redirect":     {provider: http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP, status: 400, usage: free, reason: "redirects are not followed"},
+		"not streamed":      {provider: respond(200, asJSON, dialecttest.Body("chat/whole.json")), status: 200, usage: `{"input_tokens":12,"output_tokens":3,"unreported_calls":0}`},
+		"no usage":          {provider: respond(200, "text/plain", dialecttest.Body("chat/no_usage.sse")), status: 200, usage: estimate(6)},
+		"cut":               {provider: respond(200, eventStream, textChunk), status: 200, usage: estimate(4), reason: "broke off", outage: true, broken: true},
+		"error event":       {provider: respond(200, eventStream, `data: {"error":"no `+decoyKey+`"}`), status: 400, usage: free, reason: "no [redacted]"},
+		"huge event":        {provider: respond(200, eventStream, "data: "+strings.Repeat("x", MaxEventBytes)), status: 400, usage: estimate(0), reason: "too large"},
+		"HTML":              {provider: respond(200, "text/html", "<html>"), status: 400, usage: free, reason: "text/html"},
+		"401":               {provider: respond(401, asJSON, `{"error":{"message":"wrong key sk-decoy***"}}`), status: 401, usage: free, reason: "key was rejected"},
+		"400":               {provider: respond(400, asJSON, echoing), status: 400, usage: free, reason: "bad key [redacted] or [redacted]"},
+		"no credit":         {provider: refuseWith(429, "insufficient_quota"), status: 400, usage: free, reason: "insufficient_quota"},
+		"busy inside a 200": {provider: play("chat/deepseek_timeout_in_200.json"), status: 503, usage: free, reason: "try again later", outage: true},
+		"404":               {provider: http.NotFound, status: 400, usage: free, reason: "check the provider URL"},
+		"503":               {provider: respond(503, "text/plain", decoyKey), status: 503, usage: free, reason: "503", outage: true},
+		"redirect":          {provider: http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP, status: 400, usage: free, reason: "redirects are not followed"},
 		"refused": {url: strings.Replace(closed.URL, "//", "//decoy:decoy@", 1) + "?key=decoy", status: 200, usage: free,
 			reason: "connection refused", outage: true, broken: true},
 		"bad URL": {url: "decoy:decoy@host", status: 400, usage: free, reason: "must be like"},
@@ -133,7 +137,7 @@ func TestSlowOutputAndASlowReaderAreNotSilence(t *testing.T) {
 			send(w, textChunk)
 			time.Sleep(silence / 15)
 		}
-		send(w, wireFile(t, "chat/credits.sse"))
+		send(w, dialecttest.Body("chat/credits.sse"))
 	})
 	response, err := f.RoundTrip(f.request(t.Context(), streamed))
 	f.must(err)
@@ -181,5 +185,112 @@ func TestACutCallIsChargedOnce(t *testing.T) {
 				t.Errorf("busy %v, summary %s", busy, compact(s))
 			}
 		})
+	}
+}
+
+func TestUsageThatHasArrivedIsChargedAlthoughTheRunIsCut(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{}, succeed())
+	response, err := f.RoundTrip(f.request(t.Context(), streamed))
+	f.must(err)
+	defer func() { _ = response.Body.Close() }()
+	// The runtime reads nothing, so the relay is still at the first event, as on a replica that was frozen.
+	f.endRun()
+	if s := f.finish(); s.Calls != 1 || s.Usage.UnreportedCalls != 0 || *s.Usage.InputTokens != 100 || s.Comparable != (agent.Usage{}) {
+		t.Errorf("summary %s", compact(s))
+	}
+}
+
+func TestACutImageIsEstimatedAsAnImageAndFitsAStrictBudget(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{budget: &billing.BudgetSpec{Unit: "tokens", Limit: "100000", Period: "day", Strict: true}}, respond(200, eventStream, textChunk))
+	f.post(`{"model":"m","stream":true,"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,` + strings.Repeat("A", 4<<20) + `"}}]}]}`)
+	if s := f.finish(); s.Calls != 1 || *s.Usage.EstimatedTokens != 1629 {
+		t.Errorf("summary %s", compact(s))
+	}
+}
+
+func TestAnErrorAfterOutputThatNoRetryWouldMendIsPaidForOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{}, inTurn(play("chat/any_garbled_chunk.sse"), succeed()))
+	if broken, retry := f.post(streamed), f.post(streamed); broken.err == nil || retry.status != http.StatusBadRequest || f.requests.Load() != 1 {
+		t.Errorf("got %+v, then %+v", broken, retry)
+	}
+	if got := f.post(streamed); got.err != nil || f.finish().Calls != 2 {
+		t.Errorf("a later call got %+v", got)
+	}
+}
+
+func TestARefusalIsMendedForFreeAndRememberedForThatTenant(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{}, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "reasoning_effort") {
+			refuseWith(400, "Unrecognized request argument supplied: reasoning_effort")(w, r)
+		} else {
+			succeed()(w, r)
+		}
+	})
+	const withEffort = `{"model":"m","stream":true,"reasoning_effort":"high"}`
+	for _, requests := range []int64{2, 3} {
+		if got := f.post(withEffort); got.status != http.StatusOK || f.requests.Load() != requests {
+			t.Fatalf("got %+v after %d requests", got, f.requests.Load())
+		}
+	}
+	if warnings := f.warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "reasoning effort") || f.finish().Calls != 2 {
+		t.Errorf("warnings %q", warnings)
+	}
+	target := Target{Provider: f.grant.Provider, Model: "m"}
+	if own, others := f.relay.fixes.get(target.key("acme")), f.relay.fixes.get(target.key("other")); len(own) != 1 || len(others) != 0 {
+		t.Errorf("the tenant has %d fixes, and another %d", len(own), len(others))
+	}
+}
+
+func TestAnAnswerAtTheCapIsContinuedAsFarAsTheRunMay(t *testing.T) {
+	capped := play("chat/llamacpp_capped.sse")
+	for name, tc := range map[string]struct {
+		setup
+		provider http.HandlerFunc
+		text     string
+		calls    int
+		finish   agent.FinishReason
+		stop     agent.Subtype
+		warnings int
+	}{
+		"to its end":   {provider: inTurn(capped, succeed()), text: "The capital ofhéllo", calls: 2, finish: agent.FinishStop},
+		"twice":        {provider: capped, text: strings.Repeat("The capital of", 3), calls: 3, finish: agent.FinishLength},
+		"refused":      {provider: inTurn(capped, refuseWith(500, "down")), text: "The capital of", calls: 1, finish: agent.FinishLength, warnings: 1},
+		"all thinking": {provider: play("chat/gemini_cap_spent_on_thinking.json"), calls: 3, finish: agent.FinishLength, stop: agent.ErrorProvider},
+		"max_turns": {setup: setup{grant: func(g *Grant) { g.MaxTurns = 1 }},
+			provider: capped, text: "The capital of", calls: 1, finish: agent.FinishLength, stop: agent.ErrorMaxTurns},
+		"budget": {setup: setup{budget: &billing.BudgetSpec{Unit: "tokens", Limit: "10", Period: "day"}},
+			provider: capped, text: "The capital of", calls: 1, finish: agent.FinishLength, stop: agent.ErrorBudget},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, tc.setup, tc.provider)
+			got := f.post(streamed)
+			text, _ := dialecttest.Delivered(got.body)
+			warnings, s := f.warnings(), f.finish()
+			if got.err != nil || text != tc.text || s.Calls != tc.calls || s.FinishReason != tc.finish || len(warnings) != tc.warnings ||
+				cmp.Or(s.Stop, &agent.Stop{}).Subtype != tc.stop || len(f.stops) != 0 {
+				t.Errorf("text %q, warnings %q, summary %s", text, warnings, compact(s))
+			}
+		})
+	}
+}
+
+func TestTheRuntimeIsToldToCompactOnlyWhileThatCanHelp(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{}, refuseWith(400, "the request exceeds the available context size"))
+	for _, step := range []struct {
+		system, conversation int
+		compact              bool
+		tooLarge             string
+	}{{0, 50_000, true, "conversation"}, {0, 20_000, true, "conversation"}, {0, 19_900, false, "conversation"}, {50_000, 100, false, "system prompt"}} {
+		got := f.post(fmt.Sprintf(`{"model":"m","messages":[{"role":"system","content":"%*s"},{"role":"user","content":"%*s"}]}`, step.system, "", step.conversation, ""))
+		if failure := f.summary.Failure; strings.Contains(got.body, "prompt is too long") != step.compact ||
+			failure.Code != agent.CodeContextLength || !strings.HasPrefix(failure.Reason, "the "+step.tooLarge) {
+			t.Errorf("%+v: got %+v, failure %+v", step, got, failure)
+		}
 	}
 }

@@ -9,56 +9,50 @@ import (
 	"strings"
 
 	"tollgate/agent"
-)
-
-// The paths of model calls, as the runtime sends them.
-const (
-	chatPath      = "/chat/completions"
-	responsesPath = "/responses"
-	messagesPath  = "/v1/messages"
+	"tollgate/internal/dialect"
 )
 
 const anthropicVersion = "2023-06-01"
 
-// modelPaths are the paths that each type of provider takes.
-var modelPaths = map[agent.Wire][]string{
-	agent.WireOpenAI:    {chatPath},
-	agent.WireAzure:     {chatPath},
-	agent.WireResponses: {responsesPath},
-	agent.WireAnthropic: {messagesPath},
-	agent.WireGitHub:    {chatPath, responsesPath, messagesPath},
+// wiresOf are the wires that each type of provider takes from the runtime.
+var wiresOf = map[agent.Wire][]dialect.Wire{
+	agent.WireOpenAI:    {dialect.Chat},
+	agent.WireAzure:     {dialect.Chat},
+	agent.WireResponses: {dialect.Responses},
+	agent.WireAnthropic: {dialect.Anthropic},
+	agent.WireGitHub:    {dialect.Chat, dialect.Responses, dialect.Anthropic},
 }
 
+// SameWire reports whether two types of provider can serve one session.
+func SameWire(a, b agent.Wire) bool { return slices.Equal(wiresOf[a], wiresOf[b]) }
+
 var (
-	// forwardedHeaders are those that a type of provider gets from the runtime, besides commonHeaders.
-	forwardedHeaders = map[agent.Wire][]string{agent.WireAnthropic: {"Anthropic-Version", "Anthropic-Beta"}, agent.WireGitHub: copilotHeaders}
+	// ownHeaders are those that a type of provider gets from the runtime, besides commonHeaders.
+	ownHeaders       = map[agent.Wire][]string{agent.WireAnthropic: {"Anthropic-Version", "Anthropic-Beta"}, agent.WireGitHub: copilotHeaders}
 	commonHeaders    = []string{"User-Agent", "X-Initiator"}
 	plainHeaderValue = regexp.MustCompile(`^[ -~]{1,512}$`).MatchString
 )
 
-// wireAt returns the protocol of one of modelPaths.
-func (p Provider) wireAt(path string) wire {
-	switch {
-	case path == responsesPath:
-		return responsesWire{}
-	case path == messagesPath:
-		return anthropicWire{}
-	case p.Wire == agent.WireGitHub:
-		// Copilot's clients name the cap max_tokens, and the runtime sends snippy with every call.
-		return chatWire{capField: cmp.Or(p.CapField, "max_tokens"), ownFields: []string{"snippy"}}
-	default:
-		return chatWire{capField: p.CapField}
+func (u *upstream) target(model string, outputCap int64, summary bool) dialect.Target {
+	target := dialect.Target{
+		Model: cmp.Or(u.azureDeployment(), model), OutputCap: outputCap, CapField: u.CapField, Summary: summary,
+		OpenAI: u.Wire == agent.WireAzure || strings.HasSuffix(u.base.Hostname(), "api.openai.com"),
 	}
+	if u.Wire == agent.WireGitHub {
+		// It is the name that Copilot's own clients use, for every model.
+		target.CapField = cmp.Or(u.CapField, dialect.MaxTokens)
+	}
+	return target
 }
 
-func (u *upstream) callURL(path, model string) *url.URL {
+func (u *upstream) callURL(wire dialect.Wire, model string) *url.URL {
 	switch u.Wire {
 	case agent.WireAzure:
-		return u.azureCallURL(model)
+		return u.azureCallURL(wire, model)
 	case agent.WireAnthropic:
-		return u.under("").JoinPath(path)
+		return u.under("").JoinPath(string(wire))
 	default:
-		return u.base.JoinPath(path)
+		return u.base.JoinPath(string(wire))
 	}
 }
 
@@ -90,7 +84,7 @@ func (u *upstream) headers(from http.Header) http.Header {
 	if u.Wire == agent.WireAnthropic {
 		header.Set("Anthropic-Version", anthropicVersion)
 	}
-	for _, name := range slices.Concat(commonHeaders, forwardedHeaders[u.Wire]) {
+	for _, name := range slices.Concat(commonHeaders, ownHeaders[u.Wire]) {
 		// A value that the client would refuse to send must not look like an outage of the provider.
 		if value := from.Get(name); plainHeaderValue(value) {
 			header.Set(name, value)

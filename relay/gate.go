@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"sync"
@@ -15,14 +16,21 @@ import (
 type Grant struct {
 	Tenant, User, KeyID, RunID, SessionID, Agent string
 
+	// Provider is that of the run's own model. It takes every call, unless Route is set.
 	Provider Provider
+	// Route returns where a model's calls go, with at least one target. Its error is shown to the tenant.
+	Route func(ctx context.Context, model string) (Route, error)
+	// Aliases gives the run's name for a model that the runtime knows by another.
+	Aliases map[string]string
+	// PastCalls are the tool calls in a history that the caller sent, oldest first.
+	PastCalls []agent.PastCall
 	// Models are the allowed models. Empty allows any.
 	Models []string
 	// MaxTurns counts subagents' calls, but not retries or compaction. Zero is no limit.
 	MaxTurns int
 	// Limits are the run's own budgets.
 	Limits billing.Limits
-	// Emit gets one usage message for each charged call, and then any budget warnings, possibly concurrently.
+	// Emit gets one usage message for each charged call, and any warnings, possibly concurrently.
 	Emit func(agent.Message)
 	// Stop is called at most once, with the reason why every later call is refused.
 	// Neither it nor Emit is called after Close returns, and neither may call Close.
@@ -38,6 +46,10 @@ type Summary struct {
 	Calls int
 	// Failure is that of the most recent call, or nil if it succeeded.
 	Failure *Failure
+	// FinishReason is why the main agent's latest answer ended. It is empty if its latest call gave none.
+	FinishReason agent.FinishReason
+	// Stop is set if that answer is incomplete for a reason that fails the run. It was delivered all the same.
+	Stop *agent.Stop
 }
 
 // Gate is the http.RoundTripper for one run's model calls.
@@ -52,6 +64,10 @@ type Gate struct {
 	stopAdmitting     context.CancelCauseFunc
 	calls             sync.WaitGroup
 
+	// routes has a Route for each model that names one, and warned each warning that the run has had.
+	routes, warned sync.Map
+	outages        outages
+
 	mu           sync.Mutex
 	open         int
 	lastActivity time.Time
@@ -59,6 +75,14 @@ type Gate struct {
 	turns        turnCounter
 	summary      Summary
 	settlements  []billing.Settlement
+	demands      agent.Demands
+	// refusals wait for the runtime's retry of a stream that failed for good.
+	refusals map[agent.CallOrigin]*callError
+	// overflows has, by agent, the size of the conversation that was last too large.
+	overflows map[string]int64
+	// lastCalls are the tool calls of the main agent's latest answer, which lastUpstream gave.
+	lastCalls    []agent.PastCall
+	lastUpstream *upstream
 }
 
 var errRunEnded = errors.New("the run has ended")
@@ -66,10 +90,27 @@ var errRunEnded = errors.New("the run has ended")
 // Open returns the gate of one run, which the caller must Close. When ctx ends, open calls are cut and settled.
 func (r *Relay) Open(ctx context.Context, grant Grant) *Gate {
 	g := &Gate{relay: r, grant: grant, lastActivity: time.Now(), turns: turnCounter{limit: grant.MaxTurns},
-		log: r.opts.Logger.With("tenant", grant.Tenant, "run_id", grant.RunID)}
+		refusals: map[agent.CallOrigin]*callError{}, overflows: map[string]int64{},
+		outages: outages{breakers: r.breakers, byKey: map[targetKey]*outage{}},
+		log:     r.opts.Logger.With("tenant", grant.Tenant, "run_id", grant.RunID)}
 	g.callCtx, g.cutCalls = context.WithCancel(ctx)
 	g.admitCtx, g.stopAdmitting = context.WithCancelCause(g.callCtx)
 	return g
+}
+
+// Require sets what the main agent's calls ask of the provider from now on.
+func (g *Gate) Require(demands agent.Demands) { g.update(func() { g.demands = demands }) }
+
+// StateOf returns what the provider wants back with a tool call of the main agent's latest answer, or nil.
+func (g *Gate) StateOf(toolUseID string) (state *agent.ProviderState) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, call := range g.lastCalls {
+		if encoded, err := json.Marshal(call.State); call.ID == toolUseID && err == nil {
+			_ = json.Unmarshal([]byte(g.lastUpstream.redactOutput.Replace(string(encoded))), &state)
+		}
+	}
+	return state
 }
 
 // Activity reports whether a call is open or waiting for a hold, and when one last began, gave output or ended.
@@ -82,9 +123,7 @@ func (g *Gate) Activity() (busy bool, last time.Time) {
 // Close refuses new and waiting calls, waits for open ones to settle until ctx ends, and then cuts them.
 // With Postgres away it returns within seconds of that, and the ledger goes on retrying.
 func (g *Gate) Close(ctx context.Context) Summary {
-	g.mu.Lock()
-	g.stopAdmitting(errRunEnded)
-	g.mu.Unlock()
+	g.update(func() { g.stopAdmitting(errRunEnded) })
 	defer g.cutCalls()
 	defer context.AfterFunc(ctx, g.cutCalls)()
 	g.calls.Wait()
@@ -94,10 +133,36 @@ func (g *Gate) Close(ctx context.Context) Summary {
 		case <-settlement.Done:
 		case <-ctx.Done():
 		}
-		g.warn(settlement)
+		g.warnOfBudgets(settlement)
 	}
 	g.settlements = nil
+	// A run that was stopped for another reason might yet have got through.
+	cause := context.Cause(g.admitCtx)
+	if stop, _ := errors.AsType[*agent.Stop](cause); errors.Is(cause, errRunEnded) || stop != nil && stop.Subtype == agent.ErrorSilentStream {
+		g.outages.count()
+	}
+	if g.summary.Stop != nil && errors.Is(cause, errRunEnded) {
+		g.countStop(g.summary.Stop)
+	}
 	return g.summary
+}
+
+func (g *Gate) update(change func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	change()
+}
+
+func (g *Gate) emit(message agent.Message) {
+	if g.grant.Emit != nil {
+		g.grant.Emit(message)
+	}
+}
+
+func (g *Gate) warnOnce(text string) {
+	if _, told := g.warned.LoadOrStore(text, true); !told {
+		g.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: text})
+	}
 }
 
 // enter registers a call unless the gate is shut. The call ends with leave.
@@ -128,8 +193,7 @@ func (g *Gate) progress() {
 }
 
 // latch shuts the gate and tells the run why, unless it is shut already.
-func (g *Gate) latch(subtype agent.Subtype, reason string) {
-	stop := &agent.Stop{Subtype: subtype, Reason: reason}
+func (g *Gate) latch(stop *agent.Stop) {
 	g.mu.Lock()
 	first := g.admitCtx.Err() == nil
 	g.stopAdmitting(stop)
@@ -137,24 +201,14 @@ func (g *Gate) latch(subtype agent.Subtype, reason string) {
 	if !first {
 		return
 	}
-	if metrics := g.relay.opts.Metrics; subtype == agent.ErrorBudget {
-		metrics.BudgetRejections.WithLabelValues(metrics.Tenant(g.grant.Tenant)).Inc()
-	}
-	if g.grant.Stop != nil {
+	if g.countStop(stop); g.grant.Stop != nil {
 		g.grant.Stop(stop)
 	}
 }
 
-// silenced lets the run's first silence be retried. Calls that were already open then share that silence.
-func (g *Gate) silenced(started time.Time, reason string) {
-	g.mu.Lock()
-	if g.firstSilence.IsZero() {
-		g.firstSilence = time.Now()
-	}
-	second := started.After(g.firstSilence)
-	g.mu.Unlock()
-	if second {
-		g.latch(agent.ErrorSilentStream, reason+", for the second time in this run")
+func (g *Gate) countStop(stop *agent.Stop) {
+	if metrics := g.relay.opts.Metrics; stop.Subtype == agent.ErrorBudget {
+		metrics.BudgetRejections.WithLabelValues(metrics.Tenant(g.grant.Tenant)).Inc()
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 func TestRefusedRequestsReachNoProvider(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, setup{grant: func(g *Grant) { g.Models = []string{"m"} }}, succeed(t))
+	f := newFixture(t, setup{grant: func(g *Grant) { g.Models = []string{"m"} }}, succeed())
 	for name, change := range map[string]func(*http.Request){
 		"method":    func(r *http.Request) { r.Method = http.MethodDelete },
 		"path":      func(r *http.Request) { r.URL.Path = "/files" },
@@ -42,7 +42,7 @@ func TestRefusedRequestsReachNoProvider(t *testing.T) {
 
 func TestABudgetStopsALoop(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, setup{budget: &billing.BudgetSpec{Unit: "credits", Limit: "4", Period: "day"}}, succeed(t))
+	f := newFixture(t, setup{budget: &billing.BudgetSpec{Unit: "credits", Limit: "4", Period: "day"}}, succeed())
 	for range 10 {
 		f.post(streamed)
 	}
@@ -61,7 +61,7 @@ func TestMaxTurnsLeavesOutRetriesAndCompaction(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 			return
 		}
-		succeed(t)(w, r)
+		succeed()(w, r)
 	})
 	failing.Store(true)
 	for range 5 {
@@ -105,7 +105,7 @@ func TestClaimedCompactionsAndFailuresAreBounded(t *testing.T) {
 
 func TestWaitingForAHoldIsActivityAndEndsWithTheGate(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, setup{budget: &billing.BudgetSpec{Unit: "tokens", Limit: "10", Period: "day"}}, succeed(t))
+	f := newFixture(t, setup{budget: &billing.BudgetSpec{Unit: "tokens", Limit: "10", Period: "day"}}, succeed())
 	_, err := f.ledger.Hold(t.Context(), billing.Call{Tenant: "acme", RunID: "other", Model: "m", OutputCap: 100})
 	f.must(err)
 	result := make(chan answer)
@@ -122,7 +122,7 @@ func TestWaitingForAHoldIsActivityAndEndsWithTheGate(t *testing.T) {
 func TestNoCallIsMadeWithoutPostgres(t *testing.T) {
 	t.Parallel()
 	cluster := pgtest.OwnCluster(t)
-	f := newFixture(t, setup{pool: pgtest.Connect(t, cluster.URL())}, succeed(t))
+	f := newFixture(t, setup{pool: pgtest.Connect(t, cluster.URL())}, succeed())
 	cluster.Stop()
 	f.wantStop(agent.ErrorInterrupted)
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +18,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/internal/dialect/dialecttest"
 	"tollgate/internal/pgtest"
 )
 
@@ -36,6 +36,8 @@ type fixture struct {
 	t        *testing.T
 	ledger   *billing.Ledger
 	requests atomic.Int64
+	// sent has the bodies of the first requests.
+	sent     chan string
 	messages chan agent.Message
 	stops    chan *agent.Stop
 	endRun   context.CancelFunc
@@ -50,7 +52,7 @@ type setup struct {
 }
 
 func newFixture(t *testing.T, s setup, provider http.HandlerFunc) *fixture {
-	f := &fixture{t: t, messages: make(chan agent.Message, 100), stops: make(chan *agent.Stop, 10)}
+	f := &fixture{t: t, sent: make(chan string, 100), messages: make(chan agent.Message, 100), stops: make(chan *agent.Stop, 10)}
 	if s.pool == nil {
 		s.pool = pgtest.Pool(t)
 	}
@@ -66,7 +68,9 @@ func newFixture(t *testing.T, s setup, provider http.HandlerFunc) *fixture {
 		// The server notices a closed connection only once the body is read.
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(strings.NewReader(string(body)))
-		f.requests.Add(1)
+		if f.requests.Add(1) <= int64(cap(f.sent)) {
+			f.sent <- string(body)
+		}
 		provider(w, r)
 	}))
 	grant := Grant{Tenant: "acme", RunID: "run", Provider: Provider{Wire: cmp.Or(s.wire, agent.WireOpenAI), URL: server.URL + "/v1/", Key: decoyKey},
@@ -92,7 +96,7 @@ func (f *fixture) must(err error) {
 }
 
 func (f *fixture) request(ctx context.Context, body string) *http.Request {
-	return httptest.NewRequestWithContext(ctx, http.MethodPost, "http://model.invalid"+modelPaths[f.grant.Provider.Wire][0], strings.NewReader(body))
+	return httptest.NewRequestWithContext(ctx, http.MethodPost, "http://model.invalid"+string(wiresOf[f.grant.Provider.Wire][0]), strings.NewReader(body))
 }
 
 // answer is what the runtime gets.
@@ -161,14 +165,6 @@ func compact(value any) string {
 	return string(data)
 }
 
-func wireFile(t testing.TB, name string) string {
-	data, err := os.ReadFile(filepath.Join("testdata", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
 func respond(status int, contentType, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", contentType)
@@ -183,6 +179,29 @@ func send(w http.ResponseWriter, events string) {
 	w.(http.Flusher).Flush()
 }
 
-func succeed(t *testing.T) http.HandlerFunc {
-	return respond(http.StatusOK, eventStream, wireFile(t, "chat/credits.sse"))
+func succeed() http.HandlerFunc { return play("chat/credits.sse") }
+
+func play(name string) http.HandlerFunc {
+	return respond(http.StatusOK, eventStream, dialecttest.Body(name))
+}
+
+// inTurn answers each request with the next handler. The last answers the rest.
+func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
+	var next atomic.Int64
+	return func(w http.ResponseWriter, r *http.Request) { handlers[min(int(next.Add(1)), len(handlers))-1](w, r) }
+}
+
+func refuseWith(status int, message string) http.HandlerFunc {
+	return respond(status, "application/json", compact(map[string]any{"error": map[string]string{"message": message}}))
+}
+
+// warnings returns the texts of the run's warnings so far.
+func (f *fixture) warnings() (texts []string) {
+	for range len(f.messages) {
+		message := <-f.messages
+		if f.messages <- message; message.Phase == agent.PhaseWarning {
+			texts = append(texts, message.Text)
+		}
+	}
+	return texts
 }

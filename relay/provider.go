@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"tollgate/agent"
+	"tollgate/internal/dialect"
 )
 
 // Provider is where model calls go.
@@ -23,7 +24,7 @@ type Provider struct {
 	Key string
 	// KeyFile is read for each call in place of Key, so that the key can rotate.
 	KeyFile string
-	// CapField names the output cap on the chat-completions wire. Empty is max_completion_tokens.
+	// CapField names the output cap on the chat-completions wire. If it is empty, the relay finds the name that the provider takes.
 	CapField string
 	// ContextTokens is the largest prompt that the provider's models take, or 0 to leave that to the runtime.
 	ContextTokens int64
@@ -45,8 +46,10 @@ type upstream struct {
 
 const (
 	shortestErrorSecret, shortestOutputSecret = 4, 16
-	minContextTokens, maxContextTokens        = 1024, maxReportedTokens
+	minContextTokens, maxContextTokens        = 1024, dialect.MaxTokenCount
 )
+
+var capFields = []string{dialect.MaxCompletionTokens, dialect.MaxTokens}
 
 var errProviderURL = errors.New("the provider URL must be like https://host/v1")
 
@@ -61,14 +64,14 @@ func (p Provider) load() (_ *upstream, err error) {
 }
 
 func (p Provider) checkSettings() error {
-	paths, known := modelPaths[p.Wire]
+	wires, known := wiresOf[p.Wire]
 	switch {
 	case !known:
-		return fmt.Errorf("provider type %q is not supported; use one of %q", p.Wire, slices.Sorted(maps.Keys(modelPaths)))
-	case p.CapField != "" && !slices.Contains(paths, chatPath):
+		return fmt.Errorf("provider type %q is not supported; use one of %q", p.Wire, slices.Sorted(maps.Keys(wiresOf)))
+	case p.CapField != "" && !slices.Contains(wires, dialect.Chat):
 		return fmt.Errorf("the cap field applies only to chat completions, which provider type %q does not use", p.Wire)
-	case p.CapField != "" && !slices.Contains(chatRules.caps, p.CapField):
-		return fmt.Errorf("the cap field must be one of %q", chatRules.caps)
+	case p.CapField != "" && !slices.Contains(capFields, p.CapField):
+		return fmt.Errorf("the cap field must be one of %q", capFields)
 	case p.ContextTokens != 0 && (p.ContextTokens < minContextTokens || p.ContextTokens > maxContextTokens):
 		return fmt.Errorf("the context tokens must be from %d to %d", minContextTokens, maxContextTokens)
 	case strings.ContainsFunc(p.Key, unicode.IsControl):
@@ -116,8 +119,11 @@ func redactJSON(body []byte, redact *strings.Replacer) (_ string, ok bool) {
 	if decoder.Decode(&parsed) != nil {
 		return "", false
 	}
-	plain, err := encodeJSON(parsed)
-	return redact.Replace(string(plain)), err == nil
+	var plain strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(parsed)
+	return redact.Replace(plain.String()), err == nil
 }
 
 // redactor removes secrets as they are, and as JSON encoders and URLs escape them.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"tollgate/agent"
+	"tollgate/internal/dialect"
 	"tollgate/internal/scriptedmodel"
 )
 
@@ -34,15 +35,27 @@ func TestBaseURLsAsPeopleWriteThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := u.callURL(modelPaths[tc.wire][0], "m").String(); got != "https://host"+tc.want {
+		if got := u.callURL(wiresOf[tc.wire][0], "m").String(); got != "https://host"+tc.want {
 			t.Errorf("%s at %q calls %s", tc.wire, tc.base, got)
+		}
+	}
+}
+
+func TestAzureIsAskedForResponsesUnderV1(t *testing.T) {
+	for _, base := range []string{"", "/openai/v1", "?api-version=2024-10-21", "/openai/deployments/d?api-version=2024-10-21"} {
+		u, err := Provider{Wire: agent.WireAzure, URL: "https://host" + base}.resolve()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := u.callURL(dialect.Responses, "m").String(); got != "https://host/openai/v1/responses" {
+			t.Errorf("%q calls %s", base, got)
 		}
 	}
 }
 
 func TestAModelNameCannotChangeAzuresPath(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, setup{wire: agent.WireAzure, grant: func(g *Grant) { g.Provider.URL += "?api-version=2024-10-21" }}, succeed(t))
+	f := newFixture(t, setup{wire: agent.WireAzure, grant: func(g *Grant) { g.Provider.URL += "?api-version=2024-10-21" }}, succeed())
 	for _, model := range []string{"..", "../../files", "a?b"} {
 		if got := f.post(`{"model":"` + model + `"}`); got.status != http.StatusBadRequest || f.requests.Load() != 0 {
 			t.Errorf("%s: got %+v", model, got)

@@ -1,5 +1,6 @@
 // Package relay is the gate that every model call passes. It checks the request, takes the budget hold,
-// adds the provider's credential, meters the response and settles. Requests come from a sandbox and are untrusted.
+// adds the provider's credential, fails over, meters the response and settles.
+// Requests come from a sandbox and are untrusted.
 package relay
 
 import (
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"tollgate/billing"
+	"tollgate/internal/dialect"
 	"tollgate/internal/metrics"
 )
 
@@ -19,8 +21,8 @@ import (
 const (
 	MaxRequestBytes = 48 << 20
 	// MaxEventBytes bounds one event of a stream, or a whole answer that is not streamed.
-	MaxEventBytes  = 16 << 20
-	MaxStreamBytes = 256 << 20
+	MaxEventBytes  = dialect.MaxEventBytes
+	MaxStreamBytes = dialect.MaxStreamBytes
 	maxErrorBytes  = 64 << 10
 )
 
@@ -41,7 +43,9 @@ type Relay struct {
 	client *http.Client
 
 	copilotAPIs *cache[*url.URL]
-	catalogs    *cache[[]listedModel]
+	catalogs    *cache[[]dialect.ListedModel]
+	breakers    *breakers
+	fixes       *learnedFixes
 }
 
 // New returns a Relay that charges to ledger.
@@ -61,7 +65,10 @@ func New(ledger *billing.Ledger, opts Options) *Relay {
 		Transport: transport,
 		// A redirect would take the credential to an address that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, copilotAPIs: &cache[*url.URL]{lifetime: copilotAPILifetime}, catalogs: &cache[[]listedModel]{lifetime: catalogLifetime}}
+	},
+		copilotAPIs: &cache[*url.URL]{lifetime: copilotAPILifetime}, catalogs: &cache[[]dialect.ListedModel]{lifetime: catalogLifetime},
+		breakers: &breakers{metrics: opts.Metrics, failing: map[targetKey]*breaker{}}, fixes: &learnedFixes{byTarget: map[targetKey]learned{}},
+	}
 }
 
 // Close drops the idle connections to providers.

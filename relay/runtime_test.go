@@ -2,13 +2,17 @@ package relay
 
 import (
 	"context"
+	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"tollgate/agent"
 	"tollgate/billing"
 	"tollgate/internal/copilotcli"
+	"tollgate/internal/dialect/dialecttest"
 	"tollgate/internal/ids"
 	"tollgate/internal/sandbox"
 	"tollgate/internal/scriptedmodel"
@@ -78,5 +82,60 @@ func testRetries(t *testing.T, pool *copilot.Pool, wire agent.Wire) {
 				t.Errorf("outcome %s, summary %s", compact(outcome), compact(s))
 			}
 		})
+	}
+}
+
+// What counts as well-formed is what the real runtime takes at the first try, and counts as the relay does.
+func TestTheRealRuntimeTakesEveryDialect(t *testing.T) {
+	t.Parallel()
+	pool := newRuntimePool(t)
+	for folder, wire := range providerTypes {
+		bodies := make(chan string, 1)
+		f := newFixture(t, setup{wire: wire}, func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case body := <-bodies:
+				send(w, body)
+			default:
+				scriptedmodel.New().ServeHTTP(w, r)
+			}
+		})
+		for _, want := range dialecttest.Answers() {
+			if want.Wire() != folder || want.Finish == "" {
+				continue
+			}
+			bodies <- want.Body
+			grant := f.grant
+			grant.Emit = nil
+			gate := f.relay.Open(t.Context(), grant)
+			session, err := pool.Open(t.Context(), runner.Spec{
+				ID: ids.New("ses"), Tenant: "acme", Access: agent.AccessNone, Wire: wire, Model: scriptedmodel.Name,
+				ClientTools: []agent.ClientTool{{Name: "weather"}, {Name: "clock"}, {Name: "view"}},
+			})
+			f.must(err)
+			var text string
+			var calls []string
+			outcome, err := session.Run(t.Context(), runner.Turn{
+				Prompt: "hi", Transport: gate,
+				CallTool: func(context.Context, string) (agent.Answer, error) { return agent.Answer{Text: "Rain."}, nil },
+				Emit: func(m agent.Message) {
+					switch {
+					case m.Type == agent.TypeAssistant:
+						text += m.Text
+					case m.Type == agent.TypeToolUse:
+						calls = append(calls, m.Tool+" "+string(m.Input))
+					case m.Phase == agent.PhaseRetrying:
+						t.Errorf("%s was retried", want.Name)
+					}
+				},
+			})
+			session.Discard()
+			counted := gate.Close(t.Context()).Comparable
+			if err != nil || strings.TrimSuffix(text, scriptedmodel.DefaultText) != want.Text || !slices.Equal(calls, want.Calls) {
+				t.Errorf("%s gave %q and %q: %v", want.Name, text, calls, err)
+			}
+			if counted.InputTokens != nil && (*counted.InputTokens != *outcome.Usage.InputTokens || *counted.OutputTokens != *outcome.Usage.OutputTokens) {
+				t.Errorf("%s: the relay counted %s, and the runtime %s", want.Name, compact(counted), compact(outcome.Usage))
+			}
+		}
 	}
 }

@@ -1,13 +1,17 @@
 package relay
 
 import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
 	"net/http"
-	"path"
+	"reflect"
 	"strings"
 	"testing"
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/internal/dialect/dialecttest"
 	"tollgate/internal/scriptedmodel"
 )
 
@@ -34,14 +38,43 @@ func TestEveryWireIsMeteredStreamedOrNot(t *testing.T) {
 	}
 }
 
-func TestAnErrorInsideAStreamFailsTheCallAndIsCharged(t *testing.T) {
+func TestEveryDialectSplitAtRandomIsDeliveredWholeAndChargedItsTotal(t *testing.T) {
 	t.Parallel()
-	for name, unreported := range map[string]int64{"responses/failed.sse": 0, "responses/error.sse": 1, "anthropic/error.sse": 1} {
-		f := newFixture(t, setup{wire: providerTypes[path.Dir(name)]}, respond(http.StatusOK, eventStream, wireFile(t, name)))
-		got, s := f.post(streamed), f.finish()
-		if got.err == nil || strings.Contains(got.body, decoyKey) || s.Calls != 1 || s.Usage.UnreportedCalls != unreported ||
-			s.Failure == nil || !strings.HasSuffix(s.Failure.Reason, "overloaded for [redacted]") {
-			t.Errorf("%s: got %+v, summary %s", name, got, compact(s))
+	for folder, wire := range providerTypes {
+		bodies := make(chan string, 1)
+		f := newFixture(t, setup{wire: wire}, func(w http.ResponseWriter, _ *http.Request) {
+			rest := <-bodies
+			for random := rand.New(rand.NewPCG(1, uint64(len(rest)))); rest != ""; {
+				size := 1 + random.IntN(min(len(rest), 80))
+				send(w, rest[:size])
+				rest = rest[size:]
+			}
+		})
+		for _, want := range dialecttest.Answers() {
+			if want.Wire() != folder {
+				continue
+			}
+			bodies <- want.Body
+			grant := f.grant
+			grant.RunID, grant.MaxTurns, grant.Emit = want.Name, 1, nil
+			f.Gate = f.relay.Open(t.Context(), grant)
+			got := f.post(fmt.Sprintf(`{"model":"m","stream":true,"max_tokens":%d,"max_output_tokens":%[1]d}`, cmp.Or(want.Cap, 999)))
+			s := f.Close(t.Context())
+			charged, err := f.ledger.RunUsage(t.Context(), []string{want.Name})
+			f.must(err)
+			usage := charged[want.Name]
+			if !reflect.DeepEqual(usage.InputTokens, want.Input) || !reflect.DeepEqual(usage.OutputTokens, want.Output) {
+				t.Errorf("%s was charged %s", want.Name, compact(usage))
+			}
+			var text string
+			if got.status == http.StatusOK {
+				text, _ = dialecttest.Delivered(got.body)
+			}
+			failed := got.err != nil || got.status != http.StatusOK
+			if text != want.Text || failed != (want.Finish == "") || s.FinishReason != want.Finish || strings.Contains(got.body+compact(s), decoyKey) ||
+				want.Error != "" && s.Failure.Code != want.Error {
+				t.Errorf("%s: got %+v, summary %s", want.Name, got, compact(s))
+			}
 		}
 	}
 }
@@ -64,7 +97,7 @@ func TestAWarningFollowsTheUsageThatCausedIt(t *testing.T) {
 		"b":             {budget: &billing.BudgetSpec{Unit: "tokens", Limit: "140", Period: "day"}},
 		"limits.tokens": {grant: func(g *Grant) { g.Limits.Tokens = new(int64(140)) }},
 	} {
-		f := newFixture(t, s, succeed(t))
+		f := newFixture(t, s, succeed())
 		for range 3 {
 			f.post(streamed)
 		}

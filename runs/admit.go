@@ -99,14 +99,14 @@ func (s *Service) admit(ctx context.Context, submission Submission, encoded []by
 	if err != nil {
 		return Accepted{}, err
 	}
-	if e.trial, err = s.breakers.allow(e.breakerKey()); err != nil {
+	if e.endProbe, err = s.Relay.Admit(e.model, e.route); err != nil {
 		return Accepted{}, err
 	}
 	if e.Background || !s.takeSlot() {
-		e.trial.end(noVerdict)
+		e.endProbe()
 		err = pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error { return e.enqueue(ctx, tx, encoded) })
 	} else if err = e.startHere(ctx, encoded); err != nil {
-		e.trial.end(noVerdict)
+		e.endProbe()
 	}
 	if err != nil {
 		return Accepted{}, err

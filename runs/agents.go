@@ -23,7 +23,7 @@ func (e *execution) chooseAgents(ctx context.Context) error {
 	}
 	e.agents, err = e.Catalog.Plan(ctx, catalog.Query{
 		Tenant: e.tenant, Agent: valueOr(e.session.settings.Agent, ""), Access: e.session.access, Workspace: inWorkspace,
-		ListModels: func(ctx context.Context) []string { return e.listedModels(ctx, e.tenant, e.credential) },
+		ListModels: func(ctx context.Context) []string { return e.listedModels(ctx, e.tenant, e.user) },
 	})
 	e.session.access = e.agents.Access
 	return err
@@ -54,10 +54,6 @@ func (s *Service) ReviewAgent(ctx context.Context, caller tenants.Caller, sessio
 		return catalog.Agent{}, err
 	}
 	return s.Catalog.Review(ctx, catalog.Query{Tenant: caller.Tenant, Agent: name, Workspace: inWorkspace, ListModels: func(ctx context.Context) []string {
-		c, err := s.credentialFor(ctx, caller.Tenant, "")
-		if err != nil {
-			return nil
-		}
-		return s.listedModels(ctx, caller.Tenant, c)
+		return s.listedModels(ctx, caller.Tenant, "")
 	}})
 }

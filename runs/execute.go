@@ -3,10 +3,12 @@ package runs
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,21 +40,23 @@ type execution struct {
 	id       string
 	accepted time.Time
 	// tenant has the settings that the run starts under, which for a queued run are newer than Caller's.
-	tenant     tenants.Tenant
-	session    session
-	user       string
-	credential credential
-	model      string
-	agents     catalog.Plan
-	images     []agent.Image
-	log        *slog.Logger
+	tenant  tenants.Tenant
+	session session
+	user    string
+	model   string
+	route   relay.Route
+	agents  catalog.Plan
+	images  []agent.Image
+	log     *slog.Logger
 
 	// stop latches the first reason, an *agent.Stop, for which the run must end.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	events     *eventlog.Writer
-	trial      *trial
+	events *eventlog.Writer
+	gate   *relay.Gate
+	// endProbe lets another run probe a resting provider, if this one was admitted to.
+	endProbe   func()
 	watchdog   watchdog
 	askers     askers
 	firstToken sync.Once
@@ -82,12 +86,19 @@ func (e *execution) run() {
 
 // withSession lends use the run's session and the gate for its model calls, under the watchdog.
 // The calls have settled when it returns. If lent is not nil, the caller must release or discard it.
-func (e *execution) withSession(use func(runner.Session, http.RoundTripper) error) (lent runner.Session, calls relay.Summary, err error) {
+func (e *execution) withSession(use func(runner.Session, *relay.Gate) error) (lent runner.Session, calls relay.Summary, err error) {
+	defer e.endProbe()
+	var pastCalls []agent.PastCall
+	for _, message := range e.Job.History {
+		pastCalls = append(pastCalls, message.Calls...)
+	}
 	gate := e.Relay.Open(e.ctx, relay.Grant{
 		Tenant: e.tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id, Agent: e.agents.Agent,
-		Provider: e.credential.Provider, Models: e.tenant.AllowedModels, Limits: e.Limits, MaxTurns: valueOr(e.MaxTurns, DefaultMaxTurns),
+		Provider: e.route.Targets[0].Provider, Route: e.routeOf, Aliases: map[string]string{e.runtimeModel(): e.model}, PastCalls: pastCalls,
+		Models: e.tenant.AllowedModels, Limits: e.Limits, MaxTurns: valueOr(e.MaxTurns, DefaultMaxTurns),
 		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
 	})
+	e.gate = gate
 	for _, warning := range e.agents.Warnings {
 		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
 	}
@@ -102,15 +113,21 @@ func (e *execution) withSession(use func(runner.Session, http.RoundTripper) erro
 	}
 	settleCtx, cancel := context.WithTimeout(e.Service.ctx, settleWithin)
 	defer cancel()
-	return lent, gate.Close(settleCtx), err
+	calls = gate.Close(settleCtx)
+	// The relay hands over an incomplete answer as if it were whole, so that the runtime keeps it.
+	if stop, _ := errors.AsType[*agent.Stop](err); calls.Stop != nil && (err == nil || stop != nil && stop.Subtype == agent.ErrorProvider) {
+		err = calls.Stop
+	}
+	return lent, calls, err
 }
 
 // converse runs the prompt on the runtime and returns everything that the run's last transaction stores.
 func (e *execution) converse() ending {
 	var outcome runner.Outcome
-	lent, calls, err := e.withSession(func(lent runner.Session, gate http.RoundTripper) (err error) {
+	var value json.RawMessage
+	lent, calls, err := e.withSession(func(lent runner.Session, gate *relay.Gate) (err error) {
 		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: e.model})
-		outcome, err = lent.Run(e.ctx, e.turn(gate))
+		outcome, value, err = e.answer(lent, gate)
 		return err
 	})
 	end := ending{
@@ -118,12 +135,12 @@ func (e *execution) converse() ending {
 		workspace:   e.session.workspace,
 		interrupted: e.session.interrupted && calls.Calls == 0,
 	}
-	if err != nil {
+	if end.result.FinishReason = calls.FinishReason; err != nil {
 		end.fail(e.explain(err, calls.Failure))
 	} else {
+		end.result.Output = value
 		e.crossCheck(calls.Comparable, outcome.Usage)
 	}
-	e.trial.end(verdictOf(end.result.Subtype, calls.Failure))
 	if lent != nil && e.OneOff {
 		lent.Discard()
 	} else if lent != nil {
@@ -136,14 +153,18 @@ func (e *execution) openSession() (runner.Session, error) {
 	// A wait too short to notice is not worth an event.
 	queued := time.AfterFunc(500*time.Millisecond, func() { e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseQueued}) })
 	defer queued.Stop()
+	first := e.route.Targets[0]
 	spec := runner.Spec{
 		ID: e.session.id, Tenant: e.tenant.ID, Access: e.session.access, Version: e.session.version,
-		Wire: e.credential.Wire, Model: e.model, Models: e.tenant.AllowedModels, ContextTokens: e.credential.ContextTokens,
-		Credential: e.credential.identity(), Account: e.Relay.Account(e.credential.Provider),
+		Wire: first.Provider.Wire, Model: e.runtimeModel(), Models: e.tenant.AllowedModels, ContextTokens: e.route.Context(),
+		Credential: first.Identity(), Account: e.Relay.Account(first.Provider),
 		SystemPrompt: valueOr(e.session.settings.SystemPrompt, ""), Effort: valueOr(e.session.settings.Effort, ""),
 		Agents: e.agents.Agents, Agent: e.agents.Agent, Skills: e.agents.Skills, ClientTools: e.Tools, AllowedHosts: e.tenant.AllowedHosts,
 		Placed:    func() { queued.Stop(); e.watchdog.setQueued(false) },
 		LoadState: func(ctx context.Context) ([]byte, error) { return e.loadState(ctx, e.session.id) },
+	}
+	if !e.tenant.Allows(spec.Model) {
+		spec.Models = append(slices.Clip(spec.Models), spec.Model)
 	}
 	if e.stage != nil {
 		spec.SharedWorkspace = e.stage.Workspace
@@ -188,9 +209,6 @@ func (e *execution) turn(gate http.RoundTripper) runner.Turn {
 func (e *execution) emit(message agent.Message) {
 	e.watchdog.observe(message)
 	if e.stage != nil {
-		if message.Type == agent.TypeUsage && message.UnreportedCalls == 0 {
-			e.trial.providerAnswered()
-		}
 		message.ParentToolUseID = cmp.Or(message.ParentToolUseID, e.parentToolUse)
 		e.stage.Emit(message)
 		return
@@ -198,10 +216,10 @@ func (e *execution) emit(message agent.Message) {
 	switch message.Type {
 	case agent.TypeAssistantDelta, agent.TypeReasoningDelta, agent.TypeAssistant, agent.TypeToolUse:
 		e.firstToken.Do(func() { e.Metrics.TimeToFirstToken.Observe(time.Since(e.accepted).Seconds()) })
-	case agent.TypeUsage:
-		if message.UnreportedCalls == 0 {
-			e.trial.providerAnswered()
-		}
+	}
+	if e.OneOff && message.Type == agent.TypeToolUse && message.Kind == agent.KindClient && message.ParentToolUseID == "" {
+		// This session ends here, so the caller must keep it for the next request.
+		message.ProviderState = e.gate.StateOf(message.ToolUseID)
 	}
 	if err := e.events.Append(message); errors.Is(err, eventlog.ErrFenced) {
 		e.stop(errLeaseLost)
@@ -245,7 +263,7 @@ func (e *execution) explain(err error, failure *relay.Failure) *agent.Stop {
 		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime could not start the session; the gateway's log has the cause under this run's id"}
 	case stop.Subtype == agent.ErrorProvider && failure != nil:
 		// The relay saw the provider's answer; the runtime saw only the relay's.
-		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: failure.Reason}
+		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: failure.Reason, Code: failure.Code}
 	case stop.Subtype == agent.ErrorSilentStream:
 		stage := metrics.StageModel
 		if silence, ok := errors.AsType[*silence](err); ok {

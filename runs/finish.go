@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,7 +39,15 @@ type runNotice struct {
 }
 
 func (end *ending) fail(stop *agent.Stop) {
-	end.result.Subtype, end.result.IsError, end.result.Error = stop.Subtype, stop.Subtype.IsError(), stop.Reason
+	result := &end.result
+	result.Subtype, result.IsError, result.Error, result.ErrorCode = stop.Subtype, stop.Subtype.IsError(), stop.Reason, stop.Code
+	// An answer that ended well is not why the run did, unless the run paused at it or found it wrong.
+	if result.FinishReason == agent.FinishStop && stop.Subtype != agent.Paused && stop.Subtype != agent.ErrorOutput {
+		result.FinishReason = ""
+	}
+	if stop.Subtype == agent.ErrorProvider && result.FinishReason == "" {
+		result.ErrorCode = cmp.Or(stop.Code, agent.CodeUnavailable)
+	}
 }
 
 // putAway saves the session's conversation and files, and keeps it warm if both are as stored.

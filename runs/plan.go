@@ -3,6 +3,7 @@ package runs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"tollgate/internal/fault"
@@ -34,13 +35,15 @@ func (e *execution) resolve(ctx context.Context) (err error) {
 	if e.images, err = DecodeImages(e.Attachments); err != nil {
 		return err
 	}
-	if e.credential, err = e.credentialFor(ctx, e.tenant, e.user); err != nil {
-		return err
-	}
 	if err := e.chooseAgents(ctx); err != nil {
 		return err
 	}
-	if e.model, err = e.modelFor(e.tenant, cmp.Or(valueOr(firstSet(e.Request.Model, e.session.settings.Model), ""), e.agents.Model, e.inheritedModel())); err != nil {
+	e.model, err = e.modelFor(e.tenant, cmp.Or(valueOr(firstSet(e.Request.Model, e.session.settings.Model), ""), e.agents.Model, e.inheritedModel()))
+	var noRoute error
+	// With no provider at all, that is the first thing to say.
+	if e.route, noRoute = e.routeFor(ctx, e.tenant, e.user, e.model); errors.Is(noRoute, errNoProvider) {
+		return noRoute
+	} else if err = cmp.Or(err, noRoute); err != nil {
 		return err
 	}
 	if err := (tenants.Caller{Tenant: e.tenant}).CheckAccess(e.session.access); err != nil {

@@ -163,7 +163,7 @@ func (e *execution) replan(ctx context.Context) error {
 	if err := e.resolve(ctx); err != nil {
 		return err
 	}
-	e.trial, err = e.breakers.allow(e.breakerKey())
+	e.endProbe, err = e.Relay.Admit(e.model, e.route)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"tollgate/billing"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/internal/output"
 )
 
 // Limits of a Request.
@@ -37,6 +38,8 @@ type Request struct {
 
 	Attachments []Attachment       `json:"attachments,omitempty"`
 	Tools       []agent.ClientTool `json:"tools,omitempty"`
+	// OutputSchema is a JSON Schema that the answer must match.
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 
 	Delivery
 }
@@ -57,6 +60,8 @@ type Job struct {
 	Rewind bool `json:"rewind,omitempty"`
 	// OneOff is a run whose session nobody will continue. It ends as paused when the model calls one of the caller's tools.
 	OneOff bool `json:"one_off,omitempty"`
+	// Demands are those of a OneOff run, whose system prompt states them.
+	Demands agent.Demands `json:"demands,omitzero"`
 	// Program, if set, takes the place of the prompt.
 	Program *Program `json:"program,omitempty"`
 }
@@ -123,6 +128,11 @@ func (r Job) validate() error {
 		return fault.Field("metadata", "is %d bytes; the limit is %d", len(r.Metadata), MaxMetadataBytes)
 	case len(r.Metadata) > 0 && r.Metadata[0] != '{' && string(r.Metadata) != "null":
 		return fault.Field("metadata", "must be an object")
+	}
+	if r.hasOutputSchema() {
+		if err := output.CheckSchema(r.OutputSchema); err != nil {
+			return fault.Field("output_schema", "%v", err)
+		}
 	}
 	return errors.Join(r.Limits.Validate(), checkClientTools(r.Tools))
 }

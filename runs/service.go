@@ -18,6 +18,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
+	"tollgate/internal/routes"
 	"tollgate/internal/sandbox"
 	"tollgate/relay"
 	"tollgate/runner"
@@ -46,6 +47,8 @@ type Config struct {
 	Metrics  *metrics.Metrics
 	Logger   *slog.Logger
 
+	// Routes may be nil. Provider takes the models that have no route.
+	Routes   *routes.Store
 	Provider relay.Provider
 	Model    string
 	// TokenDir holds the key files that tenants' providers name.
@@ -68,8 +71,7 @@ type Config struct {
 // Service executes runs on this replica, and reads or cancels those of any replica.
 type Service struct {
 	Config
-	events   *eventlog.Log
-	breakers *breakers
+	events *eventlog.Log
 	// slots holds a token for each run that executes here.
 	slots     chan struct{}
 	editTurns [8]sync.Mutex
@@ -87,7 +89,7 @@ type Service struct {
 
 // Start takes this replica's lease and ends the runs of the replicas in dead, which are known to have exited.
 func Start(ctx context.Context, config Config, dead []string) (*Service, error) {
-	s := &Service{Config: config, breakers: newBreakers(config.Metrics), active: map[string]*execution{}, slots: make(chan struct{}, config.MaxRuns)}
+	s := &Service{Config: config, active: map[string]*execution{}, slots: make(chan struct{}, config.MaxRuns)}
 	if err := s.renewLease(ctx); err != nil {
 		return nil, err
 	}

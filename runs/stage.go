@@ -50,7 +50,7 @@ type Stage struct {
 
 // perform is converse for a Program.
 func (e *execution) perform() ending {
-	e.trial.end(noVerdict) // Each of its agents passes the breaker itself.
+	e.endProbe() // Each of its agents passes the breaker itself.
 	stage := &Stage{Program: *e.Program, RunID: e.id, Tenant: e.tenant, run: e, saved: e.session.workspace}
 	var outcome agent.Outcome
 	err := stage.restore(e.ctx)
@@ -71,11 +71,10 @@ func (e *execution) perform() ending {
 	end := ending{result: agent.Message{Type: agent.TypeResult, Subtype: agent.Success, Usage: new(stage.Usage())}, workspace: stage.saved, interrupted: e.session.interrupted}
 	// Its replaced versions are deleted already.
 	e.session.workspace = stage.saved
-	if err != nil {
+	if end.result.Outcome = outcome; err != nil {
 		end.fail(e.explain(err, nil))
-		outcome.Output = nil
+		end.result.Output = nil
 	}
-	end.result.Outcome = outcome
 	return end
 }
 

@@ -10,6 +10,7 @@ import (
 	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/relay"
 	"tollgate/runner"
 )
 
@@ -57,7 +58,7 @@ func (e *execution) talk(sub Subagent, talk func(Send) error) error {
 	}
 	err := cmp.Or(ids.CheckLabel("model", valueOr(sub.Model, "")), e.resolve(e.ctx))
 	if err == nil {
-		e.trial, err = e.breakers.allow(e.breakerKey())
+		e.endProbe, err = e.Relay.Admit(e.model, e.route)
 	}
 	if _, refused := errors.AsType[*fault.Error](err); refused {
 		return err
@@ -66,7 +67,7 @@ func (e *execution) talk(sub Subagent, talk func(Send) error) error {
 		return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next agent was not started"}
 	}
 	var claimed agent.Usage
-	lent, calls, err := e.withSession(func(lent runner.Session, gate http.RoundTripper) error {
+	lent, calls, err := e.withSession(func(lent runner.Session, gate *relay.Gate) error {
 		turn := e.turn(askFirst{gate, sub.MayCall, e.stop})
 		return talk(func(prompt string) (string, error) {
 			turn.Prompt = prompt
@@ -78,15 +79,12 @@ func (e *execution) talk(sub Subagent, talk func(Send) error) error {
 	if lent != nil {
 		lent.Discard()
 	}
-	subtype := agent.Success
 	// Any other error is the Program's own verdict on an answer.
 	if _, stopped := errors.AsType[*agent.Stop](err); stopped || lent == nil {
-		stop := e.explain(err, calls.Failure)
-		subtype, err = stop.Subtype, stop
+		err = e.explain(err, calls.Failure)
 	} else if err == nil {
 		e.crossCheck(calls.Comparable, claimed)
 	}
-	e.trial.end(verdictOf(subtype, calls.Failure))
 	return err
 }
 

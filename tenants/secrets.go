@@ -36,7 +36,7 @@ const (
 	GitHubToken SecretKind = "github_token"
 )
 
-// SecretRef names a stored secret.
+// SecretRef names a stored secret. The operator's own have no Tenant.
 type SecretRef struct {
 	Tenant string
 	Kind   SecretKind
@@ -70,6 +70,15 @@ func (s *Store) putSecret(ctx context.Context, tx pgx.Tx, ref SecretRef, value S
 	return err
 }
 
+// ReplaceSecretIn stores a secret or, if value is empty, removes it, as part of the caller's transaction.
+func (s *Store) ReplaceSecretIn(ctx context.Context, tx pgx.Tx, ref SecretRef, value Secret) error {
+	if value == "" {
+		_, err := deleteSecret(ctx, tx, ref)
+		return err
+	}
+	return s.putSecret(ctx, tx, ref, value)
+}
+
 // DeleteSecret removes a secret, or reports that there is none.
 func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
 	return pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
@@ -95,7 +104,7 @@ func (s *Store) ProviderCredential(ctx context.Context, tenant string) (provider
 		SELECT provider, key_fingerprint, sealed FROM tenants LEFT JOIN secrets ON tenant_id = id AND kind = $2 WHERE id = $1`,
 		tenant, ref.Kind).Scan(&provider, &fingerprint, &sealed)
 	if err == nil && sealed != nil {
-		key, err = s.unseal(ref, fingerprint, sealed)
+		key, err = s.Unseal(ref, fingerprint, sealed)
 	}
 	return provider, key, err
 }
@@ -114,13 +123,14 @@ func (s *Store) unsealAll(rows pgx.Rows) (map[SecretRef]Secret, error) {
 	var ref SecretRef
 	var fingerprint, sealed []byte
 	_, err := pgx.ForEachRow(rows, []any{&ref.Tenant, &ref.Kind, &ref.Name, &fingerprint, &sealed}, func() (err error) {
-		secrets[ref], err = s.unseal(ref, fingerprint, sealed)
+		secrets[ref], err = s.Unseal(ref, fingerprint, sealed)
 		return err
 	})
 	return secrets, err
 }
 
-func (s *Store) unseal(ref SecretRef, fingerprint, sealed []byte) (Secret, error) {
+// Unseal decrypts a row of secrets, for a caller that must read it in one statement with what it belongs to.
+func (s *Store) Unseal(ref SecretRef, fingerprint, sealed []byte) (Secret, error) {
 	key, err := s.keyWith(fingerprint)
 	if err != nil {
 		return "", err

@@ -119,20 +119,21 @@ func (t Tenant) validate() error {
 	return err
 }
 
+// CheckNames refuses a key file outside the token folder, and names that are not one line of text. Errors name the fields after prefix.
+func (p NewProvider) CheckNames(prefix string) error {
+	if p.KeyFile != "" && (p.Key != "" || !filepath.IsLocal(p.KeyFile)) {
+		return fault.Field(prefix+"key_file", "must name a file inside GATEWAY_TOKEN_DIR, and cannot be given together with key")
+	}
+	return errors.Join(ids.CheckLabel(prefix+"key_file", p.KeyFile), ids.CheckLabel(prefix+"url", p.URL))
+}
+
 func (s *Store) replaceProvider(ctx context.Context, tx pgx.Tx, tenant string, spec *NewProvider) (*Provider, error) {
 	keyRef := SecretRef{Tenant: tenant, Kind: ProviderKey}
-	if _, err := deleteSecret(ctx, tx, keyRef); err != nil || spec == nil {
+	if spec == nil {
+		return nil, s.ReplaceSecretIn(ctx, tx, keyRef, "")
+	}
+	if err := spec.CheckNames("provider."); err != nil {
 		return nil, err
 	}
-	if spec.KeyFile != "" && (spec.Key != "" || !filepath.IsLocal(spec.KeyFile)) {
-		return nil, fault.Field("provider.key_file", "must name a file inside GATEWAY_TOKEN_DIR, and cannot be given together with key")
-	}
-	if err := errors.Join(ids.CheckLabel("provider.key_file", spec.KeyFile), ids.CheckLabel("provider.url", spec.URL)); err != nil {
-		return nil, err
-	}
-	provider := &Provider{Endpoint: spec.Endpoint, HasKey: spec.Key != ""}
-	if !provider.HasKey {
-		return provider, nil
-	}
-	return provider, s.putSecret(ctx, tx, keyRef, spec.Key)
+	return &Provider{Endpoint: spec.Endpoint, HasKey: spec.Key != ""}, s.ReplaceSecretIn(ctx, tx, keyRef, spec.Key)
 }

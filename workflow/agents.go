@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/internal/output"
 	"tollgate/runs"
 )
 
@@ -188,16 +188,14 @@ func explain(failure error) string {
 	return failure.Error()
 }
 
-var codeFence = regexp.MustCompile("(?s)```(?:json)?\\s*\n(.*?)```")
-
-// parseAnswer takes the JSON as the whole answer, or in the last code fence, as models often give it.
 func parseAnswer(answer string, shape *schema) (json.RawMessage, error) {
-	if fenced := codeFence.FindAllStringSubmatch(answer, -1); fenced != nil && !json.Valid([]byte(answer)) {
-		answer = fenced[len(fenced)-1][1]
-	}
+	encoded, err := output.Extract(answer)
 	var value any
-	if err := json.Unmarshal([]byte(answer), &value); err != nil {
-		return nil, fmt.Errorf("the answer is not JSON (%w)", err)
+	if err == nil {
+		err = json.Unmarshal(encoded, &value)
 	}
-	return json.RawMessage(answer), shape.check(value, "the answer")
+	if err != nil {
+		return nil, err
+	}
+	return encoded, shape.check(value, "the answer")
 }

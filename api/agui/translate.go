@@ -81,9 +81,12 @@ func (t *translator) next(message agent.Message) {
 		}
 	case agent.TypeResult:
 		if t.endText(); message.Subtype == agent.Success {
+			if reason := message.FinishReason; reason != "" && reason != agent.FinishStop {
+				t.send("CUSTOM", event{"name": "finish_reason", "value": reason})
+			}
 			t.finish()
 		} else {
-			t.send("RUN_ERROR", event{"message": cmp.Or(message.Error, "the run was cancelled"), "code": message.Subtype})
+			t.send("RUN_ERROR", event{"message": cmp.Or(message.Error, "the run was cancelled"), "code": message.Subtype, "rawEvent": message.Outcome})
 			t.ended = true
 		}
 	}

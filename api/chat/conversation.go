@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type Message struct {
 	Content    Content `json:"content"`
 	ToolCalls  []Call  `json:"tool_calls"`
 	ToolCallID string  `json:"tool_call_id"`
+	// ProviderState is what the client was given with the message's tool calls.
+	agent.ProviderState
 
 	CamelToolCalls  []Call `json:"toolCalls"`
 	CamelToolCallID string `json:"toolCallId"`
@@ -40,6 +43,8 @@ type Call struct {
 	ID       string   `json:"id"`
 	Type     string   `json:"type"`
 	Function Function `json:"function"`
+	// ExtraContent is the call's own part of agent.ProviderState.
+	ExtraContent *json.RawMessage `json:"extra_content,omitempty"`
 }
 
 // Function is the name and the JSON arguments of a Call.
@@ -172,8 +177,8 @@ func history(messages []Message) ([]agent.PastMessage, error) {
 			}
 		}
 		var results []agent.PastMessage
-		for _, call := range message.Calls() {
-			entry.Calls = append(entry.Calls, agent.PastCall{ID: call.ID, Tool: call.Function.Name, Input: argumentsOf(call)})
+		for at, call := range message.Calls() {
+			entry.Calls = append(entry.Calls, agent.PastCall{ID: call.ID, Tool: call.Function.Name, Input: argumentsOf(call), State: message.stateOf(call, at == 0)})
 			results = append(results, agent.PastMessage{Role: agent.RoleTool, ToolUseID: call.ID, Text: resultOf(call, messages[i+1:])})
 		}
 		slices.Reverse(results)
@@ -183,6 +188,21 @@ func history(messages []Message) ([]agent.PastMessage, error) {
 	}
 	slices.Reverse(past)
 	return past, nil
+}
+
+// stateOf returns what the provider wants back with a call. What belongs to the whole message goes with its first.
+func (m Message) stateOf(call Call, first bool) *agent.ProviderState {
+	var state agent.ProviderState
+	if first {
+		state = m.ProviderState
+	}
+	if state.ExtraContent = nil; call.ExtraContent != nil {
+		state.ExtraContent = *call.ExtraContent
+	}
+	if reflect.ValueOf(state).IsZero() {
+		return nil
+	}
+	return &state
 }
 
 func argumentsOf(call Call) json.RawMessage {

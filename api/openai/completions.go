@@ -3,8 +3,10 @@ package openai
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -37,7 +39,7 @@ func (h Handler) Complete(w http.ResponseWriter, r *http.Request, caller tenants
 		return err
 	}
 	w.Header().Set("Location", "/v1/runs/"+accepted.RunID)
-	c := &completion{id: "chatcmpl-" + accepted.RunID, model: cmp.Or(asked.Model, accepted.Model), created: time.Now().Unix()}
+	c := &completion{id: "chatcmpl-" + accepted.RunID, model: cmp.Or(asked.Model, accepted.Model), created: time.Now().Unix(), checked: job.Demands != agent.Demands{}}
 	defer func() {
 		if c.result.Type == "" {
 			h.Runs.CancelAbandoned(caller, accepted.RunID)
@@ -59,8 +61,12 @@ func (h Handler) Complete(w http.ResponseWriter, r *http.Request, caller tenants
 type completion struct {
 	id, model string
 	created   int64
-	calls     []chat.Call
-	result    agent.Message
+	// checked is an answer that the gateway may have the model correct, so that its text is known only at the end.
+	checked bool
+	calls   []chat.Call
+	// state is what the provider wants back with the calls, in the members of a message.
+	state  map[string]any
+	result agent.Message
 }
 
 func (c *completion) envelope(object string, choices ...any) map[string]any {
@@ -73,16 +79,28 @@ func (c *completion) note(message agent.Message) (isCall bool) {
 		c.result = message
 	}
 	if isCall = message.Type == agent.TypeToolUse && message.Kind == agent.KindClient; isCall {
-		c.calls = append(c.calls, chat.Call{ID: message.ToolUseID, Type: "function", Function: chat.Function{Name: message.Tool, Arguments: string(message.Input)}})
+		call := chat.Call{ID: message.ToolUseID, Type: "function", Function: chat.Function{Name: message.Tool, Arguments: string(message.Input)}}
+		if state := message.ProviderState; state != nil {
+			if state.ExtraContent != nil {
+				call.ExtraContent = &state.ExtraContent
+			}
+			encoded, _ := json.Marshal(state) // It was decoded from JSON.
+			_ = json.Unmarshal(encoded, &c.state)
+			delete(c.state, "extra_content")
+		}
+		c.calls = append(c.calls, call)
 	}
 	return isCall
 }
+
+// checkedText is the content of a checked answer: the JSON alone, or what the model last said.
+func (c *completion) checkedText() string { return cmp.Or(string(c.result.Output), c.result.Text) }
 
 func (c *completion) finishReason() string {
 	if len(c.calls) > 0 {
 		return "tool_calls"
 	}
-	return "stop"
+	return string(cmp.Or(c.result.FinishReason, agent.FinishStop))
 }
 
 // usage is nil if the provider reported none.
@@ -129,9 +147,14 @@ func (c *completion) whole(ctx context.Context, w http.ResponseWriter, reader *e
 		return httpio.JSON(w, status, failure, nil)
 	}
 	answer := map[string]any{"role": "assistant", "content": nil, "refusal": nil}
-	if len(texts) > 0 || len(c.calls) == 0 {
-		answer["content"] = strings.Join(texts, "\n\n")
+	text := strings.Join(texts, "\n\n")
+	if c.checked {
+		text = c.checkedText()
 	}
+	if text != "" || len(c.calls) == 0 {
+		answer["content"] = text
+	}
+	maps.Copy(answer, c.state)
 	if len(c.calls) > 0 {
 		answer["tool_calls"] = c.calls
 	}
@@ -152,14 +175,16 @@ func (c *completion) stream(ctx context.Context, stream *httpio.Stream, reader *
 	separator := ""
 	err := stream.Pump(ctx, reader, func(event eventlog.Event) error {
 		message, err := chat.Decode(event)
-		if text := speech.Next(message); text != "" {
+		if text := speech.Next(message); text != "" && !c.checked {
 			send(map[string]any{"content": separator + text}, nil)
 			separator = ""
 		}
 		switch {
 		case c.note(message):
-			call := c.calls[len(c.calls)-1]
-			send(map[string]any{"tool_calls": []any{map[string]any{"index": len(c.calls) - 1, "id": call.ID, "type": call.Type, "function": call.Function}}}, nil)
+			send(map[string]any{"tool_calls": []any{struct {
+				Index int `json:"index"`
+				chat.Call
+			}{len(c.calls) - 1, c.calls[len(c.calls)-1]}}}, nil)
 		case message.ParentToolUseID != "":
 		case message.Type == agent.TypeReasoningDelta:
 			send(map[string]any{"reasoning_content": message.Text}, nil)
@@ -174,11 +199,28 @@ func (c *completion) stream(ctx context.Context, stream *httpio.Stream, reader *
 		stream.SendJSON(failure)
 	} else if _, failure := failureOf(c.result); failure != nil {
 		stream.SendJSON(failure)
-	} else if send(map[string]any{}, c.finishReason()); includeUsage {
-		chunk := c.envelope(object)
-		chunk["usage"] = c.usage()
-		stream.SendJSON(chunk)
+	} else {
+		if last := c.lastDelta(); len(last) > 0 {
+			send(last, nil)
+		}
+		if send(map[string]any{}, c.finishReason()); includeUsage {
+			chunk := c.envelope(object)
+			chunk["usage"] = c.usage()
+			stream.SendJSON(chunk)
+		}
 	}
 	stream.Send(0, []byte("[DONE]"))
 	_ = stream.Flush()
+}
+
+// lastDelta has what could not be streamed as it came. The text of the reasoning was.
+func (c *completion) lastDelta() map[string]any {
+	delta := map[string]any{}
+	maps.Copy(delta, c.state)
+	delete(delta, "reasoning_content")
+	delete(delta, "reasoning")
+	if c.checked && c.checkedText() != "" {
+		delta["content"] = c.checkedText()
+	}
+	return delta
 }

@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"tollgate/agent"
 	"tollgate/api/httpio"
@@ -22,9 +23,18 @@ var statusOfSubtype = map[agent.Subtype]int{
 	agent.ErrorBudget:       http.StatusPaymentRequired,
 	agent.ErrorMaxTurns:     http.StatusUnprocessableEntity,
 	agent.ErrorProvider:     http.StatusBadGateway,
+	agent.ErrorOutput:       http.StatusBadGateway,
 	agent.ErrorInterrupted:  http.StatusServiceUnavailable,
 	agent.ErrorSilentStream: http.StatusGatewayTimeout,
 	agent.ErrorTimeout:      http.StatusGatewayTimeout,
+}
+
+// statusOfCode leaves a key that the provider rejected a 502: a 401 would tell the client that its own key is bad.
+var statusOfCode = map[agent.ErrorCode]int{
+	agent.CodeContextLength:     http.StatusBadRequest,
+	agent.CodeInvalidRequest:    http.StatusBadRequest,
+	agent.CodeInsufficientQuota: http.StatusTooManyRequests,
+	agent.CodeRateLimited:       http.StatusTooManyRequests,
 }
 
 func errorBody(status int, problem *fault.Error) map[string]any {
@@ -32,8 +42,11 @@ func errorBody(status int, problem *fault.Error) map[string]any {
 	if status >= http.StatusInternalServerError {
 		kind = "server_error"
 	}
+	if kind = cmp.Or(typeOfStatus[status], kind); problem.Code == string(agent.CodeInsufficientQuota) {
+		kind = problem.Code
+	}
 	return map[string]any{"error": map[string]any{
-		"message": problem.Message, "type": cmp.Or(typeOfStatus[status], kind), "code": problem.Code, "param": problem.Fields["field"],
+		"message": problem.Message, "type": kind, "code": problem.Code, "param": problem.Fields["field"],
 	}}
 }
 
@@ -45,9 +58,17 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 
 // failureOf returns the status and body for a run that gave no answer, or a nil body.
 func failureOf(result agent.Message) (status int, body map[string]any) {
-	if result.Subtype == agent.Success || result.Subtype == agent.Paused {
+	// OpenAI's clients expect an answer that was cut or filtered to come as one, with that as its finish_reason.
+	cut := result.FinishReason == agent.FinishLength || result.FinishReason == agent.FinishContentFilter
+	if result.Subtype == agent.Success || result.Subtype == agent.Paused || cut && slices.Contains(endedByAnswer, result.Subtype) {
 		return http.StatusOK, nil
 	}
-	status = cmp.Or(statusOfSubtype[result.Subtype], http.StatusInternalServerError)
-	return status, errorBody(status, &fault.Error{Code: string(result.Subtype), Message: cmp.Or(result.Error, "the run was cancelled")})
+	status, code := cmp.Or(statusOfSubtype[result.Subtype], http.StatusInternalServerError), string(result.Subtype)
+	if result.Subtype == agent.ErrorProvider {
+		status, code = cmp.Or(statusOfCode[result.ErrorCode], status), cmp.Or(string(result.ErrorCode), code)
+	}
+	return status, errorBody(status, &fault.Error{Code: code, Message: cmp.Or(result.Error, "the run was cancelled")})
 }
+
+// endedByAnswer are the subtypes of a run whose last answer could not be completed.
+var endedByAnswer = []agent.Subtype{agent.ErrorBudget, agent.ErrorMaxTurns, agent.ErrorOutput, agent.ErrorProvider}

@@ -32,10 +32,8 @@ type request struct {
 	} `json:"tools"`
 	ToolChoice     json.RawMessage `json:"tool_choice"`
 	ResponseFormat struct {
-		Type       string `json:"type"`
-		JSONSchema struct {
-			Schema json.RawMessage `json:"schema"`
-		} `json:"json_schema"`
+		Type       string       `json:"type"`
+		JSONSchema agent.Format `json:"json_schema"`
 	} `json:"response_format"`
 	ReasoningEffort  *string         `json:"reasoning_effort"`
 	User             json.RawMessage `json:"user"`
@@ -48,16 +46,15 @@ func (r request) job(header http.Header) (runs.Job, error) {
 	if err != nil {
 		return runs.Job{}, err
 	}
-	tools, instruction, err := r.tools()
+	tools, demands, err := r.tools()
 	if err != nil {
 		return runs.Job{}, err
 	}
-	for _, text := range []string{instruction, r.formatInstruction()} {
-		if text != "" {
-			conversation.System = append(conversation.System, text)
-		}
+	demands.Format = r.format()
+	if text := demands.Instructions(); text != "" {
+		conversation.System = append(conversation.System, text)
 	}
-	job := runs.Job{History: conversation.History, OneOff: true, Request: runs.Request{
+	job := runs.Job{History: conversation.History, OneOff: true, Demands: demands, Request: runs.Request{
 		Prompt: conversation.Prompt, Attachments: conversation.Attachments, Tools: tools, Metadata: r.Metadata,
 		// The header wins: the frontend's server sets it, while the body may come from its user.
 		User:     cmp.Or(header.Get("X-OpenWebUI-User-Id"), r.user(), r.SafetyIdentifier),
@@ -80,40 +77,49 @@ func (r request) user() string {
 	return user.ID
 }
 
-// tools applies tool_choice. The runtime cannot force a call, so that becomes an instruction.
-func (r request) tools() (tools []agent.ClientTool, instruction string, err error) {
+// tools returns the tools that tool_choice leaves the model, and whether it must call one.
+func (r request) tools() (tools []agent.ClientTool, demands agent.Demands, err error) {
 	for i, tool := range r.Tools {
 		if tool.Type != "function" {
-			return nil, "", fault.Field(fmt.Sprintf("tools[%d].type", i), "must be function")
+			return nil, demands, fault.Field(fmt.Sprintf("tools[%d].type", i), "must be function")
 		}
 		tools = append(tools, tool.Function)
 	}
+	type named struct{ Function chat.Function }
+	var choice struct {
+		named
+		Allowed struct {
+			Mode  string
+			Tools []named
+		} `json:"allowed_tools"`
+	}
 	var mode string
-	var named struct{ Function chat.Function }
 	if json.Unmarshal(r.ToolChoice, &mode) != nil {
-		_ = json.Unmarshal(r.ToolChoice, &named)
+		_ = json.Unmarshal(r.ToolChoice, &choice)
 	}
-	switch name := named.Function.Name; {
-	case mode == "none":
-		return nil, "", nil
-	case mode == "required":
-		return tools, "Answer by calling one of your tools.", nil
-	case name != "":
-		if tools = slices.DeleteFunc(tools, func(tool agent.ClientTool) bool { return tool.Name != name }); len(tools) == 0 {
-			return nil, "", fault.Field("tool_choice", "names %.100q, which is not in tools", name)
+	mode, allowed := cmp.Or(mode, choice.Allowed.Mode), choice.Allowed.Tools
+	if demands.ToolName = choice.Function.Name; demands.ToolName != "" {
+		mode, allowed = "required", []named{choice.named}
+	}
+	for _, wanted := range allowed {
+		if !slices.ContainsFunc(tools, func(tool agent.ClientTool) bool { return tool.Name == wanted.Function.Name }) {
+			return nil, demands, fault.Field("tool_choice", "names %.100q, which is not in tools", wanted.Function.Name)
 		}
-		return tools, "Answer by calling the tool " + name + ".", nil
 	}
-	return tools, "", nil
+	tools = slices.DeleteFunc(tools, func(tool agent.ClientTool) bool {
+		return mode == "none" || allowed != nil && !slices.ContainsFunc(allowed, func(wanted named) bool { return wanted.Function.Name == tool.Name })
+	})
+	// "any" is Mistral's word, which its clients send.
+	demands.CallTool = len(tools) > 0 && (mode == "required" || mode == "any")
+	return tools, demands, nil
 }
 
-func (r request) formatInstruction() string {
-	const onlyJSON = "Answer with one JSON value and nothing else: no prose and no code fence."
-	switch r.ResponseFormat.Type {
-	case "json_object":
-		return onlyJSON
-	case "json_schema":
-		return onlyJSON + " It must match this JSON Schema:\n" + string(r.ResponseFormat.JSONSchema.Schema)
+func (r request) format() *agent.Format {
+	switch format := r.ResponseFormat.JSONSchema; {
+	case r.ResponseFormat.Type == "json_schema" && len(format.Schema) > 0 && string(format.Schema) != "null":
+		return &format
+	case r.ResponseFormat.Type == "json_schema", r.ResponseFormat.Type == "json_object":
+		return &agent.Format{}
 	}
-	return ""
+	return nil
 }

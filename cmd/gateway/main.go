@@ -19,12 +19,13 @@ import (
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
-	Demo    demoCommand    `cmd:"" help:"Run the gateway on a built-in scripted model: no account, no provider."`
-	Setup   setupCommand   `cmd:"" help:"Install the pinned Copilot CLI."`
-	Doctor  doctorCommand  `cmd:"" help:"Name what is missing on this machine, and the fix."`
-	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date, and exit."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve    serveCommand    `cmd:"" help:"Run the gateway."`
+	Demo     demoCommand     `cmd:"" help:"Run the gateway on a built-in scripted model: no account, no provider."`
+	Setup    setupCommand    `cmd:"" help:"Install the pinned Copilot CLI."`
+	Doctor   doctorCommand   `cmd:"" help:"Name what is missing on this machine, and the fix."`
+	Provider providerCommand `cmd:"" help:"Check a model provider with a few real calls."`
+	Migrate  migrateCommand  `cmd:"" help:"Bring the database schema up to date, and exit."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 
 	Prompt   runCommand      `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
 	Tenants  tenantsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`

@@ -25,6 +25,11 @@ type runView struct {
 	failure    error
 }
 
+var cutNotes = map[agent.FinishReason]string{
+	agent.FinishLength:        "the answer was cut off by the output cap",
+	agent.FinishContentFilter: "the model or its provider's content filter ended the answer",
+}
+
 // show returns the first error in writing the agent's text.
 func (v *runView) show(m agent.Message) error {
 	switch m.Type {
@@ -47,6 +52,9 @@ func (v *runView) show(m agent.Message) error {
 			v.aside(m, "%s", m.Text)
 		}
 	case agent.TypeResult:
+		if note := cutNotes[m.FinishReason]; note != "" {
+			v.aside(m, "warning: %s", note)
+		}
 		if m.Error != "" {
 			v.aside(m, "gateway: %s", m.Error)
 		}

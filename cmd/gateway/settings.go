@@ -34,7 +34,7 @@ type providerSettings struct {
 	ProviderURL           string `env:"GATEWAY_PROVIDER_URL" help:"Base URL of the default provider, as in http://host/v1."`
 	ProviderKey           string `env:"GATEWAY_PROVIDER_KEY" help:"Its API key."`
 	ProviderKeyFile       string `env:"GATEWAY_PROVIDER_KEY_FILE" type:"path" help:"A file that holds its key, read anew for each call."`
-	ProviderCapField      string `env:"GATEWAY_PROVIDER_CAP_FIELD" help:"Name of the output cap on chat completions: max_completion_tokens (the default) or max_tokens."`
+	ProviderCapField      string `env:"GATEWAY_PROVIDER_CAP_FIELD" help:"Name of the output cap on chat completions: max_tokens or max_completion_tokens. Default: the one that the provider takes."`
 	ProviderContextTokens int64  `env:"GATEWAY_PROVIDER_CONTEXT_TOKENS" help:"Largest prompt that its models take, where the runtime does not know them."`
 	Model                 string `env:"GATEWAY_MODEL" help:"Model for runs that name none."`
 }

@@ -20,6 +20,7 @@ import (
 	"tollgate/internal/datadir"
 	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
+	"tollgate/internal/routes"
 	"tollgate/internal/sandbox"
 	"tollgate/relay"
 	"tollgate/runner/copilot"
@@ -127,9 +128,11 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		DB: db.Pool, Ledger: ledger, Runner: g.pool, Metrics: instruments, Logger: log,
 		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups,
 	})
+	tokenDir := cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens"))
+	modelRoutes := routes.New(db.Pool, store, tokenDir)
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Reserved: db.reserved, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
-		Relay: modelCalls, Tenants: store, Provider: provider, Model: p.Model, TokenDir: cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens")),
+		Relay: modelCalls, Tenants: store, Routes: modelRoutes, Provider: provider, Model: p.Model, TokenDir: tokenDir,
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
 		Executor: workflows, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
@@ -143,7 +146,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return fmt.Errorf("start the job queue: %w", err)
 	}
 	g.onClose(queue.Close)
-	g.api = &api.Server{Runs: service, Tenants: store, Ledger: ledger, Catalog: agents, Webhooks: hooks, Workflows: workflows, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
+	g.api = &api.Server{Runs: service, Tenants: store, Routes: modelRoutes, Ledger: ledger, Catalog: agents, Webhooks: hooks, Workflows: workflows, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
 	g.api.CORSOrigins = s.CORSOrigins
 	return nil
 }

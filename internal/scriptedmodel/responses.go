@@ -109,7 +109,8 @@ func (responsesWire) keepAlive(a answer) string {
 }
 
 func responseEnvelope(a answer) object {
-	return object{"id": "resp_" + a.id, "object": "response", "created_at": time.Now().Unix(), "model": a.model, "status": "in_progress", "output": []object{}}
+	return object{"id": "resp_" + a.id, "object": "response", "created_at": time.Now().Unix(), "model": a.model, "status": "in_progress",
+		"output": []object{}, "incomplete_details": nil}
 }
 
 func outputText(text string) object {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +21,7 @@ import (
 // transcript is what a turn's events have said so far.
 type transcript struct {
 	outcome runner.Outcome
+	textOf  answerPart
 	// prompted is set once the runtime has taken this turn's prompt. An idle event before that is the last turn's.
 	prompted    bool
 	calledModel bool
@@ -164,7 +164,7 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 		t.expectCalls(agentID, data)
 		if data.Content != "" {
 			if agentID == "" {
-				t.outcome.Text, t.hasOutput = data.Content, true
+				t.keepText(data)
 			}
 			return agent.Message{Type: agent.TypeAssistant, MessageID: data.MessageID, Text: data.Content}
 		}
@@ -193,6 +193,20 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 	}
 	return agent.Message{}
 }
+
+// keepText records the main agent's latest answer. The runtime splits one into messages wherever the model reasons in between.
+func (t *turn) keepText(message *rpc.AssistantMessageData) {
+	part := answerPart{valueOf(message.APICallID), valueOf(message.Phase)}
+	if valueOf(message.ChunkIndex) > 0 && t.textOf == part && t.outcome.Text != "" {
+		t.outcome.Text += "\n\n" + message.Content
+	} else {
+		t.outcome.Text = message.Content
+	}
+	t.textOf, t.hasOutput = part, true
+}
+
+// answerPart tells apart the answers of a turn, and within one the commentary from the final text.
+type answerPart struct{ call, phase string }
 
 func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.Message {
 	key := toolKey{agentID, data.ToolCallID}
@@ -276,24 +290,5 @@ func (t *turn) closeOpenTools() {
 		message := t.closeTool(key)
 		message.IsError, message.Text = true, "The turn ended before the tool did."
 		t.emit(key.agentID, message)
-	}
-}
-
-// providerErrors are the types of session error that a model call causes.
-var providerErrors = []string{"query", "authentication", "authorization", "quota", "rate_limit", "context_limit"}
-
-// verdict is why a turn that went idle is not a success, or nil.
-func (t *turn) verdict() error {
-	switch {
-	case t.failure != nil && t.calledModel && (t.failure.StatusCode != nil || slices.Contains(providerErrors, t.failure.ErrorType)):
-		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: fmt.Sprintf("the model call failed: %.1000s", t.failure.Message)}
-	case t.failure != nil:
-		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: fmt.Sprintf("the agent runtime failed: %.1000s", t.failure.Message)}
-	case t.hasOutput:
-		return nil
-	case t.calledModel:
-		return &agent.Stop{Subtype: agent.ErrorProvider, Reason: "the model answered with no text and no tool call"}
-	default:
-		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime ended the turn with no output"}
 	}
 }

@@ -133,7 +133,7 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	t.removeUnusedFolders()
 	if err == nil {
 		t.closeOpenTools()
-		err = t.verdict()
+		err = t.verdict(ctx)
 		if err != nil && !t.calledModel {
 			err = cmp.Or(s.account.err(), err)
 		}

@@ -161,6 +161,8 @@ export class Transcript {
     for (const tool of this.#runningTools.values()) fill(tool.state, badge("unfinished"));
     if (event.text && this.#messages.size === 0) this.#body.append(h("div", { class: "prose" }, markdown(event.text)));
     if (event.output != null) this.#body.append(h("pre", { tabindex: 0 }, pretty(event.output)));
+    if (event.finish_reason === "length") this.#body.append(problem("The answer was cut off by the output cap."));
+    if (event.finish_reason === "content_filter") this.#body.append(problem("The model or its provider's content filter ended the answer."));
     if (event.error && event.subtype !== "cancelled") this.#body.append(problem(event.error));
     const figures = [`${figure(event.input_tokens)} in`, `${figure(event.output_tokens)} out`, `${figure(event.credits)} credits`,
       event.estimated_tokens && `${figure(event.estimated_tokens)} estimated tokens`, duration(event.duration_ms)];

@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+
+	"tollgate/api/httpio"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+	"tollgate/internal/page"
+	"tollgate/internal/routes"
+	"tollgate/relay"
+	"tollgate/tenants"
+)
+
+func (s *Server) providerRoutes(r chi.Router) {
+	r.Get("/v1/admin/providers", s.admin(s.listProviders))
+	r.Put("/v1/admin/providers/{name}", s.admin(s.putProvider))
+	r.Get("/v1/admin/providers/{name}", s.admin(s.getProvider))
+	r.Delete("/v1/admin/providers/{name}", s.admin(s.deleteProvider))
+	r.Post("/v1/admin/providers/{name}/check", s.admin(s.checkProvider))
+	r.Get("/v1/admin/models", s.admin(s.listRoutes))
+	r.Put("/v1/admin/models/{name}", s.admin(s.putRoute))
+	r.Get("/v1/admin/models/{name}", s.admin(s.getRoute))
+	r.Delete("/v1/admin/models/{name}", s.admin(s.deleteRoute))
+}
+
+func (s *Server) listProviders(w http.ResponseWriter, r *http.Request) error {
+	list, err := s.Routes.Providers(r.Context())
+	return httpio.JSON(w, http.StatusOK, page.List[routes.Provider]{Data: list}, err)
+}
+
+func (s *Server) putProvider(w http.ResponseWriter, r *http.Request) error {
+	var spec tenants.NewProvider
+	if err := httpio.Decode(w, r, &spec); err != nil {
+		return err
+	}
+	c := change{"provider.put", "", r.PathValue("name"), spec}
+	// Before the audit entry, which must not hold a URL with a password in it.
+	if err := routes.CheckProvider("", spec); err != nil {
+		return err
+	}
+	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (routes.Provider, error) { return s.Routes.PutProvider(ctx, c.target, spec) })
+}
+
+func (s *Server) getProvider(w http.ResponseWriter, r *http.Request) error {
+	provider, err := s.Routes.Provider(r.Context(), r.PathValue("name"))
+	return httpio.JSON(w, http.StatusOK, provider, err)
+}
+
+func (s *Server) deleteProvider(w http.ResponseWriter, r *http.Request) error {
+	c := change{action: "provider.delete", target: r.PathValue("name")}
+	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Routes.DeleteProvider(ctx, c.target) }))
+}
+
+func (s *Server) checkProvider(w http.ResponseWriter, r *http.Request) error {
+	var body struct {
+		Model string `json:"model"`
+	}
+	if err := httpio.Decode(w, r, &body); err != nil {
+		return err
+	}
+	if err := ids.CheckLabel("model", body.Model); err != nil || body.Model == "" {
+		return fault.Field("model", "is required: it is the provider's name for the model to call")
+	}
+	c := change{"provider.check", "", r.PathValue("name"), body}
+	provider, err := s.Routes.Credential(r.Context(), c.target)
+	if err != nil {
+		return err
+	}
+	// The calls belong to no tenant and so to no ledger. The audit log says who spent the tokens.
+	return auditedJSON(s, w, r, http.StatusOK, c, func(context.Context) (relay.CheckReport, error) {
+		return s.Runs.Relay.Check(r.Context(), provider, body.Model), nil
+	})
+}
+
+func (s *Server) listRoutes(w http.ResponseWriter, r *http.Request) error {
+	list, err := s.Routes.Routes(r.Context())
+	return httpio.JSON(w, http.StatusOK, page.List[routes.Route]{Data: list}, err)
+}
+
+func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
+	route := routes.Route{Name: r.PathValue("name")}
+	if err := httpio.Decode(w, r, &route.Spec); err != nil {
+		return err
+	}
+	c := change{"model.put", "", route.Name, route.Spec}
+	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (routes.Route, error) { return s.Routes.PutRoute(ctx, route) })
+}
+
+func (s *Server) getRoute(w http.ResponseWriter, r *http.Request) error {
+	route, err := s.Routes.Route(r.Context(), r.PathValue("name"))
+	return httpio.JSON(w, http.StatusOK, route, err)
+}
+
+func (s *Server) deleteRoute(w http.ResponseWriter, r *http.Request) error {
+	c := change{action: "model.delete", target: r.PathValue("name")}
+	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Routes.DeleteRoute(ctx, c.target) }))
+}

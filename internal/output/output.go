@@ -1,0 +1,156 @@
+// Package output checks that a model's answer is the JSON that a caller asked for.
+package output
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// Limits of a schema, and of the work that one check may take.
+const (
+	MaxSchemaBytes = 64 << 10
+	maxDepth       = 128
+	// maxSteps is needed because a small schema of nested references can take exponential time.
+	maxSteps = 200_000
+)
+
+const schemaURL = "urn:output-schema"
+
+var errTooManySteps = fmt.Errorf("the answer takes more than the limit of %d steps to check against the schema", maxSteps)
+
+// CheckSchema returns why a schema cannot be used, as the end of a sentence.
+func CheckSchema(schema json.RawMessage) error {
+	_, err := compile(schema)
+	return err
+}
+
+func compile(source json.RawMessage) (*jsonschema.Schema, error) {
+	if len(source) > MaxSchemaBytes {
+		return nil, fmt.Errorf("is %d bytes; the limit is %d", len(source), MaxSchemaBytes)
+	}
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
+	if _, isObject := document.(map[string]any); err != nil || !isObject {
+		return nil, errors.New("must be a JSON Schema object")
+	} else if deeperThan(document, maxDepth) {
+		return nil, fmt.Errorf("is nested more than %d levels deep", maxDepth)
+	}
+	compiler, steps := jsonschema.NewCompiler(), new(stepCounter)
+	// The default loader would let a $ref read the gateway's files.
+	compiler.UseLoader(noLoader{})
+	compiler.AssertVocabs()
+	compiler.RegisterVocabulary(&jsonschema.Vocabulary{URL: "urn:step-counter", Compile: func(*jsonschema.CompilerContext, map[string]any) (jsonschema.SchemaExt, error) {
+		return steps, nil
+	}})
+	var compiled *jsonschema.Schema
+	if err = compiler.AddResource(schemaURL, document); err == nil {
+		compiled, err = compiler.Compile(schemaURL)
+	}
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		err = errors.New(explain(invalid.Err))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is not a valid JSON Schema: %.500s", strings.ReplaceAll(err.Error(), schemaURL, ""))
+	}
+	return compiled, nil
+}
+
+type noLoader struct{}
+
+func (noLoader) Load(string) (any, error) {
+	return nil, errors.New("a $ref may only point inside the schema")
+}
+
+// stepCounter is called for every subschema that is applied. The library has no other way to be stopped than a panic.
+type stepCounter int
+
+func (c *stepCounter) Validate(*jsonschema.ValidatorContext, any) {
+	if *c++; *c > maxSteps {
+		panic(errTooManySteps)
+	}
+}
+
+func deeperThan(value any, levels int) bool {
+	var children []any
+	switch value := value.(type) {
+	case []any:
+		children = value
+	case map[string]any:
+		for _, child := range value {
+			children = append(children, child)
+		}
+	}
+	for _, child := range children {
+		if levels == 0 || deeperThan(child, levels-1) {
+			return true
+		}
+	}
+	return false
+}
+
+var codeFence = regexp.MustCompile("(?is)```(?:json)?\\s*\n(.*?)```")
+
+// Extract returns the JSON that is the whole answer, or is in its last code fence, as models often give it.
+func Extract(answer string) (json.RawMessage, error) {
+	if fenced := codeFence.FindAllStringSubmatch(answer, -1); fenced != nil && !json.Valid([]byte(answer)) {
+		answer = fenced[len(fenced)-1][1]
+	}
+	var value json.RawMessage
+	if err := json.Unmarshal([]byte(answer), &value); err != nil {
+		return nil, fmt.Errorf("the answer is not JSON (%w)", err)
+	}
+	return value, nil
+}
+
+// Check returns the JSON in an answer, or how it fails to match a schema that has passed CheckSchema.
+func Check(answer string, schema json.RawMessage) (value json.RawMessage, err error) {
+	if value, err = Extract(answer); err != nil {
+		return nil, err
+	}
+	compiled, err := compile(schema)
+	if err != nil {
+		return nil, fmt.Errorf("the schema %w", err)
+	}
+	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(value))
+	if err != nil || deeperThan(parsed, maxDepth) {
+		return nil, fmt.Errorf("the answer is nested more than %d levels deep", maxDepth)
+	}
+	defer func() {
+		// Besides the step counter, a number such as 1e9999999 makes the library panic.
+		if cause := recover(); cause == errTooManySteps { //nolint:errorlint // It is the value of a panic.
+			value, err = nil, errTooManySteps
+		} else if cause != nil {
+			value, err = nil, errors.New("the answer has a value that cannot be checked against the schema")
+		}
+	}()
+	if err := compiled.Validate(parsed); err != nil {
+		return nil, fmt.Errorf("the answer does not match the schema: %s", explain(err))
+	}
+	return value, nil
+}
+
+// explain returns the first few causes, on one line.
+func explain(err error) string {
+	const maxCauses = 5
+	var causes []string
+	var walk func(*jsonschema.ValidationError)
+	walk = func(e *jsonschema.ValidationError) {
+		if len(e.Causes) == 0 && len(causes) < maxCauses {
+			causes = append(causes, fmt.Sprintf("%.200s", e.Error()))
+		}
+		for _, cause := range e.Causes {
+			walk(cause)
+		}
+	}
+	mismatch, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return err.Error()
+	}
+	walk(mismatch)
+	return strings.Join(causes, "; ")
+}

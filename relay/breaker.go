@@ -1,0 +1,160 @@
+package relay
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"tollgate/internal/fault"
+	"tollgate/internal/metrics"
+)
+
+const (
+	runsLostToOpen = 5
+	breakerRest    = 30 * time.Second
+	// maxBreakers bounds memory, since callers choose model names. Past it, further names go unguarded.
+	maxBreakers = 10_000
+)
+
+// The values of gateway_breaker_state.
+const (
+	breakerClosed = iota
+	breakerHalfOpen
+	breakerOpen
+)
+
+// breakers give a rest to a target that has failed several runs in a row. They count runs, not calls,
+// so that the retries of one run cannot shut out the others.
+type breakers struct {
+	metrics *metrics.Metrics
+	mu      sync.Mutex
+	// failing has the targets that have lost a run since they last answered.
+	failing map[targetKey]*breaker
+}
+
+type breaker struct {
+	lost      int
+	restUntil time.Time
+}
+
+func (b *breakers) show(target Target, state float64) {
+	b.metrics.BreakerState.WithLabelValues(target.label(), b.metrics.Model(target.Model)).Set(state)
+}
+
+func (b *breakers) closed(target Target) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	guard := b.failing[target.key("")]
+	return guard == nil || guard.lost < runsLostToOpen
+}
+
+// allow returns how long the target still rests. If that is 0 and its breaker is open, the caller is its one probe:
+// the next comes after another rest, or once this one calls giveUp.
+func (b *breakers) allow(target Target) (rest time.Duration, giveUp func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	guard := b.failing[target.key("")]
+	if guard == nil || guard.lost < runsLostToOpen {
+		return 0, func() {}
+	}
+	if rest = time.Until(guard.restUntil); rest > 0 {
+		return rest, nil
+	}
+	guard.restUntil = time.Now().Add(breakerRest)
+	lost := guard.lost
+	b.show(target, breakerHalfOpen)
+	return 0, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if guard.lost == lost {
+			guard.restUntil = time.Now()
+		}
+	}
+}
+
+func (b *breakers) answered(target Target) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	key := target.key("")
+	if guard := b.failing[key]; guard != nil && guard.lost >= runsLostToOpen {
+		b.show(target, breakerClosed)
+	}
+	delete(b.failing, key)
+}
+
+func (b *breakers) lostRun(target Target) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	key := target.key("")
+	if b.failing[key] == nil {
+		if len(b.failing) >= maxBreakers {
+			return
+		}
+		b.failing[key] = &breaker{}
+	}
+	guard := b.failing[key]
+	if guard.lost++; guard.lost >= runsLostToOpen {
+		guard.restUntil = time.Now().Add(breakerRest)
+		b.show(target, breakerOpen)
+	}
+}
+
+// Admit refuses a new run if every target of its model's route is resting. Otherwise the caller calls
+// done when the run has ended or will not start, since it may be the one that probes a target.
+func (r *Relay) Admit(model string, route Route) (done func(), err error) {
+	if slices.ContainsFunc(route.Targets, r.breakers.closed) {
+		return func() {}, nil
+	}
+	wait := breakerRest
+	for _, target := range route.Targets {
+		rest, giveUp := r.breakers.allow(target)
+		if rest == 0 {
+			return giveUp, nil
+		}
+		wait = min(wait, rest)
+	}
+	return nil, fault.New(fault.Unavailable, "provider_unavailable", "the provider of model %q failed %d runs in a row and is being given a rest", model, runsLostToOpen).
+		After(max(wait, time.Second))
+}
+
+// outages are the targets whose latest call in one run met an outage.
+type outages struct {
+	breakers *breakers
+	mu       sync.Mutex
+	byKey    map[targetKey]*outage
+}
+
+type outage struct {
+	target  Target
+	counted bool
+}
+
+// note records how a call to a target ended. A refusal shows that the target is up, as an answer does.
+func (o *outages) note(target Target, down bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if key := target.key(""); !down {
+		delete(o.byKey, key)
+		o.breakers.answered(target)
+	} else if o.byKey[key] == nil {
+		o.byKey[key] = &outage{target: target}
+	}
+}
+
+func (o *outages) has(target Target) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.byKey) > 0 && o.byKey[target.key("")] != nil
+}
+
+// count tells the breakers that the run has given up on these targets: it has ended, or another target serves it.
+func (o *outages) count() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, lost := range o.byKey {
+		if !lost.counted {
+			lost.counted = true
+			o.breakers.lostRun(lost.target)
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package relay
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"tollgate/internal/dialect"
+)
+
+const (
+	// fixLifetime lets a provider that has improved be asked properly again.
+	fixLifetime     = time.Hour
+	maxFixedTargets = 4096
+	maxKeptFixes    = 8
+)
+
+// learnedFixes spares later calls the refusals that an earlier one met. They are kept for each tenant,
+// because an error can quote the request: one tenant's words must not change another's calls.
+type learnedFixes struct {
+	mu       sync.Mutex
+	byTarget map[targetKey]learned
+}
+
+type learned struct {
+	fixes   []dialect.Fix
+	expires time.Time
+}
+
+func (l *learnedFixes) get(key targetKey) []dialect.Fix {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known := l.byTarget[key]; time.Now().Before(known.expires) {
+		return known.fixes
+	}
+	return nil
+}
+
+// keep stores those of a successful call's fixes that last.
+func (l *learnedFixes) keep(key targetKey, fixes []dialect.Fix) {
+	fixes = slices.DeleteFunc(slices.Clone(fixes), func(fix dialect.Fix) bool { return !fix.Lasting })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	evictToFit(l.byTarget, maxFixedTargets)
+	l.byTarget[key] = learned{fixes[max(len(fixes)-maxKeptFixes, 0):], time.Now().Add(fixLifetime)}
+}
