@@ -3,6 +3,7 @@ version: "2"
 run:
   tests: true
   timeout: 10m
+  build-tags: [interop]
 
 linters:
   default: standard
@@ -15,6 +16,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # These make responses for the runtime, which closes them.
+      - path: relay/(call|reply)\.go
+        linters: [bodyclose]
 
 formatters:
   enable:

@@ -37,6 +37,13 @@ func TestAConversationThatOutgrowsTheContextIsCompactedAndGoesOn(t *testing.T) {
 			result := tenant.Stream(body{"conversation": "c", "prompt": strings.Repeat("long ", 10_000)}).FinishAs(agent.ErrorProvider).Result()
 			equal(t, "code", result.ErrorCode, agent.CodeContextLength)
 			tenant.Succeed(body{"conversation": "c", "prompt": "Hello?"})
+
+			// One that fits only once the rest is compacted reaches the model whole.
+			tenant.Succeed(body{"conversation": "c", "prompt": strings.Repeat("wide ", 4200)})
+			equal(t, "the prompt reached the model", provider.last().has(strings.Repeat("wide ", 4199)), true)
+
+			tenant.Stream(body{"conversation": "new", "prompt": strings.Repeat("long ", 10_000)}).FinishAs(agent.ErrorProvider)
+			tenant.Succeed(body{"conversation": "new", "prompt": "Hello?"})
 		})
 	}
 }

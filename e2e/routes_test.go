@@ -74,7 +74,9 @@ func TestModelRoutes(t *testing.T) {
 	})
 
 	t.Run("a route may lead to GitHub", func(t *testing.T) {
-		put("providers/hub", body{"type": "github", "url": githubmock.Start(t).URL, "key": decoyGitHubToken()})
+		github, token := githubmock.Start(t), decoyGitHubToken()
+		github.Grant(token, "team", githubmock.Chat)
+		put("providers/hub", body{"type": "github", "url": github.URL, "key": token})
 		put("models/hosted", body{"targets": []body{{"provider": "hub", "model": githubmock.Chat.ID}}})
 		tenant := gateway.NewTenant(t)
 		changeSettings(t, gateway, tenant, body{"allowed_models": []string{"hosted"}}).Want(http.StatusOK)

@@ -47,8 +47,9 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 	}
 	var pending *callError
 	var demands agent.Demands
+	var prompt agent.PastMessage
 	g.update(func() {
-		pending, demands = g.refusals[origin], g.demands
+		pending, demands, prompt = g.refusals[origin], g.demands, g.unanswered
 		if delete(g.refusals, origin); origin == (agent.CallOrigin{}) {
 			g.summary.FinishReason, g.summary.Stop = "", nil
 		}
@@ -75,6 +76,7 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 	}
 	if origin == (agent.CallOrigin{}) {
 		request.Require(demands)
+		request.KeepPrompt(prompt)
 		request.Restore(g.grant.PastCalls)
 	}
 	return &call{gate: g, route: route, origin: origin, header: req.Header.Clone(), request: request, answer: request.NewAnswer()}, nil

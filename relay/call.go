@@ -77,7 +77,7 @@ func (c *call) record(last attempt, stop *agent.Stop) {
 		delete(g.overflows, c.origin.AgentID)
 		if c.origin.AgentID == "" {
 			g.summary.FinishReason, g.summary.Stop = c.answer.Finish(), stop
-			g.lastCalls, g.lastUpstream = c.answer.Calls(), last.upstream
+			g.lastCalls, g.lastUpstream, g.unanswered = c.answer.Calls(), last.upstream, agent.PastMessage{}
 		}
 	})
 }

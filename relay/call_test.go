@@ -294,3 +294,15 @@ func TestTheRuntimeIsToldToCompactOnlyWhileThatCanHelp(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeptConnectionThatTheProviderClosedCostsNothing(t *testing.T) {
+	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	f := newFixture(t, setup{}, inTurn(refuseWith(http.StatusBadRequest, "no"), hangUp, succeed()))
+	f.post(streamed)
+	if got := f.post(streamed); got.status != http.StatusOK || got.err != nil {
+		t.Errorf("the runtime got %+v", got)
+	}
+	if summary := f.finish(); summary.Calls != 1 || summary.Usage.UnreportedCalls != 0 || f.requests.Load() != 3 {
+		t.Errorf("%d requests came to %+v", f.requests.Load(), summary)
+	}
+}

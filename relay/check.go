@@ -40,7 +40,7 @@ const (
 
 const (
 	// checkCap leaves a reasoning model room to think. lowCap is the least that Responses takes.
-	checkCap, lowCap = 2048, 16
+	checkCap, lowCap = 1024, 16
 	countingPrompt   = "Count from 1 to 60 in words, with commas between the numbers."
 	// assumedContext is what the runtime takes the context of an unknown model to be.
 	assumedContext = 128_000
@@ -121,7 +121,7 @@ var fixOfCode = map[agent.ErrorCode]string{
 }
 
 func (c *checker) checkAnswer(ctx context.Context) (answers bool) {
-	p := c.call(ctx, "Count from 1 to 10, with commas between the numbers.", false, checkCap)
+	p := c.call(ctx, "Name three colours, in one short sentence.", false, checkCap)
 	if !p.completed {
 		c.note("answer", FindingFailed, p.failure.Reason, cmp.Or(fixOfCode[p.failure.Code], "correct type, url or the model's name"))
 		return false
@@ -150,7 +150,7 @@ func (c *checker) checkTool(ctx context.Context) {
 	const fix = "use a model that can call tools, and turn them on at the server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice); until then, set tenants' max_access to none"
 	switch p := c.call(ctx, "What is the weather in Paris? Use the tool.", true, checkCap); {
 	case !p.completed:
-		c.note("tool", FindingFailed, p.failure.Reason, fix)
+		c.note("tool", FindingFailed, p.failure.Reason, cmp.Or(fixOfCode[p.failure.Code], fix))
 	case len(p.answer.Calls()) == 0:
 		c.note("tool", FindingFailed, "the model did not call a tool that it was required to call", fix)
 	default:
@@ -209,7 +209,7 @@ func (c *checker) checkContext(ctx context.Context) {
 	detail := fmt.Sprintf("the model has a context of %d tokens", window)
 	if window < cmp.Or(c.upstream.ContextTokens, assumedContext) {
 		c.note("context", FindingWarning, detail+", so a long conversation is compacted only once it has been refused",
-			fmt.Sprintf("set context_tokens to %d, here or on the model's route", window))
+			fmt.Sprintf("set context_tokens to %d", window))
 		return
 	}
 	c.note("context", FindingOK, detail, "")

@@ -22,6 +22,8 @@ const (
 	// A call that is cut is read for a moment longer, since its usage may have arrived already. The moment is counted
 	// in steps, because one timer would run out at once in a process that was frozen or starved of CPU.
 	graceSteps, graceStep = 5, 20 * time.Millisecond
+	// staleWithin is how soon a connection that the provider had already given up fails. After that it may have done work.
+	staleWithin = time.Second
 )
 
 // exchange sends a draft to one provider, mends it for as long as that helps, and reads the answer. It knows nothing of budgets.
@@ -97,17 +99,27 @@ func (x *exchange) send() ending {
 
 // post also reports whether the provider may have seen a request that failed.
 func (x *exchange) post(ctx context.Context) (response *http.Response, sent bool, err error) {
-	var wrote atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
+	var reused, wrote, answered atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:              func(info httptrace.GotConnInfo) { reused.Store(info.Reused) },
+		WroteHeaders:         func() { wrote.Store(true) },
+		GotFirstResponseByte: func() { answered.Store(true) },
+	})
 	address := x.upstream.callURL(x.draft.Wire(), x.draft.Model())
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(x.draft.Encode()))
+	req, err := http.NewRequestWithContext(traced, http.MethodPost, address.String(), bytes.NewReader(x.draft.Encode()))
 	if err != nil {
 		return nil, false, err
 	}
 	req.Header = x.upstream.headers(x.header)
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, "+eventStream)
+	started := time.Now()
 	response, err = x.relay.client.Do(req)
+	// A server may close a kept connection just as it is used again, as llama.cpp does after a stream.
+	// That is no outage and costs nothing. Each such connection fails only once.
+	if err != nil && x.ctx.Err() == nil && reused.Load() && !answered.Load() && time.Since(started) < staleWithin {
+		return x.post(ctx)
+	}
 	return response, wrote.Load(), err
 }
 

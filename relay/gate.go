@@ -76,6 +76,8 @@ type Gate struct {
 	summary      Summary
 	settlements  []billing.Settlement
 	demands      agent.Demands
+	// unanswered is the turn's prompt, until the model has answered it once.
+	unanswered agent.PastMessage
 	// refusals wait for the runtime's retry of a stream that failed for good.
 	refusals map[agent.CallOrigin]*callError
 	// overflows has, by agent, the size of the conversation that was last too large.
@@ -98,8 +100,10 @@ func (r *Relay) Open(ctx context.Context, grant Grant) *Gate {
 	return g
 }
 
-// Require sets what the main agent's calls ask of the provider from now on.
-func (g *Gate) Require(demands agent.Demands) { g.update(func() { g.demands = demands }) }
+// BeginTurn names the prompt that the main agent is about to get, and what its calls ask of the provider from now on.
+func (g *Gate) BeginTurn(prompt agent.PastMessage, demands agent.Demands) {
+	g.update(func() { g.unanswered, g.demands = prompt, demands })
+}
 
 // StateOf returns what the provider wants back with a tool call of the main agent's latest answer, or nil.
 func (g *Gate) StateOf(toolUseID string) (state *agent.ProviderState) {

@@ -32,7 +32,7 @@ func (e *execution) answer(lent runner.Session, gate *relay.Gate) (outcome runne
 		turn.Prompt += "\n\n" + demands.Instructions()
 	}
 	for corrected := false; ; corrected = true {
-		gate.Require(demands)
+		gate.BeginTurn(agent.PastMessage{Text: turn.Prompt, Images: turn.Images}, demands)
 		latest, err := lent.Run(e.ctx, turn)
 		outcome.Usage = outcome.Usage.Plus(latest.Usage)
 		// A correction that fails leaves the first answer standing.

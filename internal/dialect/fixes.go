@@ -34,7 +34,7 @@ func (d *Draft) Mend(p *Problem) bool {
 		return false
 	}
 	before := d.Encode()
-	for _, suggest := range []func(*Draft, *Problem) []Fix{wireFixes, capFixes, summaryFixes, quoteFixes, historyFixes, demandFixes, fieldFixes} {
+	for _, suggest := range []func(*Draft, *Problem) []Fix{wireFixes, capFixes, summaryFixes, quoteFixes, unansweredFixes, historyFixes, demandFixes, fieldFixes} {
 		for _, fix := range suggest(d, p) {
 			mended := *d
 			mended.content = d.clone()

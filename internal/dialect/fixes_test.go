@@ -147,3 +147,19 @@ func TestTheEarlierPromptsInASummaryAreShortenedAndTheLatestIsNot(t *testing.T) 
 		}
 	}
 }
+
+func TestAPromptThatWasCompactedAwayIsPutBackWithItsImages(t *testing.T) {
+	prompt := agent.PastMessage{Text: "the whole prompt", Images: []agent.Image{{MediaType: "image/png", Data: []byte("png")}}}
+	summary := summaryStart + quoteStart + "earlier" + quoteEnd + quoteStart + "the wh...<truncated>..." + quoteEnd + "<summary>So far." + summaryEnd + "\n"
+	for wire := range toolLoops {
+		request := mustParse(t, wire, `{}`)
+		request.messages = []fields{request.textMessage("user", summary)}
+		request.KeepPrompt(prompt)
+		request.KeepPrompt(agent.PastMessage{Text: "twice"})
+		sent := request.Draft(Target{}, nil).Encode()
+		wantParts(t, sent, []string{"earlier", "So far.", "the whole prompt", "cG5n"}, []string{"truncated", "twice"})
+		if images := mustParse(t, wire, string(sent)).Images; images != 1 || request.Images != 1 {
+			t.Errorf("%s: %d images were sent and %d counted", wire, images, request.Images)
+		}
+	}
+}

@@ -1,12 +1,14 @@
 package dialect
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"tollgate/agent"
 )
 
 // Request is a request of the runtime that passed its wire's checks.
@@ -145,6 +147,30 @@ func (c content) textMessage(role, text string) fields {
 	}
 	kind := map[string]string{"user": "input_text", "assistant": "output_text"}[role]
 	return newFields(object{"type": "message", "role": role, "content": []object{{"type": kind, "text": text}}})
+}
+
+// userMessage is a prompt with its images.
+func (c content) userMessage(prompt agent.PastMessage) fields {
+	message := c.textMessage("user", prompt.Text)
+	if len(prompt.Images) == 0 {
+		return message
+	}
+	parts := []object{{"type": "text", "text": prompt.Text}}
+	for _, image := range prompt.Images {
+		data := base64.StdEncoding.EncodeToString(image.Data)
+		address := "data:" + image.MediaType + ";base64," + data
+		switch c.wire {
+		case Chat:
+			parts = append(parts, object{"type": "image_url", "image_url": object{"url": address}})
+		case Responses:
+			parts[0]["type"] = "input_text"
+			parts = append(parts, object{"type": "input_image", "image_url": address})
+		case Anthropic:
+			parts = append(parts, object{"type": "image", "source": object{"type": "base64", "media_type": image.MediaType, "data": data}})
+		}
+	}
+	message.set("content", parts)
+	return message
 }
 
 func checkOpenAITool(tool fields) error {

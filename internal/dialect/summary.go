@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tollgate/agent"
@@ -12,22 +13,25 @@ import (
 // minTranscriptBytes is the least of a conversation that is worth summarising.
 const minTranscriptBytes = 512
 
+// acknowledgement stands between two messages of the user, which some chat templates refuse in a row.
+const acknowledgement = "I have read it."
+
 // summaryFixes shorten a call for a summary. The runtime asks for one by adding to the very conversation that is
 // too long, so it could never succeed. First the system prompt and tools go, and then more and more of the middle.
 func summaryFixes(d *Draft, p *Problem) []Fix {
-	if !d.target.Summary || p.Code != agent.CodeContextLength || len(d.messages) < 2 {
+	if !d.target.Summary || p.Code != agent.CodeContextLength || len(d.messages) == 0 {
 		return nil
 	}
-	last := len(d.messages) - 1
-	var transcript string
-	if d.transcript == nil {
-		transcript = transcriptOf(d.messages[:last])
-	} else if transcript = cutMiddle(*d.transcript); len(transcript) < minTranscriptBytes {
+	transcript, request := d.splitSummaryRequest()
+	if d.transcript != nil {
+		transcript = cutMiddle(*d.transcript)
+	}
+	if d.transcript != nil && len(transcript) < minTranscriptBytes {
 		return nil
 	}
 	return []Fix{{Name: fmt.Sprintf("summarised %d bytes of the conversation", len(transcript)), apply: func(d *Draft) {
 		d.transcript = &transcript
-		d.messages = []fields{d.textMessage("user", "Our conversation so far:\n\n"+transcript), d.textMessage("assistant", "I have read it."), d.messages[last]}
+		d.messages = []fields{d.textMessage("user", "Our conversation so far:\n\n"+transcript), d.textMessage("assistant", acknowledgement), d.textMessage("user", request)}
 		for _, name := range []string{"system", "instructions", "tools"} {
 			delete(d.body, name)
 		}
@@ -35,11 +39,45 @@ func summaryFixes(d *Draft, p *Problem) []Fix {
 	}}}
 }
 
-// The runtime's summary of a conversation quotes every prompt whole, the latest last.
+// summaryRequest is how the runtime begins to ask for a summary.
+const summaryRequest = "Please create a detailed summary"
+
+// splitSummaryRequest takes that request off a conversation. On Anthropic's wire it shares a message with whatever the user said last.
+func (c content) splitSummaryRequest() (transcript, request string) {
+	transcript = transcriptOf(c.messages)
+	at := strings.LastIndex(transcript, summaryRequest)
+	if at < 0 {
+		return transcriptOf(c.messages[:len(c.messages)-1]), transcriptOf(c.messages[len(c.messages)-1:])
+	}
+	return transcript[:at], transcript[at:]
+}
+
+// The runtime's summary of a conversation quotes its prompts, the latest last.
 const (
-	summaryStart = "Some of the conversation history has been summarized"
-	quoteStart   = "<user_message>"
+	summaryStart, summaryEnd = "Some of the conversation history has been summarized", "</summary>"
+	quoteStart, quoteEnd     = "<user_message>", "</user_message>"
 )
+
+// KeepPrompt puts back a prompt that the runtime has compacted away before the model saw it. The summary's quote of it
+// has no images and may be cut short, and the model would answer that with no sign of the loss.
+func (r *Request) KeepPrompt(prompt agent.PastMessage) {
+	if prompt.Text == "" || len(r.messages) == 0 {
+		return
+	}
+	last := r.messages[len(r.messages)-1]
+	summary := last.text("content")
+	if parts := last.list("content"); len(parts) > 0 {
+		summary = parts[len(parts)-1].text("text")
+	}
+	from, to := strings.LastIndex(summary, quoteStart), strings.LastIndex(summary, quoteEnd)
+	if last.text("role") != "user" || !strings.HasPrefix(summary, summaryStart) || !strings.HasSuffix(strings.TrimSpace(summary), summaryEnd) || from < 0 || to < from {
+		return
+	}
+	r.messages = append(r.messages[:len(r.messages)-1],
+		r.textMessage("user", summary[:from]+quoteStart+"(It follows this summary.)"+summary[to:]), r.textMessage("assistant", acknowledgement), r.userMessage(prompt))
+	r.TextBytes += int64(len(prompt.Text) - (to - from))
+	r.Images += int64(len(prompt.Images))
+}
 
 // quoteFixes shorten the earlier prompts that a summary quotes. Without that, a conversation that is mostly
 // prompts would be no shorter for having been compacted.
@@ -54,6 +92,22 @@ func quoteFixes(d *Draft, p *Problem) []Fix {
 				message.edit("content", func(part fields) bool { shortenQuotes(part, "text"); return true })
 			}
 		}
+	}}}
+}
+
+// unansweredFixes shorten a first prompt that was too large, once a second follows it. The runtime compacts only
+// a conversation of three messages or more.
+func unansweredFixes(d *Draft, p *Problem) []Fix {
+	first := slices.IndexFunc(d.messages, func(message fields) bool { return !isInstruction(message) })
+	if p.Code != agent.CodeContextLength || first < 0 || len(d.messages) != first+2 || d.messages[first].text("role") != "user" || d.messages[first+1].text("role") != "user" {
+		return nil
+	}
+	var text strings.Builder
+	if writeTexts(&text, d.messages[first]["content"]); text.Len() < minTranscriptBytes {
+		return nil
+	}
+	return []Fix{{Name: fmt.Sprintf("shortened an unanswered prompt of %d bytes", text.Len()), Loses: "the whole of an earlier prompt", apply: func(d *Draft) {
+		d.messages[first] = d.textMessage("user", cutMiddle(text.String()))
 	}}}
 }
 

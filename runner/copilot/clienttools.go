@@ -47,13 +47,20 @@ func (s *session) isClientTool(name string) bool {
 	return slices.ContainsFunc(s.spec.ClientTools, func(tool agent.ClientTool) bool { return tool.Name == name })
 }
 
+// isClientCall reports whether a call is the caller's to answer. One whose arguments are not JSON is not: the runtime
+// empties them and tells the model itself, and the caller would act on the empty ones.
+func (t *turn) isClientCall(key toolKey, name string, arguments any) bool {
+	parsed, _ := arguments.(map[string]any)
+	return t.session.isClientTool(name) && (len(parsed) > 0 || !t.hadInput[key])
+}
+
 // expectCalls notes the calls of the caller's tools in a model's answer, which may come as several messages.
 func (t *turn) expectCalls(agentID string, answer *rpc.AssistantMessageData) {
 	if valueOf(answer.ChunkIndex) == 0 {
 		delete(t.dueCalls, agentID)
 	}
 	for _, call := range answer.ToolRequests {
-		if t.session.isClientTool(call.Name) && len(t.dueCalls[agentID]) < maxTracked {
+		if t.isClientCall(toolKey{agentID, call.ToolCallID}, call.Name, call.Arguments) && len(t.dueCalls[agentID]) < maxTracked {
 			t.dueCalls[agentID] = append(t.dueCalls[agentID], call.ToolCallID)
 		}
 	}

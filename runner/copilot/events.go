@@ -36,6 +36,8 @@ type transcript struct {
 	dueCalls map[string][]string
 	// overrunning are the shells of foreground commands that the model was told it would hear back from.
 	overrunning map[string]bool
+	// hadInput marks the calls, not yet started, for which the model wrote any arguments.
+	hadInput map[toolKey]bool
 }
 
 const kindMCP = "mcp"
@@ -61,7 +63,7 @@ type openTool struct {
 func newTranscript() transcript {
 	return transcript{
 		openTools: map[toolKey]*openTool{}, permissionSlots: map[sdk.PermissionRequest]chan *openTool{}, unfinished: map[string]string{},
-		dueCalls: map[string][]string{}, overrunning: map[string]bool{},
+		dueCalls: map[string][]string{}, overrunning: map[string]bool{}, hadInput: map[toolKey]bool{},
 	}
 }
 
@@ -83,7 +85,7 @@ func (s *session) onEvent(event sdk.SessionEvent) {
 	t.update(func() {
 		t.follow(agentID, event.Data)
 		message = t.translate(agentID, event.Data)
-		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots)+len(t.overrunning) > maxTracked {
+		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots)+len(t.overrunning)+len(t.hadInput) > maxTracked {
 			s.runtime.kill(violation("too many open tools and messages"))
 		}
 	})
@@ -112,6 +114,10 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 			InputTokens: data.InputTokens, OutputTokens: data.OutputTokens, ReasoningTokens: data.ReasoningTokens,
 			CacheReadTokens: data.CacheReadTokens, CacheWriteTokens: data.CacheWriteTokens,
 		})
+	case *rpc.AssistantToolCallDeltaData:
+		if strings.Trim(data.InputDelta, "{} \t\r\n") != "" {
+			t.hadInput[toolKey{agentID, data.ToolCallID}] = true
+		}
 	case *rpc.SessionBackgroundTasksChangedData:
 		t.tasksChanged = true
 	case *rpc.PermissionRequestedData:
@@ -222,9 +228,10 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 	switch {
 	case data.MCPServerName != nil:
 		kind = kindMCP
-	case t.session.isClientTool(data.ToolName):
+	case t.isClientCall(key, data.ToolName, data.Arguments):
 		kind = agent.KindClient
 	}
+	delete(t.hadInput, key)
 	t.hasOutput = true
 	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
 	// The runtime polls for a detached command's end, and would wake the agent with the news during a later run.
