@@ -1,7 +1,11 @@
 GOLANGCI_VERSION := v2.15.0
-# Kept apart from the user's own copy, which may be another version.
-GOLANGCI_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tollgate-tools/golangci-lint-$(GOLANGCI_VERSION)
+# Kept apart from the user's own copies, which may be other versions.
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tollgate-tools
+GOLANGCI_DIR := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
+
+PEERS := $(TOOLS)/peers
+PYTHON_LINTERS := $(TOOLS)/python-linters/bin
 
 NPM_CI := npm ci --no-audit --no-fund
 
@@ -12,7 +16,7 @@ RACE_E2E := Cancelling|Replay|Idempotency|Subagents|Replica|BrokenRuntime|Silent
 # It mostly waits, so it starts first and the other packages run beside it.
 SLOWEST := ./runner/copilot
 
-.PHONY: run build deps setup test lint bench soak dist
+.PHONY: run build deps setup test interop lint bench soak dist
 .NOTPARALLEL:
 
 # Serve the configured provider, or the demo if there is none.
@@ -43,10 +47,18 @@ test: setup
 	go test -p 1 -count=1 -timeout 14m $$(go list ./... | grep -E '$(NO_RACE)')
 	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./e2e -run '$(RACE_E2E)'
 
-lint: $(GOLANGCI)
+# Tests against software that we did not write, with a real model.
+interop: setup
+	@scripts/install-deps.sh --tests
+	@scripts/install-peers.sh "$(PEERS)"
+	GATEWAY_TEST_PEERS="$(PEERS)" go test -tags interop -count=1 -timeout 30m -v ./internal/interop
+
+lint: $(GOLANGCI) $(PYTHON_LINTERS)/mypy
 	@scripts/install-deps.sh --tests
 	shellcheck .ci/run scripts/*.sh
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
+	"$(PYTHON_LINTERS)/ruff" check --no-cache internal/interop
+	"$(PYTHON_LINTERS)/mypy" --strict --cache-dir "$(TOOLS)/mypy" internal/interop
 	cd e2e/browser && $(NPM_CI) && npm run typecheck
 	cd e2e/clients && $(NPM_CI) && npm run typecheck
 	cd internal/copilotcli/sdk && $(NPM_CI) --omit=optional --ignore-scripts
@@ -64,3 +76,10 @@ dist:
 
 $(GOLANGCI):
 	GOBIN="$(GOLANGCI_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+# The type checker also needs what the code imports.
+$(PYTHON_LINTERS)/mypy: internal/interop/requirements.txt
+	@scripts/install-deps.sh --tests
+	python3 -m venv "$(TOOLS)/python-linters"
+	"$(PYTHON_LINTERS)/pip" install -q --disable-pip-version-check -r $< ruff==0.17.8 mypy==2.5.0
+	touch "$@"

@@ -2,7 +2,7 @@
 # Installs the system packages that the gateway needs and this machine lacks. Silent when there are none.
 #   --no-postgres  the database is elsewhere
 #   --compiler     also make and a C compiler, which Go's race detector needs
-#   --tests        also Prometheus, nginx, Chromium, git, curl and ShellCheck, which only the checks run
+#   --tests        also Prometheus, nginx, Chromium, git, curl, Python and ShellCheck, which only the checks run
 set -euo pipefail
 shopt -s nullglob
 
@@ -53,6 +53,7 @@ if $want_tests; then
 	has chromium || has chromium-browser || missing+=(chromium)
 	has git || missing+=(git)
 	has curl || missing+=(curl)
+	python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3)
 	has shellcheck || missing+=(shellcheck)
 fi
 ((${#missing[@]})) || exit 0
@@ -86,6 +87,7 @@ install_with_apt() {
 	# Newer releases package promtool apart.
 	if [[ " ${services[*]} " == *" prometheus "* && $(apt-cache show promtool 2>/dev/null) ]]; then missing+=(promtool); fi
 	if [[ " ${missing[*]} " == *" gcc "* ]]; then missing+=(libc6-dev); fi
+	if [[ " ${missing[*]} " == *" python3 "* ]]; then missing+=(python3-venv); fi
 	apt_get install -y --no-install-recommends "${missing[@]}"
 	# Nor may they start at the next boot.
 	for service in "${services[@]}"; do

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Installs, into the folder given, the software and the model that `make interop` tests against. What is there is kept.
+# It goes on after a failure and names each thing that it could not get; the tests that need one then fail.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+peers=${1:?usage: $0 FOLDER}
+mkdir -p "$peers/bin"
+
+llama_server() {
+	if ! command -v llama-server >/dev/null; then
+		local conda
+		conda=$(command -v micromamba || command -v mamba || command -v conda) || return
+		"$conda" create -q -y -p "$peers/llama.cpp" --override-channels -c conda-forge 'llama.cpp=*=cpu*' >/dev/null || return
+	fi
+	ln -sf "$(PATH=$PATH:$peers/llama.cpp/bin command -v llama-server)" "$peers/bin/llama-server"
+}
+
+# Each program has an environment of its own, because their pins conflict.
+python_env() {
+	local folder=$peers/$1
+	shift
+	python3 -m venv "$folder" && "$folder/bin/pip" install -q --disable-pip-version-check "$@"
+}
+
+model() {
+	python_env convert -r internal/interop/requirements.txt &&
+		"$peers/convert/bin/python" internal/interop/convert.py HuggingFaceTB/SmolLM2-135M-Instruct "$peers/model.gguf"
+}
+
+litellm() { python_env litellm 'litellm[proxy]==1.108.22' && ln -sf "$peers/litellm/bin/litellm" "$peers/bin/litellm"; }
+
+need() {
+	[[ -e $peers/$1 ]] && return
+	echo "Installing $3"
+	"$2" || echo "Could not get $3. $4" >&2
+}
+
+need bin/llama-server llama_server "llama.cpp's server" "Put llama-server on PATH, or install micromamba or conda."
+need model.gguf model "SmolLM2-135M-Instruct" "It needs Python 3.11 or later with venv, PyPI and Hugging Face. Or put a chat model at $peers/model.gguf."
+need bin/litellm litellm "LiteLLM's proxy" "It needs Python 3.11 or later with venv, and PyPI."
