@@ -18,7 +18,7 @@ const (
 
 // Metrics is the gateway's instruments. Pass tenant and model label values through Tenant and Model.
 type Metrics struct {
-	Runs               *prometheus.CounterVec // T × 11 subtypes
+	Runs               *prometheus.CounterVec // T × 12 subtypes
 	ActiveRuns         prometheus.Gauge
 	SilentStreamAborts *prometheus.CounterVec // 3 stages
 	TimeToFirstToken   prometheus.Histogram
