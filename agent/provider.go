@@ -59,6 +59,9 @@ type Format struct {
 	Schema json.RawMessage `json:"schema,omitempty"`
 	// Strict asks the provider to hold the model to Schema while it writes.
 	Strict bool `json:"strict,omitempty"`
+	// AfterTools leaves the model free to call its tools first. Most servers hold every answer to a format,
+	// so those are not sent it together with tools.
+	AfterTools bool `json:"-"`
 }
 
 // DescribeOverflow says which part of a request is too large for a model's context, given the tokens of each.

@@ -82,10 +82,12 @@ func (s *Server) listRoutes(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
-	route := routes.Route{Name: r.PathValue("name")}
-	if err := httpio.Decode(w, r, &route.Spec); err != nil {
+	var route routes.Route
+	if err := httpio.Decode(w, r, &route); err != nil {
 		return err
 	}
+	// The body may have a name, so that what GET gives can be sent back.
+	route.Name = r.PathValue("name")
 	c := change{"model.put", "", route.Name, route.Spec}
 	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (routes.Route, error) { return s.Routes.PutRoute(ctx, route) })
 }

@@ -66,3 +66,11 @@ func TestWhatIsTooLargeForTheContextIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOpenAIClientsHistoryIsNeverShortenedUnseen(t *testing.T) {
+	tenant, _ := oddTenant(t, nil, smallContext)
+	document, question := body{"role": "user", "content": strings.Repeat("clause ", 8000)}, body{"role": "user", "content": "Well?"}
+	for _, messages := range [][]body{{document, question}, {document, {"role": "assistant", "content": "Read."}, question}} {
+		equal(t, "code", complete(tenant, http.StatusBadRequest, body{"messages": messages}).Error.Code, string(agent.CodeContextLength))
+	}
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,4 +67,22 @@ func TestAToolChoiceIsHonoured(t *testing.T) {
 	equal(t, "none", complete(tenant, http.StatusOK, body{"tools": weatherOnly, "tool_choice": "none"}).summary(), "It may rain. [stop]")
 	unmet := complete(tenant, http.StatusBadGateway, body{"tools": weatherOnly, "tool_choice": "required", "messages": []body{{"role": "user", "content": "Refuse."}}})
 	equal(t, "a model that will not", []any{unmet.Error.Code, strings.Contains(unmet.Error.Message, "tool call")}, []any{"error_output", true})
+}
+
+func TestAModelThatKeepsCallingTheWrongToolIsStoppedSoon(t *testing.T) {
+	tenant, provider := oddTenant(t, nil, func(sentRequest) (int, string) {
+		return chunk(body{"tool_calls": []body{{"function": body{"name": "other", "arguments": "{}"}}}}, "tool_calls")
+	})
+	code := complete(tenant, http.StatusBadGateway, body{"tools": weatherOnly, "tool_choice": "required"}).Error.Code
+	equal(t, "code and calls", []any{code, len(provider.sent())}, []any{"error_output", 4})
+}
+
+func TestADemandThatCannotBeEnforcedIsRefused(t *testing.T) {
+	tenant := sharedTenant(t)
+	for _, fields := range []body{
+		{"tool_choice": "requierd", "tools": weatherOnly}, {"tool_choice": "required"}, {"response_format": body{"type": "json"}},
+		{"response_format": body{"type": "json_schema", "json_schema": body{"schema": json.RawMessage(`{"multipleOf":1e9999999}`)}}},
+	} {
+		equal(t, "code", complete(tenant, http.StatusBadRequest, fields).Error.Code, "invalid_request")
+	}
 }

@@ -79,7 +79,8 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 		request.KeepPrompt(prompt)
 		request.Restore(g.grant.PastCalls)
 	}
-	return &call{gate: g, route: route, origin: origin, header: req.Header.Clone(), request: request, answer: request.NewAnswer()}, nil
+	return &call{gate: g, route: route, origin: origin, header: req.Header.Clone(), request: request, answer: request.NewAnswer(),
+		answersPrompt: origin == (agent.CallOrigin{}) && prompt.Text != ""}, nil
 }
 
 func readRequest(req *http.Request, wire dialect.Wire, forGitHub bool) (*dialect.Request, error) {

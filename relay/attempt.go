@@ -47,7 +47,9 @@ func (c *call) attempt(target Target, request *dialect.Request) attempt {
 
 	learnedKey := target.key(g.grant.Tenant)
 	known := g.relay.fixes.get(learnedKey)
-	draft := request.Draft(u.target(target.Model, cmp.Or(hold.OutputCap, ownCap), c.origin.Compaction), known)
+	fit := u.target(target.Model, cmp.Or(hold.OutputCap, ownCap))
+	fit.Summary, fit.KeepHistory = c.origin.Compaction, g.grant.KeepHistory
+	draft := request.Draft(fit, known)
 	a := attempt{upstream: u, started: time.Now()}
 	a.ending = (&exchange{relay: g.relay, upstream: u, header: c.header, draft: draft, answer: c.answer, deliver: c.reply.send, progress: g.progress}).run(c.ctx)
 
@@ -58,7 +60,7 @@ func (c *call) attempt(target Target, request *dialect.Request) attempt {
 	if a.failure != nil {
 		// The reason stays out of the log: a provider's message may quote the prompt.
 		g.log.Warn("a model call failed", "call_id", hold.ID, "model", request.Model, "provider", target.label(),
-			"code", a.failure.Code, "outage", a.failure.Outage, "silent", a.failure.silent)
+			"status", a.failure.providerStatus(), "code", a.failure.Code, "outage", a.failure.Outage, "silent", a.failure.silent)
 	}
 	if a.completed {
 		g.reportFixes(target, draft.Fixes(), len(known))

@@ -1,11 +1,13 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"tollgate/agent"
@@ -26,6 +28,8 @@ type call struct {
 	request *dialect.Request
 	answer  *dialect.Answer
 	reply   *reply
+	// answersPrompt is true until the model has answered the turn's prompt once.
+	answersPrompt bool
 
 	// ctx ends when the run or the runtime no longer wants the answer.
 	ctx context.Context
@@ -46,12 +50,15 @@ func (c *call) serve() {
 			last = next
 			continue
 		}
-		if c.ctx.Err() != nil || c.answer.Call.HasOutput() && next.chargeable {
+		brokeOff := c.answer.Call.HasOutput() && next.chargeable
+		if c.ctx.Err() != nil || brokeOff && (next.failure == nil || next.failure.retry) {
 			c.fail(next)
 			return
 		}
 		// What has been paid for is delivered all the same.
-		if stop = next.stop; next.failure != nil {
+		if stop = next.stop; brokeOff {
+			stop = &agent.Stop{Subtype: agent.ErrorProvider, Reason: next.failure.Reason, Code: next.failure.Code}
+		} else if next.failure != nil {
 			g.warnOnce("the answer reached the output cap and could not be continued: " + next.failure.Reason)
 		}
 		break
@@ -90,19 +97,26 @@ func (c *call) ask(request *dialect.Request) (result attempt) {
 	if !allowed {
 		return attempt{stop: &agent.Stop{Subtype: agent.ErrorMaxTurns, Reason: fmt.Sprintf("the run reached max_turns, %d model calls", g.grant.MaxTurns)}}
 	}
+	var failures []attempt
 	for target := range c.targets {
 		next := c.attempt(target, request)
 		if next.completed || next.failure != nil {
 			g.outages.note(target, next.failure != nil && next.failure.Outage)
 		}
+		// After a tool's result a model may well have nothing to add, but a prompt needs an answer.
+		if next.completed && c.answersPrompt && c.answer.Empty() && c.answer.Finish() == agent.FinishStop {
+			result = next
+			continue
+		}
 		// A content policy's refusal is not taken to a provider with a laxer one.
 		if next.failure == nil || next.chargeable && c.answer.Call.HasOutput() || next.failure.problem != nil && next.failure.problem.Filtered {
-			result = next
+			result, failures = next, nil
 			break
 		}
-		if result.failure == nil || next.failure.hope() > result.failure.hope() {
-			result = next
-		}
+		failures = append(failures, next)
+	}
+	if failures != nil {
+		result = mostHopeful(failures)
 	}
 	if result.completed {
 		g.outages.count()
@@ -110,6 +124,18 @@ func (c *call) ask(request *dialect.Request) (result attempt) {
 		g.update(func() { g.turns.failed(tookTurn) })
 	}
 	return result
+}
+
+// mostHopeful returns the failure from which the run can best recover, with the reasons and the silence of them all.
+func mostHopeful(failures []attempt) attempt {
+	best := slices.MaxFunc(failures, func(a, b attempt) int { return cmp.Compare(a.failure.hope(), b.failure.hope()) })
+	merged, reasons := *best.failure, []string{}
+	for _, failed := range failures {
+		merged.silent, reasons = merged.silent || failed.failure.silent, append(reasons, failed.failure.Reason)
+	}
+	merged.Failure = &Failure{Reason: strings.Join(reasons, "; then "), Outage: merged.Outage, Code: merged.Code}
+	best.failure = &merged
+	return best
 }
 
 // targets yields the route's targets in order, but those that have failed this run go last, and those that rest are skipped.
@@ -181,7 +207,8 @@ func (c *call) overflowed(failed *callError) *callError {
 	explained.Failure = &Failure{Code: failed.Code, Reason: agent.DescribeOverflow(system/4, tools/4, conversation/4) + "; " + failed.Reason}
 	g.update(func() {
 		before, again := g.overflows[c.origin.AgentID]
-		if !c.origin.Compaction && conversation >= minCompactableBytes && (!again || conversation < before*9/10) {
+		callersOwn := g.grant.KeepHistory && g.lastUpstream == nil
+		if !c.origin.Compaction && !callersOwn && conversation >= minCompactableBytes && (!again || conversation < before*9/10) {
 			explained.compact, g.overflows[c.origin.AgentID] = true, conversation
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -304,5 +305,57 @@ func TestAKeptConnectionThatTheProviderClosedCostsNothing(t *testing.T) {
 	}
 	if summary := f.finish(); summary.Calls != 1 || summary.Usage.UnreportedCalls != 0 || f.requests.Load() != 3 {
 		t.Errorf("%d requests came to %+v", f.requests.Load(), summary)
+	}
+}
+
+func TestARequestIsResentOnlyTwiceOnAConnectionThatStaysOpen(t *testing.T) {
+	var requests atomic.Int64
+	provider := httptest.NewUnstartedServer(inTurn(succeed(), func(http.ResponseWriter, *http.Request) { requests.Add(1); panic(http.ErrAbortHandler) }))
+	provider.EnableHTTP2 = true
+	provider.StartTLS()
+	t.Cleanup(provider.Close)
+	f := newFixture(t, setup{grant: func(g *Grant) { g.Provider.URL = provider.URL }}, nil)
+	f.relay.client = provider.Client()
+	f.post(streamed)
+	if got := f.post(streamed); got.err == nil || requests.Load() > 1+staleResends {
+		t.Errorf("%d requests gave %+v", requests.Load(), got)
+	}
+}
+
+func TestNoPartOfALongKeyIsInAnError(t *testing.T) {
+	key := "sk-decoy-" + strings.Repeat("Ab3dEf6hIj", 12)
+	for _, provider := range []http.HandlerFunc{
+		respond(http.StatusOK, eventStream, "data: bad key "+key+"\n\n"),
+		refuseWith(http.StatusUnauthorized, "Budget has been exceeded! Key="+key[:20]),
+		refuseWith(http.StatusUnauthorized, key[:20]+" is wrong; repeated failures are rate limited"),
+	} {
+		f := newFixture(t, setup{grant: func(g *Grant) { g.Provider.Key = key }}, provider)
+		f.post(streamed)
+		if failure := f.finish().Failure; strings.Contains(failure.Reason, "Ab3d") || failure.Code == agent.CodeRateLimited {
+			t.Errorf("got %+v", failure)
+		}
+	}
+}
+
+func TestAnAnswerThatIsUnreadableOrBreaksOffInDoubtIsEstimatedAndFails(t *testing.T) {
+	const stopped = `data: {"choices":[{"delta":{"content":"one"},"finish_reason":"stop"}]}` + "\n\n"
+	for _, events := range []string{
+		`data: {"choices":[{"delta":{"content":[{"type":"novel","text":"hello"}]}}]}` + "\n\n",
+		stopped + stopped + stopped[:45],
+		textChunk + `data: {"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":1}}` + "\n\n" + textChunk[:40],
+	} {
+		f := newFixture(t, setup{}, func(w http.ResponseWriter, _ *http.Request) { send(w, events); panic(http.ErrAbortHandler) })
+		f.post(streamed)
+		if summary := f.finish(); summary.Failure == nil || summary.Usage.UnreportedCalls != 1 {
+			t.Errorf("%s came to %+v", events, summary)
+		}
+	}
+}
+
+func TestAContinuationThatFailsForGoodKeepsTheText(t *testing.T) {
+	f := newFixture(t, setup{}, inTurn(play("chat/mistral_model_length.sse"), respond(http.StatusOK, eventStream, textChunk+"data: {garbled\n\n")))
+	got := f.post(streamed)
+	if text, _ := dialecttest.Delivered(got.body); text != "Halfabcd" || got.err != nil || f.finish().Stop == nil {
+		t.Errorf("the runtime got %+v", got)
 	}
 }

@@ -54,7 +54,11 @@ func (r *Relay) Check(ctx context.Context, provider Provider, model string) Chec
 		err = c.upstream.checkAzureModel(model)
 	}
 	if err != nil {
-		c.note("answer", FindingFailed, err.Error(), "correct type, url or key")
+		fix := "correct type, url or key"
+		if provider.KeyFile != "" {
+			fix = "correct key_file, type or url"
+		}
+		c.note("answer", FindingFailed, err.Error(), fix)
 	} else if c.checkAnswer(ctx) {
 		c.checkTool(ctx)
 		c.checkCap(ctx)
@@ -87,7 +91,7 @@ type probe struct {
 
 func (c *checker) call(ctx context.Context, prompt string, withTool bool, outputCap int64) (p probe) {
 	request := dialect.CheckRequest(wiresOf[c.upstream.Wire][0], c.model, prompt, withTool)
-	p.answer, p.draft = request.NewAnswer(), request.Draft(c.upstream.target(c.model, outputCap, false), c.fixes)
+	p.answer, p.draft = request.NewAnswer(), request.Draft(c.upstream.target(c.model, outputCap), c.fixes)
 	p.ending = (&exchange{
 		relay: c.relay, upstream: c.upstream, header: catalogHeaders, draft: p.draft, answer: p.answer,
 		deliver: func(string, http.Header) { p.pieces++ }, progress: func() {},
@@ -117,7 +121,7 @@ var fixOfCode = map[agent.ErrorCode]string{
 	agent.CodeUnauthorized:      "correct key or key_file",
 	agent.CodeInsufficientQuota: "add credit at the provider, or raise its spending limit",
 	agent.CodeRateLimited:       "wait, or raise the limit at the provider",
-	agent.CodeUnavailable:       "start the provider, or correct url",
+	agent.CodeUnavailable:       "see that the provider is running and well, and that url leads to it",
 }
 
 func (c *checker) checkAnswer(ctx context.Context) (answers bool) {
@@ -147,7 +151,7 @@ func (c *checker) checkAnswer(ctx context.Context) (answers bool) {
 }
 
 func (c *checker) checkTool(ctx context.Context) {
-	const fix = "use a model that can call tools, and turn them on at the server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice); until then, set tenants' max_access to none"
+	const fix = "use a model that can call tools, and turn them on at the server (llama.cpp: --jinja, and a chat template with tools; vLLM: --enable-auto-tool-choice); until then, set tenants' max_access to none"
 	switch p := c.call(ctx, "What is the weather in Paris? Use the tool.", true, checkCap); {
 	case !p.completed:
 		c.note("tool", FindingFailed, p.failure.Reason, cmp.Or(fixOfCode[p.failure.Code], fix))

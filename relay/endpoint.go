@@ -33,9 +33,9 @@ var (
 	plainHeaderValue = regexp.MustCompile(`^[ -~]{1,512}$`).MatchString
 )
 
-func (u *upstream) target(model string, outputCap int64, summary bool) dialect.Target {
+func (u *upstream) target(model string, outputCap int64) dialect.Target {
 	target := dialect.Target{
-		Model: cmp.Or(u.azureDeployment(), model), OutputCap: outputCap, CapField: u.CapField, Summary: summary,
+		Model: cmp.Or(u.azureDeployment(), model), OutputCap: outputCap, CapField: u.CapField,
 		OpenAI: u.Wire == agent.WireAzure || strings.HasSuffix(u.base.Hostname(), "api.openai.com"),
 	}
 	if u.Wire == agent.WireGitHub {

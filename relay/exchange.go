@@ -23,7 +23,7 @@ const (
 	// in steps, because one timer would run out at once in a process that was frozen or starved of CPU.
 	graceSteps, graceStep = 5, 20 * time.Millisecond
 	// staleWithin is how soon a connection that the provider had already given up fails. After that it may have done work.
-	staleWithin = time.Second
+	staleWithin, staleResends = time.Second, 2
 )
 
 // exchange sends a draft to one provider, mends it for as long as that helps, and reads the answer. It knows nothing of budgets.
@@ -76,7 +76,7 @@ func (x *exchange) send() ending {
 		}
 		hangUp()
 	})()
-	response, sent, err := x.post(ctx)
+	response, sent, err := x.post(ctx, staleResends)
 	if err != nil {
 		hangUp()
 		return ending{failure: x.interrupted("could not be reached", err), chargeable: sent}
@@ -98,7 +98,7 @@ func (x *exchange) send() ending {
 }
 
 // post also reports whether the provider may have seen a request that failed.
-func (x *exchange) post(ctx context.Context) (response *http.Response, sent bool, err error) {
+func (x *exchange) post(ctx context.Context, resends int) (response *http.Response, sent bool, err error) {
 	var reused, wrote, answered atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn:              func(info httptrace.GotConnInfo) { reused.Store(info.Reused) },
@@ -116,9 +116,9 @@ func (x *exchange) post(ctx context.Context) (response *http.Response, sent bool
 	started := time.Now()
 	response, err = x.relay.client.Do(req)
 	// A server may close a kept connection just as it is used again, as llama.cpp does after a stream.
-	// That is no outage and costs nothing. Each such connection fails only once.
-	if err != nil && x.ctx.Err() == nil && reused.Load() && !answered.Load() && time.Since(started) < staleWithin {
-		return x.post(ctx)
+	// That is no outage and costs nothing.
+	if err != nil && resends > 0 && x.ctx.Err() == nil && reused.Load() && !answered.Load() && time.Since(started) < staleWithin {
+		return x.post(ctx, resends-1)
 	}
 	return response, wrote.Load(), err
 }
@@ -129,7 +129,7 @@ func (x *exchange) read(response *http.Response) ending {
 	err := x.copyEvents(response.Body, header)
 	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	// A connection that breaks after the model has finished loses at most the usage. To ask again would pay twice.
-	if call.Problem == nil && call.Finish != "" && !errors.Is(err, dialect.ErrTooLarge) {
+	if call.Problem == nil && call.Finish != "" && (err == nil || !call.FinishInDoubt) && !errors.Is(err, dialect.ErrTooLarge) {
 		x.answer.Close()
 		if call.Problem == nil {
 			return ending{completed: true, chargeable: true}
@@ -138,10 +138,14 @@ func (x *exchange) read(response *http.Response) ending {
 	switch {
 	case call.Problem != nil:
 		// An error with no output is a refusal like any other, although it came after the status.
-		refused := !call.HasOutput() && call.Usage().InputTokens == nil && call.Usage().Credits == nil
+		refused := !call.Problem.Unreadable && !call.HasOutput() && call.Usage().InputTokens == nil && call.Usage().Credits == nil
 		return ending{failure: u.problemFailure(call.Problem, header, "failed in its answer"), chargeable: !refused}
 	case err == nil && !call.Recognised && mediaType != eventStream:
 		return ending{failure: u.misconfigured(cmp.Or(mediaType, "no content type"), "answered 200 with something that is not a model's answer (check the provider URL)")}
+	}
+	if call.FinishInDoubt {
+		// So the counts are running ones too.
+		call.Finish = ""
 	}
 	return ending{failure: x.interrupted("broke off its answer", cmp.Or(err, io.ErrUnexpectedEOF)), chargeable: true}
 }

@@ -50,15 +50,20 @@ func asCallError(err error) *callError {
 }
 
 // hope ranks the failures of a route's targets. The runtime gets the one from which the run can best recover.
-func (e *callError) hope() int {
+func (e *callError) hope() float64 {
 	switch {
 	case e.Code == agent.CodeContextLength:
 		return 2
 	case e.retry:
-		return 1
+		// The runtime does not sit out a long wait.
+		seconds, _ := strconv.ParseFloat(e.header.Get("Retry-After"), 64)
+		return 1 / (1 + max(seconds, 0))
 	}
 	return 0
 }
+
+// providerStatus is the status that the provider gave, or 0.
+func (e *callError) providerStatus() int { return cmp.Or(e.problem, &dialect.Problem{}).Status }
 
 // response is what makes the runtime act on the failure as it should.
 func (e *callError) response(stream bool) *http.Response {
@@ -131,8 +136,11 @@ func (u *upstream) problemFailure(problem *dialect.Problem, header http.Header, 
 	case problem.Code == agent.CodeUnauthorized && problem.Status == http.StatusForbidden:
 		status, what = problem.Status, what+" (check that the provider key may use this model)"
 	case problem.Code == agent.CodeUnauthorized:
-		// Providers quote part of a rejected key, which no redaction would match.
 		status, detail, what = cmp.Or(problem.Status, status), "", what+" (the key was rejected; check the provider key)"
+	}
+	// Providers quote part of a rejected key, which no redaction would match.
+	if problem.Status == http.StatusUnauthorized {
+		detail = ""
 	}
 	if problem.RetryAfter > 0 && header.Get("Retry-After") == "" {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(problem.RetryAfter.Seconds()))))

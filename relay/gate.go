@@ -24,6 +24,8 @@ type Grant struct {
 	Aliases map[string]string
 	// PastCalls are the tool calls in a history that the caller sent, oldest first.
 	PastCalls []agent.PastCall
+	// KeepHistory makes a history that is too large an error. Its caller could not tell that it had been shortened.
+	KeepHistory bool
 	// Models are the allowed models. Empty allows any.
 	Models []string
 	// MaxTurns counts subagents' calls, but not retries or compaction. Zero is no limit.

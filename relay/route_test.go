@@ -11,6 +11,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/internal/dialect/dialecttest"
 	"tollgate/internal/page"
 )
 
@@ -137,5 +138,38 @@ func TestOneRunsRetriesOpenNoBreaker(t *testing.T) {
 	f.finish()
 	if lost := f.relay.breakers.failing[Target{Provider: f.grant.Provider, Model: "m"}.key("")].lost; lost != 1 {
 		t.Errorf("%d runs count as lost", lost)
+	}
+}
+
+func TestWhenAllTargetsFailTheRunGetsEachReasonAndTheShortestWait(t *testing.T) {
+	limited := func(seconds string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Retry-After", seconds)
+			refuseWith(http.StatusTooManyRequests, "wait "+seconds+" s")(w, r)
+		}
+	}
+	grant, _ := routed(t, limited("600"))
+	f := newFixture(t, setup{grant: grant}, limited("1"))
+	wait := f.post(streamed).header.Get("Retry-After")
+	if reason := f.finish().Failure.Reason; wait != "1" || !strings.Contains(reason, "wait 600 s") || !strings.Contains(reason, "wait 1 s") {
+		t.Errorf("the runtime is to wait %s s, because %s", wait, reason)
+	}
+}
+
+func TestASilentTargetBehindAFailingOneIsRetriedOnlyOnce(t *testing.T) {
+	grant, _ := routed(t, refuseWith(http.StatusInternalServerError, "down"))
+	f := newFixture(t, setup{grant: grant, silence: 200 * time.Millisecond}, stall)
+	f.post(streamed)
+	f.post(streamed)
+	f.wantStop(agent.ErrorSilentStream)
+}
+
+func TestAnEmptyAnswerToAPromptMovesToTheNextTarget(t *testing.T) {
+	grant, _ := routed(t, respond(http.StatusOK, eventStream, `data: {"choices":[{"delta":{},"finish_reason":"stop"}]}`+"\n\n"))
+	f := newFixture(t, setup{grant: grant}, succeed())
+	f.post(streamed)
+	f.BeginTurn(agent.PastMessage{Text: "hi"}, agent.Demands{})
+	if text, _ := dialecttest.Delivered(f.post(streamed).body); text != "héllo" || f.requests.Load() != 1 {
+		t.Errorf("%d requests to the second target gave %q", f.requests.Load(), text)
 	}
 }

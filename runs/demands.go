@@ -19,7 +19,7 @@ func (r Job) hasOutputSchema() bool {
 func (r Job) demands() agent.Demands {
 	demands := r.Demands
 	if r.hasOutputSchema() {
-		demands.Format = &agent.Format{Schema: r.OutputSchema, Strict: true}
+		demands.Format = &agent.Format{Schema: r.OutputSchema, Strict: true, AfterTools: true}
 	}
 	return demands
 }
@@ -39,7 +39,9 @@ func (e *execution) answer(lent runner.Session, gate *relay.Gate) (outcome runne
 		if latest.Text != "" || isPause(err) {
 			outcome.Text = latest.Text
 		}
-		if err != nil {
+		if stop, _ := errors.AsType[*agent.Stop](err); demands.CallTool && stop != nil && stop.Subtype == agent.ErrorMaxTurns {
+			return outcome, nil, &agent.Stop{Subtype: agent.ErrorOutput, Reason: "the model kept calling other tools than the one that was required"}
+		} else if err != nil {
 			return outcome, nil, err
 		}
 		value, unmet := checkAnswer(latest.Text, demands)
@@ -51,7 +53,9 @@ func (e *execution) answer(lent runner.Session, gate *relay.Gate) (outcome runne
 		e.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: unmet.Error() + "; the model is asked to correct it"})
 		turn.Prompt, turn.Images = fmt.Sprintf("That answer is not usable: %v. %s", unmet, demands.Instructions()), nil
 		// Some servers ignore a tool that is required by name, and obey when any is required.
-		demands.ToolName = ""
+		if demands.ToolName = ""; demands.Format != nil {
+			demands.Format = &agent.Format{Name: demands.Format.Name, Schema: demands.Format.Schema, Strict: demands.Format.Strict}
+		}
 	}
 }
 
@@ -69,10 +73,12 @@ func checkAnswer(text string, demands agent.Demands) (json.RawMessage, error) {
 		return nil, nil
 	case format.Schema == nil:
 		return output.Check(text, json.RawMessage(`{"type":"object"}`))
-	case output.CheckSchema(format.Schema) != nil:
-		// An OpenAI client's schema is the provider's to judge, and may have patterns that Go cannot run.
-		return output.Extract(text)
 	default:
 		return output.Check(text, format.Schema)
 	}
+}
+
+func isUnmet(err error) bool {
+	stop, ok := errors.AsType[*agent.Stop](err)
+	return ok && stop.Subtype == agent.ErrorOutput
 }

@@ -94,7 +94,7 @@ func (e *execution) withSession(use func(runner.Session, *relay.Gate) error) (le
 	}
 	gate := e.Relay.Open(e.ctx, relay.Grant{
 		Tenant: e.tenant.ID, User: e.user, KeyID: e.Caller.KeyID, RunID: e.id, SessionID: e.session.id, Agent: e.agents.Agent,
-		Provider: e.route.Targets[0].Provider, Route: e.routeOf, Aliases: map[string]string{e.runtimeModel(): e.model}, PastCalls: pastCalls,
+		Provider: e.route.Targets[0].Provider, Route: e.routeOf, Aliases: map[string]string{e.runtimeModel(): e.model}, PastCalls: pastCalls, KeepHistory: e.OneOff,
 		Models: e.tenant.AllowedModels, Limits: e.Limits, MaxTurns: valueOr(e.MaxTurns, DefaultMaxTurns),
 		Emit: e.emit, Stop: func(stop *agent.Stop) { e.stop(stop) },
 	})
@@ -108,7 +108,7 @@ func (e *execution) withSession(use func(runner.Session, *relay.Gate) error) (le
 	}
 	stopWatching()
 	// A subagent that has answered keeps its answer, which has been paid for.
-	if cause := context.Cause(e.ctx); cause != nil && (err != nil || e.stage == nil) {
+	if cause := context.Cause(e.ctx); cause != nil && (err != nil || e.stage == nil) && !isUnmet(err) {
 		err = cause
 	}
 	settleCtx, cancel := context.WithTimeout(e.Service.ctx, settleWithin)
@@ -117,6 +117,8 @@ func (e *execution) withSession(use func(runner.Session, *relay.Gate) error) (le
 	// The relay hands over an incomplete answer as if it were whole, so that the runtime keeps it.
 	if stop, _ := errors.AsType[*agent.Stop](err); calls.Stop != nil && (err == nil || stop != nil && stop.Subtype == agent.ErrorProvider) {
 		err = calls.Stop
+	} else if stop != nil && stop.Subtype == agent.ErrorOutput && calls.FinishReason == agent.FinishLength {
+		err = &agent.Stop{Subtype: stop.Subtype, Reason: "the output cap cut the answer, so " + stop.Reason}
 	}
 	return lent, calls, err
 }

@@ -121,8 +121,10 @@ func (t Tenant) validate() error {
 
 // CheckNames refuses a key file outside the token folder, and names that are not one line of text. Errors name the fields after prefix.
 func (p NewProvider) CheckNames(prefix string) error {
-	if p.KeyFile != "" && (p.Key != "" || !filepath.IsLocal(p.KeyFile)) {
-		return fault.Field(prefix+"key_file", "must name a file inside GATEWAY_TOKEN_DIR, and cannot be given together with key")
+	if p.KeyFile != "" && p.Key != "" {
+		return fault.Field(prefix+"key_file", "cannot be given together with key")
+	} else if p.KeyFile != "" && !filepath.IsLocal(p.KeyFile) {
+		return fault.Field(prefix+"key_file", "must be a relative path inside GATEWAY_TOKEN_DIR")
 	}
 	return errors.Join(ids.CheckLabel(prefix+"key_file", p.KeyFile), ids.CheckLabel(prefix+"url", p.URL))
 }

@@ -12,6 +12,7 @@ import (
 	"tollgate/agent"
 	"tollgate/api/chat"
 	"tollgate/internal/fault"
+	"tollgate/internal/output"
 	"tollgate/runs"
 )
 
@@ -50,7 +51,9 @@ func (r request) job(header http.Header) (runs.Job, error) {
 	if err != nil {
 		return runs.Job{}, err
 	}
-	demands.Format = r.format()
+	if demands.Format, err = r.format(); err != nil {
+		return runs.Job{}, err
+	}
 	if text := demands.Instructions(); text != "" {
 		conversation.System = append(conversation.System, text)
 	}
@@ -60,6 +63,10 @@ func (r request) job(header http.Header) (runs.Job, error) {
 		User:     cmp.Or(header.Get("X-OpenWebUI-User-Id"), r.user(), r.SafetyIdentifier),
 		Settings: runs.Settings{SystemPrompt: conversation.SystemPrompt(), Effort: r.ReasoningEffort},
 	}}
+	if demands.CallTool {
+		// The required call ends the run, so a model that needs more turns than this is going in circles.
+		job.MaxTurns = new(4)
+	}
 	if name, isAgent := strings.CutPrefix(r.Model, AgentPrefix); isAgent {
 		job.Agent = &name
 	} else {
@@ -110,16 +117,26 @@ func (r request) tools() (tools []agent.ClientTool, demands agent.Demands, err e
 		return mode == "none" || allowed != nil && !slices.ContainsFunc(allowed, func(wanted named) bool { return wanted.Function.Name == tool.Name })
 	})
 	// "any" is Mistral's word, which its clients send.
-	demands.CallTool = len(tools) > 0 && (mode == "required" || mode == "any")
+	demands.CallTool = mode == "required" || mode == "any"
+	if demands.CallTool && len(tools) == 0 {
+		return nil, demands, fault.Field("tool_choice", "requires a tool, and there are no tools")
+	} else if !demands.CallTool && !slices.Contains([]string{"", "auto", "none"}, mode) {
+		return nil, demands, fault.Field("tool_choice", "must be auto, none, required or a named function")
+	}
 	return tools, demands, nil
 }
 
-func (r request) format() *agent.Format {
-	switch format := r.ResponseFormat.JSONSchema; {
-	case r.ResponseFormat.Type == "json_schema" && len(format.Schema) > 0 && string(format.Schema) != "null":
-		return &format
-	case r.ResponseFormat.Type == "json_schema", r.ResponseFormat.Type == "json_object":
-		return &agent.Format{}
+func (r request) format() (*agent.Format, error) {
+	switch kind, format := r.ResponseFormat.Type, r.ResponseFormat.JSONSchema; {
+	case kind == "json_schema" && len(format.Schema) > 0 && string(format.Schema) != "null":
+		if err := output.CheckSchema(format.Schema); err != nil {
+			return nil, fault.Field("response_format.json_schema.schema", "%v", err)
+		}
+		return &format, nil
+	case kind == "json_schema", kind == "json_object":
+		return &agent.Format{}, nil
+	case kind != "" && kind != "text":
+		return nil, fault.Field("response_format.type", "must be text, json_object or json_schema")
 	}
-	return nil
+	return nil, nil
 }

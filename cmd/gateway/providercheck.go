@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,7 +36,8 @@ func (c *providerCheckCommand) Run(ctx context.Context, r *remote, term terminal
 	if r.JSON {
 		notices = term.err
 	}
-	fmt.Fprintf(notices, "This spends tokens: up to four small calls to %s, usually under 1,000 tokens in all. They are in no tenant's ledger.\n", oneLine(c.Model))
+	fmt.Fprintf(notices, "This spends tokens: up to four small calls to %s at %s, usually under 1,000 tokens in all. They are in no tenant's ledger.\n",
+		oneLine(c.Model), oneLine(cmp.Or(c.Name, "the default provider")))
 	report, err := check(ctx, r)
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ type Reading struct {
 	// Finish is set once the model has ended its answer, and Ended once nothing more will follow.
 	Finish agent.FinishReason
 	Ended  bool
+	// FinishInDoubt is set if more might follow Finish: it was only inferred, or an earlier one was not the end.
+	FinishInDoubt bool
 	// Problem is an error that the provider sent, or what could not be understood.
 	Problem *Problem
 	// Recognised is false as long as nothing has come that a model's server would send.
@@ -118,7 +120,7 @@ func (a *Answer) Take(event Event) (frames string) {
 		call.finishUnexplained()
 	case json.Unmarshal(event.Data, &f) != nil && event.Data[0] != '[' && event.Name != "error":
 		if event.Name != "ping" && !slices.Contains([]string{"ping", "keep-alive", "keepalive"}, strings.Trim(string(event.Data), `":- `)) {
-			a.fail(unreadable("an event is not a JSON object: %.100q", event.Data))
+			a.fail(unreadable("an event is not a JSON object: %s", event.Data))
 		}
 	case event.Name == "error" || event.Data[0] == '[' || isError(f):
 		if usage, ok := openAIUsage(f.object("usage")); ok {
@@ -182,7 +184,7 @@ func (a *Answer) Continuation() *Request {
 	next.setFormat(nil)
 	said, prompt := a.text.String(), "Your answer was cut off by the output limit. Continue exactly where it stops, and repeat nothing."
 	if a.cutCall {
-		prompt = "Your tool call was cut off by the output limit, and was not run. Make it again in smaller steps."
+		prompt = "Your tool call was cut off by the output limit, and was not run. Make it again in smaller steps, and repeat none of your text."
 	} else if strings.TrimSpace(said) == "" {
 		prompt = "You used the whole output limit before you answered. Answer now, with little reasoning."
 	}

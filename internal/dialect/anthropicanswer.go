@@ -88,7 +88,7 @@ func (m *anthropicAnswer) startBlock(index string, block fields) {
 			m.start(&anthropicBlock{members: block})
 		}
 	default:
-		m.fail(unreadable("the answer has a block of type %.40q", kind))
+		m.fail(unreadable("the answer has a block of type %q", kind))
 	}
 }
 

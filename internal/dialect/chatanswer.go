@@ -64,6 +64,7 @@ func (c *chatAnswer) take(chunk fields) {
 	// Counts with no choice come last. So does a whole message, which is no chunk.
 	whole := len(choices) > 0 && choices[0].has("message") && !choices[0].has("delta") && chunk.text("object") != "chat.completion.chunk"
 	if counted && len(choices) == 0 && call.HasOutput() || whole {
+		call.FinishInDoubt = call.FinishInDoubt || call.Finish == ""
 		call.finishUnexplained()
 	}
 }
@@ -98,7 +99,7 @@ func (c *chatAnswer) takeChoice(choice fields) {
 	}
 	// Some servers put a reason on every chunk. Only one with no output after it is the end.
 	if call.TextBytes > before && call.Problem == nil {
-		call.Finish = ""
+		call.Finish, call.FinishInDoubt = "", call.FinishInDoubt || call.Finish != ""
 	}
 	// xAI may say end_turn on a chunk that is not the last.
 	if reason := choice.text("finish_reason"); reason != "end_turn" || call.tokens.InputTokens != nil {
@@ -169,7 +170,7 @@ func contentOf(delta fields) (text, reasoning string, _ *Problem) {
 			}
 		case "reference":
 		default:
-			return "", "", unreadable("content has a part of type %.40q", kind)
+			return "", "", unreadable("content has a part of type %q", kind)
 		}
 	}
 	return text, reasoning, nil

@@ -10,6 +10,7 @@ import (
 func (r *Request) Require(demands agent.Demands) {
 	if demands.Format != nil {
 		r.setFormat(demands.Format)
+		r.formatYields = demands.Format.AfterTools && r.body.has("tools")
 		r.TextBytes += int64(len(demands.Format.Schema))
 	}
 	if demands.CallTool && r.body.has("tools") {

@@ -18,6 +18,8 @@ type Target struct {
 	OpenAI bool
 	// Summary is true of a call that summarises the conversation, which may be shortened to fit.
 	Summary bool
+	// KeepHistory is true if no prompt may be shortened to fit.
+	KeepHistory bool
 }
 
 // Draft is a Request as one Target will get it.
@@ -46,6 +48,9 @@ func (r *Request) Draft(target Target, fixes []Fix) *Draft {
 	}
 	if r.wire == Chat {
 		d.capField = cmp.Or(target.CapField, d.capField)
+	}
+	if r.formatYields && !target.OpenAI && r.wire != Anthropic {
+		d.setFormat(nil)
 	}
 	for _, fix := range fixes {
 		d.apply(fix)

@@ -29,9 +29,9 @@ func (r *Reading) finishWith(given string) {
 		// A proxy may repeat "stop" on the chunk with the usage, which must not undo an earlier reason.
 		r.Finish = cmp.Or(r.Finish, agent.FinishStop)
 		if !meansStop(reason) && r.Problem == nil {
-			r.Problem = unreadable("the answer ended with the reason %.100q", given)
+			r.Problem = unreadable("the answer ended with the reason %q", given)
 			if meansOutage(reason) {
-				r.Problem.Retry, r.Problem.Status = true, http.StatusServiceUnavailable
+				r.Problem.Unreadable, r.Problem.Retry, r.Problem.Status = false, true, http.StatusServiceUnavailable
 			}
 		}
 	}

@@ -116,7 +116,6 @@ var optionalFields = []optionalField{
 	optional("output_config", `output_config|\beffort\b`, "the reasoning effort"),
 	optional("thinking", `thinking`, ""),
 	optional("thinking_budget", `thinking_budget`, ""),
-	optional("stream_options", `stream_options`, ""),
 	optional("parallel_tool_calls", `parallel_tool_calls`, ""),
 	optional("prompt_cache_key", `prompt_cache_key`, ""),
 	optional("safety_identifier", `safety_identifier`, ""),
@@ -127,6 +126,8 @@ var optionalFields = []optionalField{
 	optional("metadata", `metadata`, ""),
 	optional("seed", `\bseed\b`, ""),
 	optional("user", `['"]user['"]|body user\]`, ""),
+	// Last, because an error may quote the whole request, and without this one calls may have to be estimated.
+	optional("stream_options", `stream_options`, ""),
 }
 
 // fieldFixes leave out a field that the error names. Often only one value is refused, so other values are still sent.

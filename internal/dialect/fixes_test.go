@@ -163,3 +163,19 @@ func TestAPromptThatWasCompactedAwayIsPutBackWithItsImages(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorThatQuotesASchemaIsNotSortedByTheSchemasWords(t *testing.T) {
+	for _, property := range []string{"authentication", "rate_limit", "credit_balance", "content_policy"} {
+		p := refused(400, "Invalid schema for response_format 'answer': In context=('properties', '"+property+"'), 'additionalProperties' is required")
+		if p.Code != agent.CodeInvalidRequest || p.Retry || p.Filtered {
+			t.Errorf("got %+v", p)
+		}
+	}
+}
+
+func TestAFormatThatWouldForbidToolCallsWaits(t *testing.T) {
+	request := mustParse(t, Chat, toolLoops[Chat])
+	request.Require(agent.Demands{Format: &agent.Format{Schema: []byte(`{"type":"object"}`), AfterTools: true}})
+	wantParts(t, request.Draft(Target{}, nil).Encode(), nil, []string{"response_format"})
+	wantParts(t, request.Draft(Target{OpenAI: true}, nil).Encode(), []string{"response_format"}, nil)
+}

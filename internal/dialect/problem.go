@@ -26,6 +26,8 @@ type Problem struct {
 	RetryAfter time.Duration
 	// Filtered is true if the provider's content policy refused the request.
 	Filtered bool
+	// Unreadable is true if the provider meant it as an answer, and so has done the work.
+	Unreadable bool
 
 	// text is the message with the error's codes and parameter, in lower case.
 	text string
@@ -53,6 +55,8 @@ var (
 	saysBusy    = regexp.MustCompile(`server_?error|api_error|overloaded|unavailable|internal|time[d ]*out|capacity|try again|disconnect`).MatchString
 	saysRefused = regexp.MustCompile(`invalid|bad_?request|not_found|unsupported`).MatchString
 
+	quotesSchema = regexp.MustCompile(`invalid (json )?schema|input_schema|response_schema|function_declarations|in context=|\.properties[.[]`).MatchString
+
 	waitInMessage = regexp.MustCompile(`(?:retry|try again) in ((?:[\d.]+(?:h|ms|m|s))+)`)
 )
 
@@ -66,6 +70,11 @@ func SortError(status int, body []byte) *Problem {
 	}
 	p := &Problem{Status: cmp.Or(status, found.status), Message: strings.Join(slices.Compact(found.messages), ": ")}
 	p.text = strings.ToLower(p.Message + " " + strings.Join(found.labels, " "))
+	if p.Status/100 == 4 && quotesSchema(p.text) {
+		// The rest is the caller's own words, which may be anything.
+		p.Code = agent.CodeInvalidRequest
+		return p
+	}
 	p.Code, p.Retry = p.sort()
 	p.Filtered = p.Code == agent.CodeInvalidRequest && saysFiltered(p.text)
 	if wait := waitInMessage.FindStringSubmatch(p.text); wait != nil {
@@ -79,7 +88,7 @@ func SortError(status int, body []byte) *Problem {
 
 func (p *Problem) sort() (code agent.ErrorCode, retry bool) {
 	status, text := p.Status, p.text
-	limited := status == http.StatusTooManyRequests || saysRateLimit(text)
+	limited := status == http.StatusTooManyRequests || status != http.StatusUnauthorized && saysRateLimit(text)
 	switch {
 	case saysNoCredit(text), saysOpenAIQuota(text) && !saysGoogleLimit(text), status == http.StatusPaymentRequired && !limited:
 		return agent.CodeInsufficientQuota, false
@@ -102,8 +111,9 @@ func (p *Problem) sort() (code agent.ErrorCode, retry bool) {
 }
 
 // unreadable is an answer that cannot be understood. A retry would be paid for, and come out the same.
+// What it quotes is not cut short, or half a key could escape redaction.
 func unreadable(format string, args ...any) *Problem {
-	return &Problem{Code: agent.CodeUnavailable, Message: fmt.Sprintf(format, args...)}
+	return &Problem{Code: agent.CodeUnavailable, Message: fmt.Sprintf(format, args...), Unreadable: true}
 }
 
 // errorParts is what the nested objects of an error say.

@@ -19,6 +19,8 @@ type Request struct {
 	TextBytes, Images int64
 	// OutputCap is the request's own, or 0.
 	OutputCap int64
+	// formatYields is set if the format must not keep the model from its tools.
+	formatYields bool
 
 	content
 }

@@ -64,7 +64,7 @@ func (r *responsesReader) finish(response fields, eventStatus string) (rest stri
 	case status == "incomplete" || eventStatus == "incomplete":
 		call.finishWith(cmp.Or(response.object("incomplete_details").text("reason"), "max_output_tokens"))
 	case status != "completed" && status != "done" && status != "":
-		r.fail(unreadable("the response ended with the status %.40q", status))
+		r.fail(unreadable("the response ended with the status %q", status))
 	case response["incomplete_details"] == nil:
 		// llama.cpp knows no such member, and calls every response completed.
 		call.finishUnexplained()

@@ -99,7 +99,7 @@ func quoteFixes(d *Draft, p *Problem) []Fix {
 // a conversation of three messages or more.
 func unansweredFixes(d *Draft, p *Problem) []Fix {
 	first := slices.IndexFunc(d.messages, func(message fields) bool { return !isInstruction(message) })
-	if p.Code != agent.CodeContextLength || first < 0 || len(d.messages) != first+2 || d.messages[first].text("role") != "user" || d.messages[first+1].text("role") != "user" {
+	if d.target.KeepHistory || p.Code != agent.CodeContextLength || first < 0 || len(d.messages) != first+2 || d.messages[first].text("role") != "user" || d.messages[first+1].text("role") != "user" {
 		return nil
 	}
 	var text strings.Builder

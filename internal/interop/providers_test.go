@@ -110,6 +110,10 @@ func doTheMainJob(t *testing.T, llama string, provider body) {
 		schema := body{"type": "object", "properties": body{"city": body{"enum": []string{"Paris", "Rome"}}}, "required": []string{"city"}, "additionalProperties": false}
 		result := owner.On(t, gateway).Run(body{"prompt": "What is the capital of France?", "output_schema": schema}).Result()
 		var output struct{ City string }
+		// llama.cpp enforces a schema only on chat completions. Unaided, this model cannot keep to one, and that must be caught.
+		if provider["type"] != "openai" && result.Subtype == agent.ErrorOutput && result.Output == nil {
+			return
+		}
 		if result.Subtype != agent.Success || json.Unmarshal(result.Output, &output) != nil || output.City == "" {
 			t.Errorf("%s, with the output %s of %q: %s", result.Subtype, result.Output, result.Text, result.Error)
 		}

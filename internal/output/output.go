@@ -20,7 +20,8 @@ const (
 	maxSteps = 200_000
 )
 
-const schemaURL = "urn:output-schema"
+// schemaURL has a path, so that a relative $ref names another document and is refused.
+const schemaURL = "https://output.invalid/schema"
 
 var errTooManySteps = fmt.Errorf("the answer takes more than the limit of %d steps to check against the schema", maxSteps)
 
@@ -30,24 +31,31 @@ func CheckSchema(schema json.RawMessage) error {
 	return err
 }
 
-func compile(source json.RawMessage) (*jsonschema.Schema, error) {
+func compile(source json.RawMessage) (compiled *jsonschema.Schema, err error) {
+	defer func() {
+		if recover() != nil {
+			compiled, err = nil, errors.New("has a number that is out of range")
+		}
+	}()
 	if len(source) > MaxSchemaBytes {
 		return nil, fmt.Errorf("is %d bytes; the limit is %d", len(source), MaxSchemaBytes)
 	}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
-	if _, isObject := document.(map[string]any); err != nil || !isObject {
+	if members, isObject := document.(map[string]any); err != nil || !isObject {
 		return nil, errors.New("must be a JSON Schema object")
+	} else if members["schema"] != nil && members["type"] == nil {
+		return nil, errors.New("must be the schema itself, and not an object with a member named schema")
 	} else if deeperThan(document, maxDepth) {
 		return nil, fmt.Errorf("is nested more than %d levels deep", maxDepth)
 	}
 	compiler, steps := jsonschema.NewCompiler(), new(stepCounter)
 	// The default loader would let a $ref read the gateway's files.
 	compiler.UseLoader(noLoader{})
+	compiler.UseRegexpEngine(new(patterns).compile)
 	compiler.AssertVocabs()
 	compiler.RegisterVocabulary(&jsonschema.Vocabulary{URL: "urn:step-counter", Compile: func(*jsonschema.CompilerContext, map[string]any) (jsonschema.SchemaExt, error) {
 		return steps, nil
 	}})
-	var compiled *jsonschema.Schema
 	if err = compiler.AddResource(schemaURL, document); err == nil {
 		compiled, err = compiler.Compile(schemaURL)
 	}
@@ -121,9 +129,9 @@ func Check(answer string, schema json.RawMessage) (value json.RawMessage, err er
 		return nil, fmt.Errorf("the answer is nested more than %d levels deep", maxDepth)
 	}
 	defer func() {
-		// Besides the step counter, a number such as 1e9999999 makes the library panic.
-		if cause := recover(); cause == errTooManySteps { //nolint:errorlint // It is the value of a panic.
-			value, err = nil, errTooManySteps
+		// Besides our limits, a number such as 1e9999999 makes the library panic.
+		if cause := recover(); cause == errTooManySteps || cause == errSlowPattern { //nolint:errorlint // It is the value of a panic.
+			value, err = nil, cause.(error)
 		} else if cause != nil {
 			value, err = nil, errors.New("the answer has a value that cannot be checked against the schema")
 		}

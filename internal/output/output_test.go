@@ -35,7 +35,10 @@ func TestSchemasThatCannotBeUsedSayWhy(t *testing.T) {
 	for schema, want := range map[string]string{
 		`[]`:                            "must be a JSON Schema object",
 		`{"type":"town"}`:               "at '/type'",
-		`{"pattern":"(?!a)"}`:           "regex",
+		`{"pattern":"(a"}`:              "regex",
+		`{"multipleOf":1e9999999}`:      "out of range",
+		`{"$ref":"address.json"}`:       "only point inside",
+		`{"name":"x","schema":{}}`:      "the schema itself",
 		`{"$ref":"file:///etc/passwd"}`: "only point inside",
 		`{"$ref":"#/$defs/missing"}`:    "not found",
 		`{"description":"` + strings.Repeat("x", MaxSchemaBytes) + `"}`:  "the limit",
@@ -56,6 +59,14 @@ func TestASchemaThatTakesExponentialTimeIsStopped(t *testing.T) {
 		schema := fmt.Sprintf(`{"$schema":%q,"allOf":[{"$ref":"#/definitions/d0"}],"definitions":{%s}}`, draft, strings.Join(definitions, ","))
 		if _, err := Check(`{}`, []byte(schema)); err == nil || !strings.Contains(err.Error(), "steps") {
 			t.Errorf("%s: got %v", draft, err)
+		}
+	}
+}
+
+func TestPatternsAreJavaScriptsAndCannotRunForEver(t *testing.T) {
+	for answer, want := range map[string]string{`"éé"`: "<nil>", `"xx"`: "does not match", `"` + strings.Repeat("a", 80) + `1"`: "limit"} {
+		if _, err := Check(answer, []byte(`{"pattern":"^(?!x)(\\p{L}+)+$"}`)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", answer, err, want)
 		}
 	}
 }
