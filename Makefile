@@ -1,9 +1,9 @@
-GOLANGCI_VERSION := v2.15.0
 # Kept apart from the user's own copies, which may be other versions.
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tollgate-tools
-GOLANGCI_DIR := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)
-GOLANGCI := $(GOLANGCI_DIR)/golangci-lint
-
+GOLANGCI := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
+APIDIFF := $(TOOLS)/apidiff-v0.0.0-20261121134650-e1094eeca1b5/apidiff
+OASDIFF := $(TOOLS)/oasdiff-v1.39.0/oasdiff
+SQLC := $(TOOLS)/sqlc-v1.31.1/sqlc
 PEERS := $(TOOLS)/peers
 PYTHON_LINTERS := $(TOOLS)/python-linters/bin
 
@@ -16,7 +16,7 @@ RACE_E2E := Cancelling|Replay|Idempotency|Subagents|Replica|BrokenRuntime|Silent
 # It mostly waits, so it starts first and the other packages run beside it.
 SLOWEST := ./runner/copilot
 
-.PHONY: run build deps setup test interop lint bench soak dist
+.PHONY: run build deps setup test compat interop lint bench soak dist
 .NOTPARALLEL:
 
 # Serve the configured provider, or the demo if there is none.
@@ -47,6 +47,10 @@ test: setup
 	go test -p 1 -count=1 -timeout 14m $$(go list ./... | grep -E '$(NO_RACE)')
 	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./e2e -run '$(RACE_E2E)'
 
+# Holds the Go names, the HTTP API and the migrations to those of each release. `make test` upgrades each release's data.
+compat: $(APIDIFF) $(OASDIFF)
+	scripts/check-compat.sh "$(APIDIFF)" "$(OASDIFF)"
+
 # Tests against software that we did not write, with a real model.
 interop: setup
 	@scripts/install-deps.sh --tests
@@ -74,8 +78,13 @@ soak: setup
 dist:
 	scripts/dist.sh
 
-$(GOLANGCI):
-	GOBIN="$(GOLANGCI_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+# Each tool's folder has its version in its name.
+$(GOLANGCI): PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+$(APIDIFF): PACKAGE := golang.org/x/exp/cmd/apidiff
+$(OASDIFF): PACKAGE := github.com/oasdiff/oasdiff
+$(SQLC): PACKAGE := github.com/sqlc-dev/sqlc/cmd/sqlc
+$(GOLANGCI) $(APIDIFF) $(OASDIFF) $(SQLC):
+	CGO_ENABLED=0 GOBIN="$(@D)" go install $(PACKAGE)@$(patsubst $(TOOLS)/$(@F)-%,%,$(@D))
 
 # The type checker also needs what the code imports.
 $(PYTHON_LINTERS)/mypy: internal/interop/requirements.txt

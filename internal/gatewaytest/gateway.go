@@ -6,6 +6,7 @@
 package gatewaytest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,9 @@ type Gateway struct {
 	Model *scriptedmodel.Model
 	Env   Env
 
-	command  string
+	command string
+	// release is the binary of the release that it runs, or empty for today's.
+	release  string
 	provider *httptest.Server
 	killed   bool
 }
@@ -75,7 +78,7 @@ func Main(m *testing.M) int {
 // Shared returns the package's one gateway with these settings, on its private Postgres.
 func Shared(t testing.TB, env Env) *Gateway {
 	t.Helper()
-	start, _ := shared.LoadOrStore(fmt.Sprint(env), sync.OnceValues(func() (*Gateway, error) { return open("serve", env) }))
+	start, _ := shared.LoadOrStore(fmt.Sprint(env), sync.OnceValues(func() (*Gateway, error) { return open("serve", "", env) }))
 	g, err := start.(func() (*Gateway, error))()
 	if err != nil {
 		t.Fatal(err)
@@ -96,7 +99,12 @@ func Start(t testing.TB, env Env) *Gateway {
 // StartCommand runs a command that listens, for one test, on the private Postgres unless env has DATABASE_URL.
 func StartCommand(t testing.TB, command string, env Env) *Gateway {
 	t.Helper()
-	g, err := open(command, env)
+	return start(t, command, "", env)
+}
+
+func start(t testing.TB, command, release string, env Env) *Gateway {
+	t.Helper()
+	g, err := open(command, release, env)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -132,12 +140,12 @@ func (g *Gateway) Restart(t testing.TB) {
 	}
 }
 
-func open(command string, env Env) (*Gateway, error) {
+func open(command, release string, env Env) (*Gateway, error) {
 	dataDir, err := TempDir()
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{command: command, Model: scriptedmodel.New()}
+	g := &Gateway{command: command, release: release, Model: scriptedmodel.New()}
 	g.Model.Key = ProviderKey
 	g.provider = httptest.NewServer(g.Model)
 	g.Env = merge(Env{
@@ -157,7 +165,7 @@ func (g *Gateway) launch() error {
 	if err != nil {
 		return err
 	}
-	process, err := Launch(path, g.command, g.Env)
+	process, err := Launch(cmp.Or(g.release, path), g.command, g.Env)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,47 @@
+package gatewaytest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Releases returns the commits whose stored data must open in today's gateway.
+func Releases(t testing.TB) []string {
+	t.Helper()
+	listed, err := os.ReadFile(filepath.Join(mustRoot(t), "RELEASES"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Fields(string(listed))
+}
+
+// StartRelease builds the gateway of an earlier commit and serves with it, on the private Postgres unless env has DATABASE_URL.
+func StartRelease(t testing.TB, commit string, env Env) *Gateway {
+	t.Helper()
+	dir := t.TempDir()
+	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C "$0" archive "$1" | tar -x; go build -buildvcs=false -o gateway ./cmd/gateway`, mustRoot(t), commit)
+	build.Dir = dir
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build release %s, which needs the repository's history: %v\n%s", commit, err, output)
+	}
+	return start(t, "serve", filepath.Join(dir, "gateway"), env)
+}
+
+// Upgrade restarts a release's gateway as today's.
+func (g *Gateway) Upgrade(t testing.TB) {
+	t.Helper()
+	g.release = ""
+	g.Restart(t)
+}
+
+func mustRoot(t testing.TB) string {
+	t.Helper()
+	root, err := moduleRoot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
