@@ -16,7 +16,7 @@ RACE_E2E := Cancelling|Replay|Idempotency|Subagents|Replica|BrokenRuntime|Silent
 # It mostly waits, so it starts first and the other packages run beside it.
 SLOWEST := ./runner/copilot
 
-.PHONY: run build deps setup test compat interop lint bench soak dist
+.PHONY: run build deps setup check test generate compat interop lint bench soak dist
 .NOTPARALLEL:
 
 # Serve the configured provider, or the demo if there is none.
@@ -46,6 +46,10 @@ test: setup
 	CGO_ENABLED=1 go test -race -count=1 -timeout 14m $(SLOWEST) $$(go list ./... | grep -vE '$(NO_RACE)')
 	go test -p 1 -count=1 -timeout 14m $$(go list ./... | grep -E '$(NO_RACE)')
 	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./e2e -run '$(RACE_E2E)'
+
+# After a change to internal/runstore/sql or the migrations.
+generate: $(SQLC)
+	"$(SQLC)" generate
 
 # Holds the Go names, the HTTP API and the migrations to those of each release. `make test` upgrades each release's data.
 compat: $(APIDIFF) $(OASDIFF)

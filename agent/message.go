@@ -134,6 +134,8 @@ type Stop struct {
 	Reason  string
 	// Code is set if the cause is a provider's failure or limit.
 	Code ErrorCode
+	// Budget names the budget or limit that refused a model call.
+	Budget string
 }
 
 func (s *Stop) Error() string { return string(s.Subtype) + ": " + s.Reason }

@@ -80,7 +80,7 @@ func (l *Ledger) PutBudget(ctx context.Context, tenant, name string, spec Budget
 	if !validName(name) {
 		return status, fault.Field("name", "must be 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit")
 	}
-	if isLimit(name) {
+	if IsLimit(name) {
 		return status, fault.Field("name", "%q is reserved for a run's own limit", name)
 	}
 	allowance, err := spec.allowance()

@@ -94,7 +94,7 @@ func (l *Ledger) Hold(ctx context.Context, call Call) (*Hold, error) {
 		case "admitted":
 			return &Hold{ID: id, OutputCap: d.outputCap, call: call, credits: d.credits}, nil
 		case "exhausted":
-			if isLimit(d.budget) {
+			if IsLimit(d.budget) {
 				return nil, call.Limits.reached(d.budget)
 			}
 			return nil, exhausted(d.budget, d.resetsAt, d.hasRoom)

@@ -13,7 +13,8 @@ const (
 	creditLimitName = "limits." + UnitCredits
 )
 
-func isLimit(name string) bool { return name == tokenLimitName || name == creditLimitName }
+// IsLimit reports whether a warning or a refusal names a run's own limit, and not a budget.
+func IsLimit(name string) bool { return name == tokenLimitName || name == creditLimitName }
 
 // Limits are non-strict budgets of one run alone, its subagents included. An empty one does not apply.
 type Limits struct {

@@ -21,7 +21,7 @@ func (c Call) scanWarning(row pgx.CollectableRow) (w Warning, err error) {
 		return w, err
 	}
 	subject := fmt.Sprintf("budget %q", w.Budget)
-	if isLimit(w.Budget) {
+	if IsLimit(w.Budget) {
 		subject = "the run's " + w.Budget
 	}
 	if creditless {

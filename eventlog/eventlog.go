@@ -24,6 +24,10 @@ type Event struct {
 
 // Log is one replica's view of the event table.
 type Log struct {
+	// Watch marks a run as watched, so that its replica sends a notification with each event. Set it before the first
+	// reader. Without it, a run on another replica is only polled.
+	Watch func(ctx context.Context, runID string) error
+
 	db, writerDB *pgxpool.Pool
 	replica      string
 	log          *slog.Logger
@@ -69,6 +73,12 @@ func Insert(ctx context.Context, tx pgx.Tx, message agent.Message) (Event, error
 		WITH stored AS (INSERT INTO events (run_id, seq, last, data) VALUES ($1, $2, $3, $4))
 		SELECT pg_notify($5, id) FROM runs WHERE id = $1 AND watched`, message.RunID, event.Seq, event.Last, event.Data, Channel)
 	return event, err
+}
+
+// Delete removes the events of runs, in the caller's transaction.
+func Delete(ctx context.Context, tx pgx.Tx, runIDs []string) error {
+	_, err := tx.Exec(ctx, `DELETE FROM events WHERE run_id = ANY($1)`, runIDs)
+	return err
 }
 
 // Head returns the run's newest stored seq, or 0 if it has none, and whether that event is the result.

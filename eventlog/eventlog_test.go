@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -29,6 +30,10 @@ func must(t *testing.T, err error) {
 
 func newLog(t *testing.T, db *pgxpool.Pool, replica string) *Log {
 	l := New(db, db, replica, slog.New(slog.DiscardHandler))
+	l.Watch = func(ctx context.Context, runID string) error {
+		_, err := db.Exec(ctx, `UPDATE runs SET watched = true WHERE id = $1`, runID)
+		return err
+	}
 	t.Cleanup(l.Close)
 	return l
 }

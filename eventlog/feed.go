@@ -108,9 +108,12 @@ func (l *Log) pull(ctx context.Context, f *feed) {
 
 // watch asks the run's writer for notifications and returns the newest seq.
 func (l *Log) watch(ctx context.Context, runID string) (newest int64, err error) {
-	err = l.db.QueryRow(ctx, `
-		WITH watching AS (UPDATE runs SET watched = true WHERE id = $1 AND NOT watched AND status <> 'finished')
-		SELECT coalesce(max(seq), 0) FROM events WHERE run_id = $1`, runID).Scan(&newest)
+	if l.Watch != nil {
+		if err := l.Watch(ctx, runID); err != nil {
+			return 0, err
+		}
+	}
+	newest, _, err = l.Head(ctx, runID)
 	return newest, err
 }
 

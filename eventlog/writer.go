@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 
@@ -30,10 +31,12 @@ type Writer struct {
 	runID, sessionID string
 	unwritten        sync.WaitGroup
 
-	mu      sync.Mutex
-	seq     int64
-	bytes   int
-	refusal error
+	// fenced is not under mu, which the replica's one write loop must never wait for.
+	fenced atomic.Bool
+
+	mu    sync.Mutex
+	seq   int64
+	bytes int
 }
 
 type queued struct {
@@ -52,16 +55,24 @@ func (l *Log) Writer(runID, sessionID string, head Event) *Writer {
 
 // Append numbers a message and queues it for the next commit. It never waits for Postgres or a reader.
 func (w *Writer) Append(message agent.Message) error {
+	return w.AppendAfter(message, func(int64) error { return nil })
+}
+
+// AppendAfter is Append once prepare, which is given the message's seq, has succeeded. The run's other messages wait for that.
+func (w *Writer) AppendAfter(message agent.Message, prepare func(seq int64) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.refusal != nil {
-		return w.refusal
+	if w.fenced.Load() {
+		return ErrFenced
+	} else if w.bytes > MaxRunBytes {
+		return ErrTooLong
 	}
 	message.Seq, message.RunID, message.SessionID = w.seq+1, w.runID, w.sessionID
 	event := encode(message)
 	if w.bytes += len(event.Data); w.bytes > MaxRunBytes {
-		w.refusal = ErrTooLong
-		return w.refusal
+		return ErrTooLong
+	} else if err := prepare(message.Seq); err != nil {
+		return err
 	}
 	w.seq++
 	w.unwritten.Add(1)
@@ -75,7 +86,7 @@ func (w *Writer) Append(message agent.Message) error {
 // Seal refuses further appends, waits until the earlier ones are stored, and returns the seq for the result.
 func (w *Writer) Seal(ctx context.Context) (int64, error) {
 	w.mu.Lock()
-	w.refusal = ErrFenced
+	w.fenced.Store(true)
 	next := w.seq + 1
 	w.mu.Unlock()
 	stored := make(chan struct{})
@@ -119,9 +130,7 @@ func (l *Log) writeLoop() {
 			if owned[w.runID] {
 				w.feed.publish(events)
 			} else {
-				w.mu.Lock()
-				w.refusal = ErrFenced
-				w.mu.Unlock()
+				w.fenced.Store(true)
 			}
 			w.unwritten.Add(-len(events))
 		}

@@ -123,7 +123,9 @@ func (c *call) takeHold(target Target, request *dialect.Request, ownCap int64) (
 	case err == nil:
 		return hold, nil
 	case fault.Is(err, fault.OverBudget):
-		return nil, &agent.Stop{Subtype: agent.ErrorBudget, Reason: err.Error()}
+		refusal, _ := errors.AsType[*fault.Error](err)
+		budget, _ := refusal.Fields["budget"].(string)
+		return nil, &agent.Stop{Subtype: agent.ErrorBudget, Reason: refusal.Message, Budget: budget}
 	case errors.Is(err, billing.ErrAbandoned):
 		return nil, &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: err.Error()}
 	}

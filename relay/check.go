@@ -91,7 +91,7 @@ type probe struct {
 
 func (c *checker) call(ctx context.Context, prompt string, withTool bool, outputCap int64) (p probe) {
 	request := dialect.CheckRequest(wiresOf[c.upstream.Wire][0], c.model, prompt, withTool)
-	p.answer, p.draft = request.NewAnswer(), request.Draft(c.upstream.target(c.model, outputCap), c.fixes)
+	p.answer, p.draft = request.NewAnswer(new(dialect.CallIDs)), request.Draft(c.upstream.target(c.model, outputCap), c.fixes)
 	p.ending = (&exchange{
 		relay: c.relay, upstream: c.upstream, header: catalogHeaders, draft: p.draft, answer: p.answer,
 		deliver: func(string, http.Header) { p.pieces++ }, progress: func() {},

@@ -10,6 +10,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/internal/dialect"
 )
 
 // Grant is what one run may do, and whom it is charged to.
@@ -69,6 +70,7 @@ type Gate struct {
 	// routes has a Route for each model that names one, and warned each warning that the run has had.
 	routes, warned sync.Map
 	outages        outages
+	callIDs        dialect.CallIDs
 
 	mu           sync.Mutex
 	open         int

@@ -101,6 +101,7 @@ type Turn struct {
 	// CallTool waits for the result of a Spec.ClientTools call, whose tool_use has agent.KindClient.
 	CallTool func(ctx context.Context, toolUseID string) (agent.Answer, error)
 	// Transport receives every model call of the turn, with an agent.CallOrigin in its context.
+	// Its answers must give each tool call of the turn an id of its own.
 	// Only the path of the URL means anything, and it is relative to the provider's base URL.
 	Transport http.RoundTripper
 	// Emit receives messages in order, without Seq, RunID and SessionID. It never gets usage or result messages.

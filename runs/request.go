@@ -2,6 +2,7 @@ package runs
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/internal/output"
+	"tollgate/internal/runplan"
 )
 
 // Limits of a Request.
@@ -67,32 +69,13 @@ type Job struct {
 }
 
 // Settings stay with a session until a run gives others. An empty string clears one.
-type Settings struct {
-	Model        *string `json:"model,omitempty"`
-	SystemPrompt *string `json:"system_prompt,omitempty"`
-	Effort       *string `json:"effort,omitempty"`
-	Agent        *string `json:"agent,omitempty"`
-	Approval     *string `json:"approval,omitempty"`
-}
+type Settings runplan.Settings
 
-func (s Settings) over(earlier Settings) Settings {
-	return Settings{
-		Model:        firstSet(s.Model, earlier.Model),
-		SystemPrompt: firstSet(s.SystemPrompt, earlier.SystemPrompt),
-		Effort:       firstSet(s.Effort, earlier.Effort),
-		Agent:        firstSet(s.Agent, earlier.Agent),
-		Approval:     firstSet(s.Approval, earlier.Approval),
-	}
-}
+func valueOr[T any](p *T, fallback T) T { return *cmp.Or(p, &fallback) }
 
-func firstSet[T any](a, b *T) *T {
-	if a != nil {
-		return a
-	}
-	return b
+func (r Job) hasOutputSchema() bool {
+	return len(r.OutputSchema) > 0 && string(r.OutputSchema) != "null"
 }
-
-func valueOr[T any](p *T, fallback T) T { return *firstSet(p, &fallback) }
 
 // CancelsOnDisconnect reports whether the run should end with the request that started it.
 func (r Delivery) CancelsOnDisconnect() bool { return r.OnDisconnect == "cancel" }

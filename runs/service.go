@@ -1,4 +1,4 @@
-// Package runs is the life of a run: admission, its session, its lease, the watchdog and its one result.
+// Package runs is the front for runs and sessions. To follow a prompt from its request to its result, read run.go.
 package runs
 
 import (
@@ -10,16 +10,19 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"tollgate/agent"
 	"tollgate/billing"
 	"tollgate/catalog"
 	"tollgate/eventlog"
+	"tollgate/internal/attempt"
 	"tollgate/internal/bus"
 	"tollgate/internal/fault"
 	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
 	"tollgate/internal/routes"
+	"tollgate/internal/runplan"
+	"tollgate/internal/runstore"
 	"tollgate/internal/sandbox"
+	"tollgate/internal/sessions"
 	"tollgate/relay"
 	"tollgate/runner"
 	"tollgate/tenants"
@@ -68,56 +71,69 @@ type Config struct {
 	Retention          Retention
 }
 
+// Retention is how long content is kept after its last use. Zero is for ever. The ledger is always kept.
+type Retention struct {
+	Events, Workspaces, Sessions time.Duration
+}
+
 // Service executes runs on this replica, and reads or cancels those of any replica.
 type Service struct {
 	Config
-	events *eventlog.Log
-	// slots holds a token for each run that executes here.
-	slots     chan struct{}
-	editTurns [8]sync.Mutex
+	store    *runstore.Store
+	planner  *runplan.Planner
+	attempts attempt.Executor
+	sessions *sessions.Keeper
+	events   *eventlog.Log
+	local    *localRuns
+	rescuer  rescuer
 
-	ctx        context.Context
+	// lifetime ends when the gateway gives up on whatever is still to be stored.
+	lifetime   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
-
-	mu        sync.Mutex
-	active    map[string]*execution
-	leaving   bool
-	draining  bool
-	executing sync.WaitGroup
 }
 
 // Start takes this replica's lease and ends the runs of the replicas in dead, which are known to have exited.
-func Start(ctx context.Context, config Config, dead []string) (*Service, error) {
-	s := &Service{Config: config, active: map[string]*execution{}, slots: make(chan struct{}, config.MaxRuns)}
-	if err := s.renewLease(ctx); err != nil {
+func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
+	s := &Service{Config: c, store: runstore.Open(c.DB, c.Webhooks.Publish)}
+	lease := &leaseKeeper{store: s.store, reserved: runstore.New(c.Reserved), replica: c.Replica, log: c.Logger}
+	if err := lease.take(ctx, dead); err != nil {
 		return nil, err
 	}
-	if err := s.dropLeases(ctx, dead...); err != nil {
-		return nil, err
+	s.lifetime, s.stop = context.WithCancel(context.Background())
+	s.local = newLocalRuns(s.lifetime, c.MaxRuns, c.Logger)
+	s.events = eventlog.New(c.DB, c.Reserved, c.Replica, c.Logger)
+	s.events.Watch = s.store.Watch
+	s.sessions = &sessions.Keeper{Store: s.store, Workspaces: c.Workspaces, Tenants: c.Tenants, ScratchDir: c.ScratchDir, Log: c.Logger}
+	s.rescuer = rescuer{s.store, c.Ledger, s.events, c.Metrics, c.Logger}
+	models := &routes.Directory{
+		Routes: c.Routes, Provider: c.Provider, Model: c.Model, TokenDir: c.TokenDir, Relay: c.Relay, Tenants: c.Tenants, Metrics: c.Metrics, Log: c.Logger}
+	s.planner = &runplan.Planner{Catalog: c.Catalog, Ledger: c.Ledger, Relay: c.Relay, Runner: c.Runner, Models: models, Log: c.Logger}
+	s.attempts = attempt.Executor{
+		Lifetime: s.lifetime, Runner: c.Runner, Metrics: c.Metrics,
+		OpenGate:       func(ctx context.Context, grant relay.Grant) attempt.Gate { return c.Relay.Open(ctx, grant) },
+		SilenceTimeout: c.SilenceTimeout, ToolTimeout: c.ToolTimeout, ApprovalTimeout: c.ApprovalTimeout, ClientToolTimeout: c.ClientToolTimeout,
 	}
-	if s.Model != "" {
-		s.Metrics.BreakerState.WithLabelValues(defaultProvider, s.Metrics.Model(s.Model))
+	if c.Model != "" {
+		c.Metrics.BreakerState.WithLabelValues(routes.DefaultProvider, c.Metrics.Model(c.Model))
 	}
-	s.events = eventlog.New(s.DB, s.Reserved, s.Replica, s.Logger)
-	s.ctx, s.stop = context.WithCancel(context.Background())
-	if err := s.rescueOrphans(ctx); err != nil {
-		s.Logger.Warn("could not end interrupted runs; will try again", "error", err)
+
+	orphans := orphanSweep{s.rescuer, s.local, c.Replica}
+	if err := orphans.sweep(ctx); err != nil {
+		c.Logger.Warn("could not end interrupted runs; will try again", "error", err)
 	}
-	jobs.Handle(s.Jobs, s.dispatch)
-	jobs.Handle(s.Jobs, s.applyRetention)
-	// Each queued run inserts a dispatch job of its own; this one stands in for any that died with its replica.
-	s.Jobs.Every(5*time.Second, jobs.QueueRuns, dispatchJob{})
-	s.Jobs.Every(s.Retention.sweepEvery(), jobs.QueueUpkeep, retentionJob{})
-	s.background.Go(s.keepLease)
+	lease.sweeps = []sweeper{stopSweep{s.store, s.local}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}}
+	dispatcher{s.store, s.local, c.Replica, s.startQueued}.schedule(c.Jobs)
+	sessions.RetentionSweep{Keeper: s.sessions, Events: c.Retention.Events, Workspaces: c.Retention.Workspaces, Sessions: c.Retention.Sessions}.Schedule(c.Jobs)
+	s.background.Go(func() { lease.keep(s.lifetime) })
 	s.background.Go(func() {
-		bus.Listen(s.ctx, s.DB.Config().ConnConfig, s.Logger, map[string]func(string){
-			eventlog.Channel: s.events.Notify,
-			cancelChannel:    s.cancelLocal,
-			answerChannel:    s.wakeLocal,
-			forgetChannel: func(payload string) {
+		bus.Listen(s.lifetime, c.DB.Config().ConnConfig, c.Logger, map[string]func(string){
+			eventlog.Channel:       s.events.Notify,
+			runstore.CancelChannel: func(runID string) { s.local.stop(runID, errCancelled) },
+			runstore.AnswerChannel: s.local.wake,
+			runstore.ForgetChannel: func(payload string) {
 				tenant, sessionID, _ := strings.Cut(payload, " ")
-				s.Runner.Forget(tenant, sessionID)
+				c.Runner.Forget(tenant, sessionID)
 			},
 		})
 	})
@@ -128,51 +144,17 @@ var errDraining = fault.New(fault.Unavailable, "shutting_down", "this gateway is
 
 // Ready returns why this replica should get no new runs, or nil.
 func (s *Service) Ready(ctx context.Context) error {
-	if s.isLeaving() {
+	if s.local.leaving.Load() {
 		return errDraining
 	}
 	return s.DB.Ping(ctx)
 }
 
-func (s *Service) isLeaving() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.leaving
-}
-
 // Leave makes Ready fail while runs are still taken, so that a load balancer can notice before any is refused.
-func (s *Service) Leave() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.leaving = true
-}
+func (s *Service) Leave() { s.local.leaving.Store(true) }
 
 // Drain refuses new runs and lets the others finish until ctx ends; those left then end as interrupted.
-func (s *Service) Drain(ctx context.Context) {
-	s.mu.Lock()
-	s.leaving, s.draining = true, true
-	s.mu.Unlock()
-	finished := make(chan struct{})
-	go func() { s.executing.Wait(); close(finished) }()
-	select {
-	case <-finished:
-		return
-	case <-ctx.Done():
-	}
-	s.mu.Lock()
-	for _, e := range s.active {
-		e.stop(&agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway shut down before the run finished"})
-	}
-	s.mu.Unlock()
-	// If Postgres is away the results cannot be stored, and the next replica to start writes them.
-	const storeResultsWithin = 15 * time.Second
-	select {
-	case <-finished:
-	case <-time.After(storeResultsWithin):
-		s.stop()
-		<-finished
-	}
-}
+func (s *Service) Drain(ctx context.Context) { s.local.drain(ctx, s.stop) }
 
 // Close gives up the lease and ends all readers. Call Drain first.
 func (s *Service) Close() {
@@ -181,37 +163,7 @@ func (s *Service) Close() {
 	s.events.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if err := s.dropLeases(ctx, s.Replica); err != nil {
+	if err := s.store.DropLeases(ctx, []string{s.Replica}); err != nil {
 		s.Logger.Warn("could not give up the lease; it will expire", "error", err)
 	}
-}
-
-// track registers an execution before its row exists, so that a row without one is known to be lost.
-// The caller has taken a slot, which untrack frees.
-func (s *Service) track(e *execution) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.draining {
-		return errDraining
-	}
-	e.log = s.Logger.With("run_id", e.id, "session_id", e.session.id, "tenant", e.Caller.Tenant.ID, "request_id", e.RequestID)
-	e.ctx, e.stop = context.WithCancelCause(s.ctx)
-	s.active[e.id] = e
-	s.executing.Add(1)
-	return nil
-}
-
-func (s *Service) untrack(e *execution) {
-	e.stop(nil)
-	s.mu.Lock()
-	delete(s.active, e.id)
-	s.mu.Unlock()
-	<-s.slots
-	s.executing.Done()
-}
-
-func (s *Service) local(runID string) *execution {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.active[runID]
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
+	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
+	"tollgate/internal/runstore"
 	"tollgate/internal/sandbox"
 	"tollgate/tenants"
 )
@@ -40,52 +42,42 @@ type Stage struct {
 	// Workspace is the host folder of the session's files.
 	Workspace string
 
-	run    *execution
+	service *Service
+	sink    *durableSink
+	// saving guards sink.files.
 	saving sync.Mutex
-	saved  savedWorkspace
 
 	mu    sync.Mutex
 	usage agent.Usage
 }
 
-// perform is converse for a Program.
-func (e *execution) perform() ending {
-	e.endProbe() // Each of its agents passes the breaker itself.
-	stage := &Stage{Program: *e.Program, RunID: e.id, Tenant: e.tenant, run: e, saved: e.session.workspace}
-	var outcome agent.Outcome
-	err := stage.restore(e.ctx)
-	defer func() { _ = sandbox.Remove(stage.Workspace) }()
-	restored := err == nil
-	if restored {
-		outcome, err = e.Executor.Execute(e.ctx, stage)
-	}
+// runProgram has the Executor run a Program on the session's files.
+func (s *Service) runProgram(sink *durableSink, program Program) runstore.Ending {
+	run := sink.run
+	run.endProbe() // Each of its agents passes the breaker itself.
+	stage := &Stage{Program: program, RunID: run.ID, Tenant: sink.plan.Tenant, service: s, sink: sink}
+	outcome, err := stage.execute(run.ctx)
+	result := agent.Message{Subtype: agent.Success, Outcome: outcome, Usage: new(stage.Usage())}
 	if err != nil {
-		err = cmp.Or(context.Cause(e.ctx), err)
+		fail(&result, attempt.StopFor(run.log, err))
 	}
-	if restored {
-		ctx, cancel := context.WithTimeout(e.Service.ctx, saveWithin)
-		defer cancel()
-		err = cmp.Or(err, stage.SaveWorkspace(ctx))
-	}
-	// The model in the session's own conversation has still not been told of lost work.
-	end := ending{result: agent.Message{Type: agent.TypeResult, Subtype: agent.Success, Usage: new(stage.Usage())}, workspace: stage.saved, interrupted: e.session.interrupted}
-	// Its replaced versions are deleted already.
-	e.session.workspace = stage.saved
-	if end.result.Outcome = outcome; err != nil {
-		end.fail(e.explain(err, nil))
-		end.result.Output = nil
-	}
-	return end
+	return runstore.Ending{Result: result}
 }
 
-func (s *Stage) restore(ctx context.Context) (err error) {
-	if s.Workspace, err = os.MkdirTemp(s.run.ScratchDir, "workflow-"); err != nil {
-		return err
+func (s *Stage) execute(ctx context.Context) (outcome agent.Outcome, err error) {
+	if s.Workspace, err = os.MkdirTemp(s.service.ScratchDir, "workflow-"); err != nil {
+		return outcome, err
 	}
-	if err := s.run.Workspaces.Restore(ctx, s.saved.key, s.Workspace); err != nil {
-		return err
+	defer func() { _ = sandbox.Remove(s.Workspace) }()
+	if err := cmp.Or(s.service.Workspaces.Restore(ctx, s.sink.files.Key, s.Workspace), sandbox.HandOverAll(s.Workspace)); err != nil {
+		return outcome, cmp.Or(context.Cause(ctx), fault.Wrap(err, "restore the workspace"))
 	}
-	return sandbox.HandOverAll(s.Workspace)
+	if outcome, err = s.service.Executor.Execute(ctx, s); err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	ctx, cancel := context.WithTimeout(s.sink.lifetime, saveWithin)
+	defer cancel()
+	return outcome, cmp.Or(err, s.SaveWorkspace(ctx))
 }
 
 // Emit adds a message to the run's events.
@@ -95,7 +87,9 @@ func (s *Stage) Emit(message agent.Message) {
 		s.usage = s.usage.Plus(*message.Usage)
 		s.mu.Unlock()
 	}
-	s.run.emit(message)
+	if err := s.sink.Emit(s.sink.run.ctx, message); err != nil {
+		s.sink.run.stop(err)
+	}
 }
 
 // Usage returns what this run's agents have been charged so far.
@@ -107,66 +101,44 @@ func (s *Stage) Usage() agent.Usage {
 
 // Write runs change in a transaction that commits only while the run is still this replica's. If it fails, the run is stopped.
 func (s *Stage) Write(ctx context.Context, change func(pgx.Tx) error) error {
-	return s.run.writeFenced(ctx, "the workflow's progress", change)
+	return s.stopIfUnsaved(ctx, s.sink.store.Write(ctx, s.sink.run.Ref, change))
+}
+
+func (s *Stage) stopIfUnsaved(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() == nil {
+		s.sink.run.stop(s.sink.unsaved("the workflow's progress", err))
+	}
+	return err
 }
 
 // SaveWorkspace stores the files as they are now, if they have changed.
 func (s *Stage) SaveWorkspace(ctx context.Context) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
+	sink := s.sink
 	// Saved, a workspace past the limit would end every later run of the session.
-	err := sandbox.CheckMount(sandbox.Mount{Host: s.Workspace, Inside: "/workspace"}, s.run.SandboxLimits)
+	err := sandbox.CheckMount(sandbox.Mount{Host: s.Workspace, Inside: "/workspace"}, s.service.SandboxLimits)
 	if passed, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		return &fault.Error{Message: passed.Error()}
 	}
-	var saved savedWorkspace
+	var saved *runstore.Files
 	// A file may shrink under a save, since other branches of the program go on.
-	for range 3 {
-		saved, err = s.run.saveWorkspace(ctx, s.run.session.id, s.Workspace, s.saved)
-		if _, refused := errors.AsType[*fault.Error](err); err == nil || refused {
+	for triesLeft := 2; ; triesLeft-- {
+		saved, err = sink.sessions.SaveFiles(ctx, sink.run.SessionID, s.Workspace, sink.files)
+		if _, refused := errors.AsType[*fault.Error](err); refused || err == nil && saved == nil {
+			return err
+		} else if err == nil {
 			break
+		} else if triesLeft == 0 {
+			sink.run.log.Error("could not save a workflow's workspace", "error", err)
+			return &fault.Error{Message: "the workspace could not be saved; the gateway's log has the cause under this run's id"}
 		}
 	}
-	if _, refused := errors.AsType[*fault.Error](err); err != nil && !refused {
-		s.run.log.Error("could not save a workflow's workspace", "error", err)
-		return &fault.Error{Message: "the workspace could not be saved; the gateway's log has the cause under this run's id"}
-	} else if err != nil || saved.key == s.saved.key {
-		return err
+	if err = sink.store.Checkpoint(ctx, sink.run.Ref, runstore.Checkpoint{Files: saved}); errors.Is(err, runstore.ErrFenced) {
+		sink.sessions.DeleteReplaced(ctx, *saved, sink.files)
+	} else if err == nil {
+		sink.sessions.DeleteReplaced(ctx, sink.files, *saved)
+		sink.files = *saved
 	}
-	if err := s.Write(ctx, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1`, s.run.session.id, saved.key, saved.agentFiles)
-		return err
-	}); err != nil {
-		if errors.Is(err, errLeaseLost) {
-			s.run.deleteReplaced(ctx, saved.key, s.saved.key)
-		}
-		return err
-	}
-	s.run.deleteReplaced(ctx, s.saved.key, saved.key)
-	s.saved = saved
-	return nil
-}
-
-// Submitted returns a run of the caller's as it was submitted, so that it can be resumed.
-func (s *Service) Submitted(ctx context.Context, caller tenants.Caller, runID string) (job Job, err error) {
-	if _, err := s.authorize(ctx, caller, runID); err != nil {
-		return Job{}, err
-	}
-	var encoded []byte
-	if err = s.DB.QueryRow(ctx, `SELECT request FROM runs WHERE id = $1`, runID).Scan(&encoded); err == nil {
-		err = json.Unmarshal(encoded, &job)
-	}
-	return job, err
-}
-
-// checkResumable refuses a second resume of one run. The session's claim keeps two from racing.
-func checkResumable(ctx context.Context, tx pgx.Tx, runID string) error {
-	var later string
-	err := tx.QueryRow(ctx, `SELECT id FROM runs WHERE resumed_from = $1`, runID).Scan(&later)
-	if err == nil {
-		return fault.New(fault.Conflict, "already_resumed", "run %s was resumed as %s, and only the latest attempt can be resumed", runID, later).With("run_id", later)
-	} else if errors.Is(err, pgx.ErrNoRows) {
-		return nil
-	}
-	return err
+	return s.stopIfUnsaved(ctx, err)
 }

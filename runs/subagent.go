@@ -6,12 +6,19 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	"tollgate/agent"
+	"tollgate/billing"
+	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/internal/runplan"
+	"tollgate/internal/runstore"
 	"tollgate/relay"
 	"tollgate/runner"
+	"tollgate/tenants"
 )
 
 // Subagent is an agent that a Program starts. It has a session of its own on the Program's workspace.
@@ -19,7 +26,11 @@ type Subagent struct {
 	// ID is the parent_tool_use_id of its events.
 	ID string
 	Settings
-	// MayCall is asked before each of its model calls. An error ends the agent.
+	// Limits, if set, take the place of the run's. They count all of the run's agents, and reaching one ends only this agent.
+	Limits billing.Limits
+	// CreditLimitName, if set, is what warnings call Limits.Credits.
+	CreditLimitName string
+	// MayCall, if set, is asked before each of its model calls. An error ends the agent.
 	MayCall func() error
 }
 
@@ -29,68 +40,57 @@ type Send func(prompt string) (answer string, err error)
 // Converse starts a subagent, lets talk send it prompts, and ends it. An error is that agent's failure alone,
 // unless it is one that ends the whole run, such as a budget's: then the run's context has ended too.
 func (s *Stage) Converse(ctx context.Context, sub Subagent, talk func(Send) error) error {
-	parent := s.run
-	s.saving.Lock()
-	files := savedWorkspace{agentFiles: s.saved.agentFiles}
-	s.saving.Unlock()
-	e := &execution{
-		Service: parent.Service, id: parent.id, accepted: parent.accepted, tenant: parent.tenant, user: parent.user, log: parent.log,
-		Submission: Submission{Caller: parent.Caller, Job: Job{OneOff: true, Request: Request{Limits: parent.Limits, MaxTurns: parent.MaxTurns}}},
-		session:    session{id: ids.New("ses"), access: s.AgentAccess, settings: sub.Settings, workspace: files},
-		stage:      s, parentToolUse: sub.ID,
-	}
-	e.ctx, e.stop = context.WithCancelCause(ctx)
-	defer e.stop(nil)
-	err := e.talk(sub, talk)
+	err := s.converse(ctx, sub, talk)
 	stop, _ := errors.AsType[*agent.Stop](err)
-	if refusal, ok := errors.AsType[*fault.Error](err); ok {
-		stop = &agent.Stop{Subtype: subtypeOf(refusal), Reason: refusal.Message}
-	}
-	if stop != nil && (stop.Subtype == agent.ErrorBudget || stop.Subtype == agent.ErrorInterrupted) {
-		parent.stop(stop)
+	stop = cmp.Or(stopForRefusal(err), stop, &agent.Stop{})
+	atOwnLimit := sub.Limits != billing.Limits{} && billing.IsLimit(stop.Budget)
+	if stop.Subtype == agent.ErrorBudget && !atOwnLimit || stop.Subtype == agent.ErrorInterrupted {
+		s.sink.run.stop(stop)
 	}
 	return err
 }
 
-func (e *execution) talk(sub Subagent, talk func(Send) error) error {
+func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) error) error {
 	if effort := valueOr(sub.Effort, ""); effort != "" && !slices.Contains(efforts, effort) {
 		return fault.Field("reasoningEffort", "must be one of %q", efforts)
+	} else if err := ids.CheckLabel("model", valueOr(sub.Model, "")); err != nil {
+		return err
 	}
-	err := cmp.Or(ids.CheckLabel("model", valueOr(sub.Model, "")), e.resolve(e.ctx))
-	if err == nil {
-		e.endProbe, err = e.Relay.Admit(e.model, e.route)
-	}
-	if _, refused := errors.AsType[*fault.Error](err); refused {
+	parent, session := s.sink.plan, runstore.NewSession(tenants.Caller{Tenant: s.Tenant}, "", "")
+	s.saving.Lock()
+	session.AgentFiles = s.sink.files.AgentFiles
+	s.saving.Unlock()
+	plan, err := s.service.planner.Resolve(ctx, runplan.Request{
+		RunID: s.RunID, KeyID: parent.KeyID, User: parent.User, Tenant: s.Tenant, Session: session, Access: s.AgentAccess,
+		Settings: runplan.Settings(sub.Settings), FallbackModel: parent.Model, Limits: cmp.Or(sub.Limits, parent.Limits), MaxTurns: parent.MaxTurns,
+	})
+	if stopForRefusal(err) != nil {
 		return err
 	} else if err != nil {
-		e.log.Warn("could not start a workflow's agent", "error", err)
+		s.sink.run.log.Warn("could not start a workflow's agent", "error", err)
 		return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next agent was not started"}
 	}
-	var claimed agent.Usage
-	lent, calls, err := e.withSession(func(lent runner.Session, gate *relay.Gate) error {
-		turn := e.turn(askFirst{gate, sub.MayCall, e.stop})
-		return talk(func(prompt string) (string, error) {
-			turn.Prompt = prompt
-			outcome, err := lent.Run(e.ctx, turn)
-			claimed = claimed.Plus(outcome.Usage)
-			return outcome.Text, err
-		})
-	})
-	if lent != nil {
-		lent.Discard()
+	endProbe, err := s.service.Relay.Admit(plan.Model, plan.Route)
+	if err != nil {
+		return err
 	}
-	// Any other error is the Program's own verdict on an answer.
-	if _, stopped := errors.AsType[*agent.Stop](err); stopped || lent == nil {
-		err = e.explain(err, calls.Failure)
-	} else if err == nil {
-		e.crossCheck(calls.Comparable, claimed)
+	defer endProbe()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	attempts := s.service.attempts
+	if attempts.Log = s.sink.run.log; sub.MayCall != nil {
+		attempts.OpenGate = func(ctx context.Context, grant relay.Grant) attempt.Gate {
+			return askFirst{s.service.attempts.OpenGate(ctx, grant), sub.MayCall, stop}
+		}
 	}
-	return err
+	return attempts.Run(ctx, plan, agentSink{s, sub}, func(a *attempt.Attempt) error {
+		return talk(func(prompt string) (string, error) { return a.Send(agent.PastMessage{Text: prompt}, agent.Demands{}) })
+	}).Err
 }
 
 // askFirst lets a Program refuse a model call.
 type askFirst struct {
-	gate    http.RoundTripper
+	attempt.Gate
 	mayCall func() error
 	stop    context.CancelCauseFunc
 }
@@ -100,13 +100,30 @@ func (a askFirst) RoundTrip(request *http.Request) (*http.Response, error) {
 		// With its context ended, the gate refuses the call in the way that the runtime understands.
 		a.stop(err)
 	}
-	return a.gate.RoundTrip(request)
+	return a.Gate.RoundTrip(request)
 }
 
-// inheritedModel is the Program's model, for its agents that have none of their own.
-func (e *execution) inheritedModel() string {
-	if e.stage == nil {
-		return ""
-	}
-	return e.stage.run.model
+// agentSink puts a Subagent's messages among its run's. Its conversation is not stored, and its files are the Stage's.
+type agentSink struct {
+	stage *Stage
+	sub   Subagent
 }
+
+func (a agentSink) Emit(_ context.Context, message agent.Message) error {
+	message.ParentToolUseID = cmp.Or(message.ParentToolUseID, a.sub.ID)
+	if name := a.sub.CreditLimitName; name != "" && billing.IsLimit(message.Budget) {
+		message.Budget, message.Text = name, strings.ReplaceAll(message.Text, message.Budget, name)
+	}
+	a.stage.Emit(message)
+	return nil
+}
+
+func (a agentSink) Await(ctx context.Context, asked agent.Message, limit time.Duration, onTimeout agent.Answer) (agent.Answer, error) {
+	return a.stage.sink.Await(ctx, asked, limit, onTimeout)
+}
+
+func (a agentSink) Storage() attempt.Storage {
+	return attempt.Storage{SharedWorkspace: a.stage.Workspace}
+}
+
+func (agentSink) TakeSession(session runner.Session) { session.Discard() }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"tollgate/agent"
+	"tollgate/billing"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/internal/output"
@@ -34,9 +35,8 @@ type agents struct {
 	*host
 	slots    chan struct{}
 	inFlight singleflight.Group
-	// spentEarlier is what earlier attempts used of maxAiCredits.
-	spentEarlier agent.Usage
-	unenforced   sync.Once
+	// creditsLeft is what earlier attempts have left of maxAiCredits, or nil if there is no such limit.
+	creditsLeft *agent.Credits
 
 	mu     sync.Mutex
 	spawns int
@@ -44,14 +44,21 @@ type agents struct {
 
 func (h *host) newAgents(spawns int) (*agents, error) {
 	a := &agents{host: h, slots: make(chan struct{}, h.Limits.concurrency()), spawns: spawns}
+	if a.creditsLeft = h.Limits.credits(); a.creditsLeft == nil {
+		return a, nil
+	}
 	earlier, err := h.Ledger.RunUsage(h.work, h.Earlier)
 	if err != nil {
 		return nil, errDatabase
 	}
 	for _, usage := range earlier {
-		a.spentEarlier = a.spentEarlier.Plus(usage)
+		*a.creditsLeft -= creditsOf(usage)
 	}
 	return a, nil
+}
+
+func creditsOf(usage agent.Usage) agent.Credits {
+	return *cmp.Or(usage.Credits, new(agent.Credits)) + *cmp.Or(usage.EstimatedCredits, new(agent.Credits))
 }
 
 // call returns an agent's result, which is null if it failed. Identical calls share one agent, in this attempt and later ones.
@@ -92,7 +99,12 @@ func (a *agents) call(prompt string, options agentOptions) (json.RawMessage, err
 
 // mayStart returns why no further agent may start.
 func (a *agents) mayStart() error {
-	return cmp.Or(context.Cause(a.ending), a.Limits.reached(maxTotal, float64(a.spawns)), a.mayCall())
+	err := cmp.Or(context.Cause(a.ending), a.Limits.reached(maxTotal, float64(a.spawns)))
+	// The ledger would refuse its first call, after it had counted against maxTotalSubagents.
+	if err == nil && a.creditsLeft != nil && *a.creditsLeft <= creditsOf(a.stage.Usage()) {
+		return &limitError{maxCredits, a.Limits[maxCredits]}
+	}
+	return err
 }
 
 // count adds an agent to the total, if allowed agrees. A correction passes nil: refusing it would waste the answer that was paid for.
@@ -111,18 +123,6 @@ func (a *agents) count(allowed func() error) (err error) {
 	return a.journal.put(a.work, entrySpawn, ids.New("spawn"), mustJSON(true))
 }
 
-func (a *agents) mayCall() error {
-	spent := a.spentEarlier.Plus(a.stage.Usage())
-	if _, limited := a.Limits[maxCredits]; limited && spent.Credits == nil && spent.InputTokens != nil {
-		a.unenforced.Do(func() {
-			a.stage.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseBudgetWarning, Budget: maxCredits,
-				Text: "the provider reports no credits, so " + maxCredits + " limits nothing"})
-		})
-	}
-	credits := *cmp.Or(spent.Credits, new(agent.Credits)) + *cmp.Or(spent.EstimatedCredits, new(agent.Credits))
-	return a.Limits.reached(maxCredits, float64(credits)/float64(agent.Credit))
-}
-
 // run returns an error only if the attempt must end.
 func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.RawMessage, error) {
 	if err := a.count(a.mayStart); err != nil {
@@ -133,16 +133,12 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 	a.stage.Emit(event)
 	value := json.RawMessage("null")
 	var hard error
-	failure := a.stage.Converse(a.work, runs.Subagent{
-		ID: event.ToolUseID, Settings: runs.Settings{Model: options.Model, Agent: options.Agent, Effort: options.ReasoningEffort},
-		MayCall: func() error {
-			err := a.mayCall()
-			if err != nil {
-				a.end(err)
-			}
-			return err
-		},
-	}, func(send runs.Send) error {
+	sub := runs.Subagent{ID: event.ToolUseID, Settings: runs.Settings{Model: options.Model, Agent: options.Agent, Effort: options.ReasoningEffort}}
+	if a.creditsLeft != nil {
+		// The ledger holds it across all of this run's agents, as it would the limit of any run.
+		sub.Limits.Credits, sub.CreditLimitName = json.Number(a.creditsLeft.String()), maxCredits
+	}
+	failure := a.stage.Converse(a.work, sub, func(send runs.Send) error {
 		if options.Schema == nil {
 			answer, err := send(prompt)
 			if err == nil && answer != "" {
@@ -165,6 +161,9 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 		}
 		return err
 	})
+	if stop, ok := errors.AsType[*agent.Stop](failure); ok && billing.IsLimit(stop.Budget) {
+		failure = &limitError{maxCredits, a.Limits[maxCredits]}
+	}
 	event.Phase, event.DurationMS = agent.PhaseCompleted, time.Since(started).Milliseconds()
 	if failure != nil {
 		event.Phase, event.Error = agent.PhaseFailed, explain(failure)

@@ -72,6 +72,14 @@ func (l Limits) concurrency() int {
 	return defaultConcurrency
 }
 
+// credits returns maxAiCredits, or nil if it is not set or has been lifted.
+func (l Limits) credits() *agent.Credits {
+	if limit, set := l[maxCredits]; set && limit < highestLimit {
+		return new(max(agent.Credits(math.Round(limit*float64(agent.Credit))), 1))
+	}
+	return nil
+}
+
 // reached returns a limitError if used is at or past a limit that is set.
 func (l Limits) reached(name string, used float64) error {
 	if limit, set := l[name]; set && used >= limit {

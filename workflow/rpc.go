@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
+	"tollgate/internal/rpcframe"
 )
 
 // maxFrameBytes bounds one message from a module, and so a step's result and the workflow's own.
@@ -40,27 +40,12 @@ var errProtocol = errors.New("it wrote to its standard output, which carries the
 
 // readFrame trusts nothing: the module, and whatever it starts, can write anything here.
 func readFrame(from *bufio.Reader) (f frame, err error) {
-	size := -1
-	for {
-		line, err := from.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
-			return f, errProtocol
-		} else if err != nil {
-			return f, io.EOF
-		}
-		if string(line) == "\r\n" && size >= 0 {
-			break
-		}
-		digits, isLength := strings.CutPrefix(strings.TrimSpace(string(line)), "Content-Length: ")
-		if size, err = strconv.Atoi(digits); !isLength || err != nil || size < 0 {
-			return f, errProtocol
-		}
-	}
-	if size > maxFrameBytes {
-		return f, fmt.Errorf("it sent a message of %d bytes; the limit for a prompt, a step's result or the workflow's is %d MiB", size, maxFrameBytes>>20)
-	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(from, body); err != nil {
+	_, body, err := rpcframe.Read(from, maxFrameBytes)
+	if bad, ok := errors.AsType[*rpcframe.Error](err); ok && bad.Size > 0 {
+		return f, fmt.Errorf("it sent a message of %d bytes; the limit for a prompt, a step's result or the workflow's is %d MiB", bad.Size, maxFrameBytes>>20)
+	} else if ok {
+		return f, errProtocol
+	} else if err != nil {
 		return f, io.EOF
 	}
 	if json.Unmarshal([]byte(strings.ToValidUTF8(string(body), "\uFFFD")), &f) != nil {

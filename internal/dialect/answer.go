@@ -17,6 +17,7 @@ type Answer struct {
 	Call Reading
 
 	request *Request
+	usedIDs *CallIDs
 	format  answerFormat
 	// frames are written and not yet taken. opened is set with the first.
 	frames strings.Builder
@@ -91,8 +92,8 @@ type answerFormat interface {
 }
 
 // NewAnswer starts the answer to a request.
-func (r *Request) NewAnswer() *Answer {
-	a := &Answer{request: r}
+func (r *Request) NewAnswer(usedIDs *CallIDs) *Answer {
+	a := &Answer{request: r, usedIDs: usedIDs}
 	switch r.wire {
 	case Chat:
 		a.format = &chatAnswer{Answer: a, carried: fields{}}

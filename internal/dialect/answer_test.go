@@ -45,7 +45,7 @@ func feed(a *Answer, draft *Draft, body io.Reader) (frames string, whole bool) {
 
 // outcomeOf returns what a body comes to, in the terms of the fixture.
 func outcomeOf(request *Request, draft *Draft, fixture dialecttest.Answer, body io.Reader) dialecttest.Answer {
-	got, a := dialecttest.Answer{Name: fixture.Name, Body: fixture.Body, Cap: fixture.Cap}, request.NewAnswer()
+	got, a := dialecttest.Answer{Name: fixture.Name, Body: fixture.Body, Cap: fixture.Cap}, request.NewAnswer(new(CallIDs))
 	frames, whole := feed(a, draft, body)
 	switch {
 	case whole:
@@ -131,7 +131,7 @@ func TestWhatIsWrittenReadsBackTheSameStreamedOrNot(t *testing.T) {
 		for _, stream := range []string{"true", "false"} {
 			wire := wiresByName[want.Wire()]
 			request := mustParse(t, wire, `{"model":"m","stream":`+stream+`}`)
-			a := request.NewAnswer()
+			a := request.NewAnswer(new(CallIDs))
 			frames, whole := feed(a, request.Draft(Target{}, nil), strings.NewReader(want.Body))
 			if !whole {
 				continue
@@ -170,7 +170,7 @@ func TestAContinuationGoesOnInTheSameMessage(t *testing.T) {
 	} {
 		request := mustParse(t, wiresByName[strings.Split(tc.first, "/")[0]], `{"model":"m"}`)
 		request.Require(agent.Demands{Format: &agent.Format{Schema: []byte(`{}`)}})
-		a := request.NewAnswer()
+		a := request.NewAnswer(new(CallIDs))
 		feed(a, request.Draft(Target{OutputCap: 3}, nil), strings.NewReader(dialecttest.Body(tc.first)))
 		next := a.Continuation().Draft(Target{}, nil)
 		if sent := string(next.Encode()); a.Finish() != agent.FinishLength || !strings.Contains(sent, tc.prompt) || strings.Contains(sent, "json_schema") {
@@ -196,7 +196,7 @@ func TestAnAnswerPastItsLimitsIsRefused(t *testing.T) {
 		}
 	}
 	request := mustParse(t, Chat, `{"model":"m"}`)
-	a := request.NewAnswer()
+	a := request.NewAnswer(new(CallIDs))
 	call := `data: {"choices":[{"delta":{"tool_calls":[{"function":{"name":"a","arguments":"{}"}}]}}]}` + "\n\n"
 	if feed(a, request.Draft(Target{}, nil), strings.NewReader(strings.Repeat(call, maxToolCalls+1))); a.Call.Problem == nil {
 		t.Error("too many tool calls were taken")
@@ -211,7 +211,7 @@ func FuzzAnswer(f *testing.F) {
 		for _, wire := range []Wire{Chat, Responses, Anthropic} {
 			request := mustParse(t, wire, `{"model":"m","stream":true}`)
 			draft := request.Draft(Target{}, nil)
-			together, split := request.NewAnswer(), request.NewAnswer()
+			together, split := request.NewAnswer(new(CallIDs)), request.NewAnswer(new(CallIDs))
 			_, whole := feed(together, draft, strings.NewReader(text))
 			_, splitWhole := feed(split, draft, iotest.OneByteReader(strings.NewReader(text)))
 			if whole != splitWhole || together.text.String() != split.text.String() || !cmp.Equal(together.Call.Usage(), split.Call.Usage()) {

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
-	"slices"
 	"strings"
+	"sync"
 
 	"tollgate/agent"
+	"tollgate/internal/ids"
 )
 
 // toolCall is a call on chat completions, or a fragment of one.
@@ -114,6 +115,15 @@ func cleanArguments(arguments string) (cleaned string, ok bool) {
 	return arguments, arguments[0] == '{' && json.Valid([]byte(arguments))
 }
 
+// CallIDs are the ids of the tool calls in one run. Some providers number the calls from 0 in every answer, so parallel
+// agents would share ids, and with them answers, approvals and checkpoints. A call whose id is taken gets a new one.
+type CallIDs struct{ used sync.Map }
+
+func (c *CallIDs) add(id string) (wasFree bool) {
+	_, taken := c.used.LoadOrStore(id, true)
+	return !taken
+}
+
 // admitCall checks a tool call of any wire, and returns the id that it is to have. ok is false if the call must be left out.
 // Arguments that are not JSON are the model's own mistake, which the runtime reports to it, unless the answer was cut.
 func (a *Answer) admitCall(id, name string, whole bool) (_ string, ok bool) {
@@ -124,7 +134,7 @@ func (a *Answer) admitCall(id, name string, whole bool) (_ string, ok bool) {
 	case name == "":
 		a.fail(unreadable("a tool call has no name"))
 		return "", false
-	case id == "" || slices.ContainsFunc(a.calls, func(earlier agent.PastCall) bool { return earlier.ID == id }):
+	case id == "" || ids.CheckLabel("id", id) != nil || !a.usedIDs.add(id):
 		// Nine letters and digits is a form that every provider takes back.
 		return rand.Text()[:9], true
 	}

@@ -1,7 +1,10 @@
 // Package page is the shape of every list in the API.
 package page
 
-import "tollgate/internal/fault"
+import (
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
 
 // Page sizes.
 const (
@@ -21,6 +24,11 @@ func (r Request) CheckCursor(valid func(string) bool) error {
 		return nil
 	}
 	return fault.New(fault.Invalid, "invalid_cursor", "cursor %.100q is not a next_cursor of this list", r.Cursor)
+}
+
+// CheckIDCursor refuses a cursor that is not an id with this prefix.
+func (r Request) CheckIDCursor(prefix string) error {
+	return r.CheckCursor(func(cursor string) bool { return ids.Valid(prefix, cursor) })
 }
 
 // List is one page. NextCursor is nil on the last.
@@ -43,4 +51,13 @@ func All[T any](items []T) List[T] {
 		items = []T{}
 	}
 	return List[T]{Data: items}
+}
+
+// Map converts each item of a page.
+func Map[T, U any](list List[T], convert func(T) U) List[U] {
+	converted := List[U]{Data: []U{}, NextCursor: list.NextCursor}
+	for _, item := range list.Data {
+		converted.Data = append(converted.Data, convert(item))
+	}
+	return converted
 }

@@ -5,13 +5,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"tollgate/internal/rpcframe"
 )
 
 const (
@@ -25,36 +23,6 @@ const (
 type violation string
 
 func (v violation) Error() string { return "it broke the protocol: " + string(v) }
-
-var frameHeader = regexp.MustCompile(`^Content-Length: ([1-9]\d{0,17})\r\n$`)
-
-// readFrame returns one whole frame, and its body. Memory grows with the bytes that arrive, not with the length claimed.
-func readFrame(in *bufio.Reader, limit int64) (frame, body []byte, err error) {
-	line, err := in.ReadSlice('\n')
-	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-		return nil, nil, err
-	}
-	match := frameHeader.FindSubmatch(line)
-	if match == nil {
-		return nil, nil, violation("output that is not a frame")
-	}
-	length, _ := strconv.ParseInt(string(match[1]), 10, 64)
-	if length > limit {
-		return nil, nil, violation(fmt.Sprintf("a frame of %d bytes, where the limit is %d", length, limit))
-	}
-	const blankLine = "\r\n"
-	headerLength := len(line)
-	buffer := bytes.NewBuffer(make([]byte, 0, headerLength+len(blankLine)+int(min(length, 1<<20))+bytes.MinRead))
-	buffer.Write(line)
-	if _, err := io.CopyN(buffer, in, int64(len(blankLine))+length); err != nil {
-		return nil, nil, err
-	}
-	body, ok := bytes.CutPrefix(buffer.Bytes()[headerLength:], []byte(blankLine))
-	if !ok {
-		return nil, nil, violation("a frame with no blank line")
-	}
-	return buffer.Bytes(), body, nil
-}
 
 // jsonSize decodes any JSON value to its length.
 type jsonSize int
@@ -93,8 +61,10 @@ func (f *frameFilter) copy(sdk io.Writer, stdout io.Reader) error {
 	defer func() { _ = out.Flush() }()
 	in := bufio.NewReaderSize(flushingReader{stdout, out}, 64<<10)
 	for {
-		frame, body, err := readFrame(in, maxFrameBytes)
-		if err != nil {
+		frame, body, err := rpcframe.Read(in, maxFrameBytes)
+		if bad, ok := errors.AsType[*rpcframe.Error](err); ok {
+			return violation(bad.Error())
+		} else if err != nil {
 			return err
 		}
 		wanted, err := f.inspect(body)

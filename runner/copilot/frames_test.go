@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"tollgate/internal/rpcframe"
 )
 
 func frame(body string) string { return fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(body), body) }
@@ -66,7 +67,7 @@ func TestTheLinkAdmitsOnlyItsToken(t *testing.T) {
 		t.Errorf("a wrong token read %v", err)
 	}
 	conn := connect("right")
-	if _, body, err := readFrame(bufio.NewReader(stdin), 100); string(body) != `{"id":"right","params":{}}` {
+	if _, body, err := rpcframe.Read(bufio.NewReader(stdin), 100); string(body) != `{"id":"right","params":{}}` {
 		t.Errorf("the runtime got %s, %v", body, err)
 	}
 	_, _ = toStdout.Close(), conn.Close()

@@ -10,6 +10,7 @@ import (
 	"net"
 	"sync"
 	"time"
+	"tollgate/internal/rpcframe"
 )
 
 // link joins the SDK to a runtime's pipes. The SDK reads either a process that it started itself or a TCP
@@ -69,7 +70,7 @@ func hangUp(conn net.Conn) {
 func (l *link) authenticate(conn net.Conn) (rest *bufio.Reader, hello []byte) {
 	_ = conn.SetReadDeadline(time.Now().Add(startTimeout))
 	rest = bufio.NewReader(conn)
-	_, body, err := readFrame(rest, 4096)
+	_, body, err := rpcframe.Read(rest, 4096)
 	var connect map[string]any
 	if err != nil || json.Unmarshal(body, &connect) != nil {
 		return nil, nil

@@ -78,7 +78,7 @@ func (p *Pool) takePrepared(spec runner.Spec) *session {
 func (p *Pool) prepareNext(last *session) {
 	key := preparedKey(last.spec)
 	h := p.habits[key]
-	if h == nil || h.repeats < p.prepareAfter || h.settings != last.settings || !canBePrepared(last.spec) || p.open.Err() != nil {
+	if h == nil || h.repeats < p.prepareAfter || h.settings != last.settings || !last.startedEmpty || p.open.Err() != nil {
 		return
 	}
 	if s := p.sessions[key]; s != nil {
@@ -92,7 +92,7 @@ func (p *Pool) prepareNext(last *session) {
 		return
 	}
 	spec := last.spec
-	spec.ID, spec.Account, spec.Placed, spec.LoadState = "", nil, nil, nil
+	spec.ID = ""
 	if s := p.place(spec, key, uuid.NewString(), p.warmSpare); s != nil {
 		p.workers.Go(func() { p.prepare(s, h) })
 	}

@@ -35,6 +35,8 @@ type session struct {
 	settings settings
 	// spec is that of the run which built it. Only what settings covers holds for later runs.
 	spec runner.Spec
+	// startedEmpty is true if another like it could be prepared ahead.
+	startedEmpty bool
 	// resumeRefill lets the pool replace the spare that this session took.
 	resumeRefill func()
 

@@ -1,4 +1,4 @@
-package runs
+package attempt
 
 import (
 	"strings"

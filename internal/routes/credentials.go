@@ -1,4 +1,4 @@
-package runs
+package routes
 
 import (
 	"context"
@@ -6,42 +6,42 @@ import (
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
-	"tollgate/internal/routes"
 	"tollgate/relay"
 	"tollgate/tenants"
 )
 
-// defaultProvider labels the operator's credential. No tenant id starts with an underscore.
-const defaultProvider = "_default"
+// DefaultProvider labels the operator's credential. No tenant id starts with an underscore.
+const DefaultProvider = "_default"
 
 // credential is the provider that a run calls, and whose key it uses.
 type credential struct {
 	relay.Provider
-	// owner is a tenant or defaultProvider.
+	// owner is a tenant or DefaultProvider.
 	owner string
 }
 
-var errNoProvider = fault.New(fault.Unavailable, "provider_not_configured", "no model provider is configured; the operator sets GATEWAY_PROVIDER_URL, a model's route or the tenant's provider")
+// ErrNoProvider refuses a run whose model no provider serves.
+var ErrNoProvider = fault.New(fault.Unavailable, "provider_not_configured", "no model provider is configured; the operator sets GATEWAY_PROVIDER_URL, a model's route or the tenant's provider")
 
 // credentialFor picks the tenant's provider or else the default one, with the end user's own GitHub token if there is one.
-func (s *Service) credentialFor(ctx context.Context, tenant tenants.Tenant, user string) (credential, error) {
-	c := credential{Provider: s.Provider, owner: defaultProvider}
+func (d *Directory) credentialFor(ctx context.Context, tenant tenants.Tenant, user string) (credential, error) {
+	c := credential{Provider: d.Provider, owner: DefaultProvider}
 	if tenant.Provider != nil {
-		own, key, err := s.Tenants.ProviderCredential(ctx, tenant.ID)
+		own, key, err := d.Tenants.ProviderCredential(ctx, tenant.ID)
 		if err != nil {
 			return credential{}, err
 		}
 		if own != nil {
-			c = credential{Provider: routes.ToRelay(own.Endpoint, key, s.TokenDir), owner: tenant.ID}
+			c = credential{Provider: ToRelay(own.Endpoint, key, d.TokenDir), owner: tenant.ID}
 		}
 	}
 	if c.Wire != agent.WireGitHub {
 		if c.URL == "" {
-			return credential{}, errNoProvider
+			return credential{}, ErrNoProvider
 		}
 		return c, nil
 	}
-	stored, err := s.Tenants.Secret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user})
+	stored, err := d.Tenants.Secret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user})
 	if err != nil {
 		return credential{}, err
 	}
@@ -58,21 +58,13 @@ func (s *Service) credentialFor(ctx context.Context, tenant tenants.Tenant, user
 }
 
 // PutUserToken stores an end user's GitHub token with the URL that it is given for, so that it is never sent to another.
-func (s *Service) PutUserToken(ctx context.Context, tenant tenants.Tenant, user, token string) error {
-	wire, address := s.Provider.Wire, s.Provider.URL
+func (d *Directory) PutUserToken(ctx context.Context, tenant tenants.Tenant, user, token string) error {
+	wire, address := d.Provider.Wire, d.Provider.URL
 	if tenant.Provider != nil {
 		wire, address = tenant.Provider.Type, tenant.Provider.URL
 	}
 	if wire != agent.WireGitHub {
 		address = ""
 	}
-	return s.Tenants.PutSecret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user}, tenants.Secret(address+"\n"+token))
-}
-
-// CheckProvider refuses a tenant's provider that no call could reach. Nil is the default provider.
-func (s *Service) CheckProvider(spec *tenants.NewProvider) error {
-	if spec == nil {
-		return nil
-	}
-	return routes.CheckProvider("provider.", *spec)
+	return d.Tenants.PutSecret(ctx, tenants.SecretRef{Tenant: tenant.ID, Kind: tenants.GitHubToken, Name: user}, tenants.Secret(address+"\n"+token))
 }

@@ -1,4 +1,4 @@
-package runs
+package attempt
 
 import (
 	"fmt"
@@ -7,7 +7,6 @@ import (
 
 	"tollgate/agent"
 	"tollgate/internal/metrics"
-	"tollgate/relay"
 )
 
 // retryBackoff is the longest that the runtime rests, saying nothing, before it repeats a failed model call.
@@ -114,10 +113,10 @@ func (w *watchdog) check(calls callActivity, silenceLimit, toolLimit time.Durati
 	return &silence{metrics.StageStartup, limit}
 }
 
-// watch checks the run until the returned function is called.
-func (e *execution) watch(gate *relay.Gate) (stop func()) {
-	e.watchdog.setQueued(true)
-	ticker := time.NewTicker(min(e.SilenceTimeout/10, e.ToolTimeout/10, time.Second))
+// watch checks the attempt until the returned function is called.
+func (a *Attempt) watch() (stop func()) {
+	a.watchdog.setQueued(true)
+	ticker := time.NewTicker(min(a.executor.SilenceTimeout/10, a.executor.ToolTimeout/10, time.Second))
 	done := make(chan struct{})
 	go func() {
 		defer ticker.Stop()
@@ -127,10 +126,10 @@ func (e *execution) watch(gate *relay.Gate) (stop func()) {
 				return
 			case <-ticker.C:
 			}
-			calls := callActivity{retrying: gate.Retrying()}
-			calls.busy, calls.last = gate.Activity()
-			if err := e.watchdog.check(calls, e.SilenceTimeout, e.ToolTimeout); err != nil {
-				e.stop(err)
+			calls := callActivity{retrying: a.gate.Retrying()}
+			calls.busy, calls.last = a.gate.Activity()
+			if err := a.watchdog.check(calls, a.executor.SilenceTimeout, a.executor.ToolTimeout); err != nil {
+				a.stop(err)
 				return
 			}
 		}

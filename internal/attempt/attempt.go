@@ -1,0 +1,235 @@
+// Package attempt executes one plan: it borrows a session from the runner, opens a gate for the model calls,
+// and watches for silence. All that it produces goes to a Sink.
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+	"tollgate/internal/metrics"
+	"tollgate/internal/runplan"
+	"tollgate/relay"
+	"tollgate/runner"
+)
+
+const (
+	// settleWithin bounds the wait for model calls that are still open when the runtime goes idle.
+	settleWithin = 60 * time.Second
+	// commandWait bounds the wait for a command that the agent has left running: it may be a server that never ends.
+	commandWait = 10 * time.Minute
+)
+
+// Sink is where an attempt's work goes.
+type Sink interface {
+	// Emit takes each message, possibly concurrently. An error stops the attempt.
+	Emit(ctx context.Context, message agent.Message) error
+	// Await returns the answer to an approval request or a call of the caller's tool, or onTimeout once limit has passed.
+	Await(ctx context.Context, question agent.Message, limit time.Duration, onTimeout agent.Answer) (agent.Answer, error)
+	Storage() Storage
+	// TakeSession gets the session once its model calls have settled, and must release or discard it.
+	TakeSession(runner.Session)
+}
+
+// Storage is where a session comes from, and is saved to, as the runner's fields of these names say. Any may be empty.
+type Storage struct {
+	LoadState        func(context.Context) ([]byte, error)
+	RestoreWorkspace func(ctx context.Context, dir string) error
+	SharedWorkspace  string
+	// An error from Save stops the attempt: a tool that ran unrecorded could be run again after a crash.
+	Save func(context.Context, runner.Checkpoint) error
+}
+
+// Gate is the relay's gate, or something in front of it.
+type Gate interface {
+	http.RoundTripper
+	BeginTurn(prompt agent.PastMessage, demands agent.Demands)
+	StateOf(toolUseID string) *agent.ProviderState
+	Activity() (busy bool, last time.Time)
+	Retrying() bool
+	Close(context.Context) relay.Summary
+}
+
+// Executor makes attempts.
+type Executor struct {
+	// Lifetime ends when the gateway can wait no longer for model calls to settle.
+	Lifetime context.Context
+	Runner   runner.Runner
+	OpenGate func(context.Context, relay.Grant) Gate
+	Metrics  *metrics.Metrics
+	Log      *slog.Logger
+
+	SilenceTimeout, ToolTimeout, ApprovalTimeout, ClientToolTimeout time.Duration
+}
+
+// Result is what an attempt came to. Err is nil if it succeeded.
+type Result struct {
+	Text   string
+	Output json.RawMessage
+	Calls  relay.Summary
+	Err    error
+}
+
+// Attempt is one plan being executed.
+type Attempt struct {
+	executor Executor
+	plan     runplan.Plan
+	sink     Sink
+	// stop ends ctx with the first reason for which the attempt must end.
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	gate     Gate
+	watchdog watchdog
+	session  runner.Session
+	result   Result
+	// runtimeUsage is the runtime's own count, which is only compared with the relay's.
+	runtimeUsage agent.Usage
+}
+
+// Run opens the plan's session and lets talk send it prompts. Every model call has settled when it returns.
+func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk func(*Attempt) error) Result {
+	a := &Attempt{executor: x, plan: plan, sink: sink}
+	a.ctx, a.stop = context.WithCancelCause(ctx)
+	defer a.stop(nil)
+	grant := plan.Grant
+	grant.Emit, grant.Stop = a.emit, func(stop *agent.Stop) { a.stop(stop) }
+	a.gate = x.OpenGate(a.ctx, grant)
+	for _, warning := range plan.Warnings {
+		a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
+	}
+
+	stopWatching := a.watch()
+	err := a.openSession()
+	if err == nil {
+		err = talk(a)
+	}
+	stopWatching()
+
+	settleCtx, cancel := context.WithTimeout(x.Lifetime, settleWithin)
+	defer cancel()
+	a.result.Calls = a.gate.Close(settleCtx)
+	if a.result.Err = a.explain(err); a.result.Err == nil {
+		a.compareUsage()
+	}
+	if a.session != nil {
+		sink.TakeSession(a.session)
+	}
+	return a.result
+}
+
+func (a *Attempt) openSession() (err error) {
+	// A wait too short to notice is not worth an event.
+	queued := time.AfterFunc(500*time.Millisecond, func() { a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseQueued}) })
+	defer queued.Stop()
+	spec, storage := a.plan.Spec, a.sink.Storage()
+	spec.LoadState, spec.RestoreWorkspace, spec.SharedWorkspace = storage.LoadState, storage.RestoreWorkspace, storage.SharedWorkspace
+	spec.Placed = func() { queued.Stop(); a.watchdog.setQueued(false) }
+	if a.session, err = a.executor.Runner.Open(a.ctx, spec); err == nil || a.ctx.Err() != nil {
+		return context.Cause(a.ctx)
+	}
+	return StopFor(a.executor.Log, err)
+}
+
+// Send runs one turn, and returns the main agent's answer.
+func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string, error) {
+	turn := runner.Turn{
+		Prompt: prompt.Text, Images: prompt.Images, Transport: a.gate, Emit: a.emit, Progress: a.watchdog.progress, CallTool: a.callTool,
+		AwaitCommands: func() (time.Duration, func()) { return min(a.executor.ToolTimeout, commandWait), a.watchdog.pause() },
+	}
+	if save := a.sink.Storage().Save; save != nil {
+		turn.Save = func(ctx context.Context, checkpoint runner.Checkpoint) error {
+			err := save(ctx, checkpoint)
+			if err != nil && ctx.Err() == nil {
+				a.stop(err)
+			}
+			return err
+		}
+	}
+	if a.plan.AsksApproval {
+		turn.Approve = a.approve
+	}
+	a.gate.BeginTurn(prompt, demands)
+	outcome, err := a.session.Run(a.ctx, turn)
+	if a.runtimeUsage = a.runtimeUsage.Plus(outcome.Usage); err != nil {
+		err = cmp.Or(context.Cause(a.ctx), err)
+	}
+	return outcome.Text, err
+}
+
+func (a *Attempt) emit(message agent.Message) {
+	a.watchdog.observe(message)
+	if a.plan.CallerKeepsHistory && message.Type == agent.TypeToolUse && message.Kind == agent.KindClient && message.ParentToolUseID == "" {
+		message.ProviderState = a.gate.StateOf(message.ToolUseID)
+	}
+	if err := a.sink.Emit(a.ctx, message); err != nil {
+		a.stop(err)
+	}
+}
+
+func (a *Attempt) approve(ctx context.Context, request agent.Message) (agent.Answer, error) {
+	defer a.watchdog.pause()()
+	request.Type, request.ApprovalID = agent.TypeApprovalRequest, ids.New("apr")
+	a.emit(request)
+	limit := a.executor.ApprovalTimeout
+	return a.sink.Await(ctx, request, limit, agent.Answer{Failed: true,
+		Text: fmt.Sprintf("Nobody approved this within %s: the request timed out, and the tool was not run.", limit)})
+}
+
+func (a *Attempt) callTool(ctx context.Context, toolUseID string) (agent.Answer, error) {
+	defer a.watchdog.pause()()
+	limit := a.executor.ClientToolTimeout
+	return a.sink.Await(ctx, agent.Message{Type: agent.TypeToolUse, Kind: agent.KindClient, ToolUseID: toolUseID}, limit, agent.Answer{Failed: true,
+		Text: fmt.Sprintf("The tool timed out: the caller sent no result within %s. It may or may not have run.", limit)})
+}
+
+// explain adds what the relay knows to the reason why the attempt ended. The runtime saw only the relay's answers.
+func (a *Attempt) explain(err error) error {
+	calls, subtype := a.result.Calls, subtypeOf(err)
+	switch {
+	case calls.Stop != nil && (err == nil || subtype == agent.ErrorProvider):
+		// The relay hands over an incomplete answer as if it were whole, so that the runtime keeps it.
+		return calls.Stop
+	case subtype == agent.ErrorProvider && calls.Failure != nil:
+		return &agent.Stop{Subtype: subtype, Reason: calls.Failure.Reason, Code: calls.Failure.Code}
+	case subtype == agent.ErrorOutput && calls.FinishReason == agent.FinishLength:
+		return &agent.Stop{Subtype: subtype, Reason: "the output cap cut the answer, so " + StopFor(nil, err).Reason}
+	case subtype == agent.ErrorSilentStream:
+		found, _ := errors.AsType[*silence](err)
+		a.executor.Metrics.SilentStreamAborts.WithLabelValues(cmp.Or(found, &silence{stage: metrics.StageModel}).stage).Inc()
+	}
+	return err
+}
+
+func subtypeOf(err error) agent.Subtype {
+	stop, _ := errors.AsType[*agent.Stop](err)
+	return cmp.Or(stop, &agent.Stop{}).Subtype
+}
+
+// StopFor turns any error into a subtype and a reason that the tenant may see. It logs a cause that they may not.
+func StopFor(log *slog.Logger, err error) *agent.Stop {
+	if stop, ok := errors.AsType[*agent.Stop](err); ok {
+		return stop
+	} else if known, ok := errors.AsType[*fault.Error](err); ok {
+		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: known.Message}
+	}
+	log.Error("the runtime failed", "error", err)
+	return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime could not start the session; the gateway's log has the cause under this run's id"}
+}
+
+func (a *Attempt) compareUsage() {
+	tokens := func(u agent.Usage) [2]int64 {
+		return [2]int64{*cmp.Or(u.InputTokens, new(int64)), *cmp.Or(u.OutputTokens, new(int64))}
+	}
+	if metered, counted := tokens(a.result.Calls.Comparable), tokens(a.runtimeUsage); metered != counted {
+		a.executor.Metrics.UsageMismatches.Inc()
+		a.executor.Log.Warn("the runtime's token count differs from the relay's", "relay", metered, "runtime", counted)
+	}
+}

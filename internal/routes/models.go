@@ -1,0 +1,125 @@
+package routes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"tollgate/internal/fault"
+	"tollgate/internal/metrics"
+	"tollgate/relay"
+	"tollgate/tenants"
+)
+
+// Directory knows which models a tenant can use, and where their calls go.
+type Directory struct {
+	// Routes may be nil. Provider takes the models that have no route.
+	Routes          *Store
+	Provider        relay.Provider
+	Model, TokenDir string
+	Relay           *relay.Relay
+	Tenants         *tenants.Store
+	Metrics         *metrics.Metrics
+	Log             *slog.Logger
+}
+
+// ModelFor returns the model of a run that asked for requested, which may be empty.
+func (d *Directory) ModelFor(tenant tenants.Tenant, requested string) (string, error) {
+	model := cmp.Or(requested, tenant.DefaultModel)
+	if model == "" {
+		if model = d.Model; !tenant.Allows(model) {
+			model = tenant.AllowedModels[0]
+		}
+	}
+	if model == "" {
+		return "", fault.Field("model", "is required, because neither the tenant nor the gateway has a default model")
+	}
+	if !tenant.Allows(model) {
+		return "", fault.New(fault.Forbidden, "model_not_allowed", "model %q is not allowed for this tenant; it may use %q", model, tenant.AllowedModels)
+	}
+	return model, nil
+}
+
+// usesRoutes is false for a tenant with a provider of its own: a new route must not send its prompts elsewhere.
+func (d *Directory) usesRoutes(tenant tenants.Tenant) bool {
+	return d.Routes != nil && tenant.Provider == nil
+}
+
+// RouteFor returns where a model's calls go: the operator's route of that name, or else the tenant's provider.
+func (d *Directory) RouteFor(ctx context.Context, tenant tenants.Tenant, user, model string) (relay.Route, error) {
+	if d.usesRoutes(tenant) {
+		if route, err := d.Routes.Resolve(ctx, model); err != nil || len(route.Targets) > 0 {
+			return route, err
+		}
+	}
+	c, err := d.credentialFor(ctx, tenant, user)
+	if errors.Is(err, ErrNoProvider) && len(d.routeNames(ctx, tenant)) > 0 {
+		return relay.Route{}, fault.Field("model", "is %q, which is no route, and there is no default provider; GET /v1/models lists the routes", model)
+	}
+	owner := c.owner
+	if owner != DefaultProvider {
+		owner = d.Metrics.Tenant(owner)
+	}
+	return relay.Route{Targets: []relay.Target{{Provider: c.Provider, Model: model, Owner: owner}}}, err
+}
+
+func (d *Directory) routeNames(ctx context.Context, tenant tenants.Tenant) (names []string) {
+	if !d.usesRoutes(tenant) {
+		return nil
+	}
+	all, err := d.Routes.Routes(ctx)
+	if err != nil {
+		d.Log.Warn("could not list the routes", "error", err)
+	}
+	for _, route := range all {
+		names = append(names, route.Name)
+	}
+	return names
+}
+
+// Models returns the routes and the provider's models that a tenant may use, or the configured ones if the provider lists none.
+func (d *Directory) Models(ctx context.Context, tenant tenants.Tenant, user string) ([]string, error) {
+	routed, listed, err := d.knownModels(ctx, tenant, user)
+	if err != nil {
+		return nil, err
+	}
+	var models []string
+	if byDefault, err := d.ModelFor(tenant, ""); err == nil {
+		models = append(models, byDefault)
+	}
+	for _, model := range slices.Concat(routed, listed) {
+		if tenant.Allows(model) && !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	return models, nil
+}
+
+// knownModels returns the routes, and the provider's list or else the tenant's allowed models.
+func (d *Directory) knownModels(ctx context.Context, tenant tenants.Tenant, user string) (routed, listed []string, err error) {
+	routed = d.routeNames(ctx, tenant)
+	c, err := d.credentialFor(ctx, tenant, user)
+	if _, refused := errors.AsType[*fault.Error](err); refused && len(routed) > 0 {
+		return routed, routed, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	if listed, err = d.Relay.Models(ctx, c.Provider); err != nil {
+		d.Log.Warn("the provider gave no list of models", "tenant", tenant.ID, "error", err)
+	}
+	if len(listed) == 0 {
+		listed = tenant.AllowedModels
+	}
+	return routed, listed, nil
+}
+
+// ListedModels returns what a custom agent's model is looked up in. Empty means that nobody knows.
+func (d *Directory) ListedModels(ctx context.Context, tenant tenants.Tenant, user string) []string {
+	routed, listed, _ := d.knownModels(ctx, tenant, user)
+	if len(listed) == 0 {
+		return nil
+	}
+	return slices.Concat(routed, listed)
+}

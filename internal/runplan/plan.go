@@ -1,0 +1,178 @@
+// Package runplan works out what a run is: its model, provider, agents, access and limits. It executes nothing.
+package runplan
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"tollgate/agent"
+	"tollgate/billing"
+	"tollgate/catalog"
+	"tollgate/internal/fault"
+	"tollgate/internal/routes"
+	"tollgate/internal/runstore"
+	"tollgate/relay"
+	"tollgate/runner"
+	"tollgate/tenants"
+)
+
+// Planner resolves requests against the tenant's and the operator's settings.
+type Planner struct {
+	Catalog *catalog.Catalog
+	Ledger  *billing.Ledger
+	Relay   *relay.Relay
+	Runner  runner.Runner
+	Models  *routes.Directory
+	Log     *slog.Logger
+}
+
+// Settings stay with a session until a run gives others. An empty string clears one.
+type Settings struct {
+	Model        *string `json:"model,omitempty"`
+	SystemPrompt *string `json:"system_prompt,omitempty"`
+	Effort       *string `json:"effort,omitempty"`
+	Agent        *string `json:"agent,omitempty"`
+	Approval     *string `json:"approval,omitempty"`
+}
+
+// Request is a checked request of a new or queued run, or of a workflow's agent.
+type Request struct {
+	RunID, KeyID, User string
+	Tenant             tenants.Tenant
+	Session            runstore.Session
+	Settings           Settings
+	// KeepSettings applies Settings to this run alone.
+	KeepSettings bool
+	Access       agent.Access
+	// FallbackModel comes after the agent's model, and before the tenant's.
+	FallbackModel string
+
+	Prompt  agent.PastMessage
+	History []agent.PastMessage
+	Tools   []agent.ClientTool
+	Demands agent.Demands
+	// Rewind puts History in the place of the stored conversation. CallerKeepsHistory is true if no conversation is stored.
+	Rewind, CallerKeepsHistory bool
+	Limits                     billing.Limits
+	MaxTurns                   int
+}
+
+// Plan is all that an attempt needs. It is passed by value, and nothing changes it.
+type Plan struct {
+	// Its Session has the access and settings that the run gives it.
+	Request
+	Model        string
+	Route        relay.Route
+	Warnings     []string
+	AsksApproval bool
+	// Spec and Grant lack only their callbacks.
+	Spec  runner.Spec
+	Grant relay.Grant
+}
+
+// Resolve fills in what a request leaves out, and makes every check that needs no lock.
+func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
+	sess := &r.Session
+	if r.Access != "" && sess.Access != "" && r.Access != sess.Access {
+		return Plan{}, fault.New(fault.Conflict, "access_mismatch",
+			"session %s has access %q and keeps it; leave access out, or start a new session for %q", sess.ID, sess.Access, r.Access)
+	} else if sess.Busy() != nil && *sess.ActiveRunID != r.RunID {
+		return Plan{}, sess.Busy()
+	}
+	// Settings that the request leaves out are not in its JSON, so the session's stay.
+	var settings Settings
+	given, _ := json.Marshal(r.Settings)
+	if err := cmp.Or(json.Unmarshal(sess.Settings, &settings), json.Unmarshal(given, &settings)); err != nil {
+		return Plan{}, fault.Wrap(err, "read the session's settings")
+	}
+	query, err := p.AgentQuery(r.Tenant, r.User, *sess, text(settings.Agent))
+	if err != nil {
+		return Plan{}, err
+	}
+	query.Access = cmp.Or(sess.Access, r.Access)
+	agents, err := p.Catalog.Plan(ctx, query)
+	if err != nil {
+		return Plan{}, fault.Wrap(err, "choose the run's agents")
+	}
+	if sess.Access = agents.Access; !r.KeepSettings {
+		sess.Settings, _ = json.Marshal(settings)
+	}
+
+	model, noModel := p.Models.ModelFor(r.Tenant, cmp.Or(text(settings.Model), agents.Model, r.FallbackModel))
+	route, noRoute := p.Models.RouteFor(ctx, r.Tenant, r.User, model)
+	if errors.Is(noRoute, routes.ErrNoProvider) {
+		// With no provider at all, that is the first thing to say.
+		return Plan{}, noRoute
+	} else if err := cmp.Or(noModel, noRoute, tenants.Caller{Tenant: r.Tenant}.CheckAccess(sess.Access)); err != nil {
+		return Plan{}, err
+	} else if err := p.Runner.Supports(sess.Access); err != nil {
+		return Plan{}, fault.New(fault.Unprocessable, "sandbox_unavailable", "%v", err)
+	}
+	plan := Plan{Request: r, Model: model, Route: route, Warnings: agents.Warnings, AsksApproval: text(settings.Approval) == "ask"}
+	plan.Spec = p.spec(plan, settings, agents)
+	plan.Grant = p.grant(plan)
+	return plan, fault.Wrap(p.Ledger.CheckBudgets(ctx, r.Tenant.ID, r.User), "check the budgets")
+}
+
+func text(setting *string) string { return *cmp.Or(setting, new(string)) }
+
+// AgentQuery asks the catalog for an agent, among the tenant's and those in a session's workspace.
+func (p *Planner) AgentQuery(tenant tenants.Tenant, user string, sess runstore.Session, name string) (q catalog.Query, err error) {
+	q = catalog.Query{Tenant: tenant, Agent: name, ListModels: func(ctx context.Context) []string { return p.Models.ListedModels(ctx, tenant, user) }}
+	if sess.AgentFiles != nil {
+		err = json.Unmarshal(sess.AgentFiles, &q.Workspace)
+	}
+	return q, fault.Wrap(err, "read the workspace's agents")
+}
+
+func (p *Planner) spec(plan Plan, settings Settings, agents catalog.Plan) runner.Spec {
+	first, tenant := plan.Route.Targets[0], plan.Tenant
+	spec := runner.Spec{
+		ID: plan.Session.ID, Tenant: tenant.ID, Access: plan.Session.Access, Version: plan.Session.Version,
+		Wire: first.Provider.Wire, Model: plan.Model, Models: tenant.AllowedModels, ContextTokens: plan.Route.Context(),
+		Credential: first.Identity(), Account: p.Relay.Account(first.Provider), SystemPrompt: text(settings.SystemPrompt), Effort: text(settings.Effort),
+		Agents: agents.Agents, Agent: agents.Agent, Skills: agents.Skills, ClientTools: plan.Tools, AllowedHosts: tenant.AllowedHosts,
+	}
+	// The runtime knows a route by its own name, so that it sends nothing which only one target takes.
+	// But it can use a GitHub-hosted model only by GitHub's name for it.
+	if spec.Wire == agent.WireGitHub {
+		if spec.Model = first.Model; !tenant.Allows(spec.Model) {
+			spec.Models = append(slices.Clip(spec.Models), spec.Model)
+		}
+	}
+	if plan.Rewind {
+		spec.Version = runner.NoVersion
+	}
+	if spec.Version <= 0 {
+		spec.History = plan.History
+	}
+	return spec
+}
+
+func (p *Planner) grant(plan Plan) relay.Grant {
+	grant := relay.Grant{
+		Tenant: plan.Tenant.ID, User: plan.User, KeyID: plan.KeyID, RunID: plan.RunID, SessionID: plan.Session.ID, Agent: plan.Spec.Agent,
+		Provider: plan.Route.Targets[0].Provider, Aliases: map[string]string{plan.Spec.Model: plan.Model}, KeepHistory: plan.CallerKeepsHistory,
+		Models: plan.Tenant.AllowedModels, Limits: plan.Limits, MaxTurns: plan.MaxTurns,
+	}
+	for _, message := range plan.History {
+		grant.PastCalls = append(grant.PastCalls, message.Calls...)
+	}
+	// A subagent may have a model of its own.
+	grant.Route = func(ctx context.Context, model string) (relay.Route, error) {
+		if model == plan.Model {
+			return plan.Route, nil
+		}
+		route, err := p.Models.RouteFor(ctx, plan.Tenant, plan.User, model)
+		if _, refused := errors.AsType[*fault.Error](err); err != nil && !refused {
+			p.Log.Warn("could not find a model's route", "run_id", plan.RunID, "error", err)
+			return route, errors.New("the gateway's database is unavailable, so the model's route is not known")
+		}
+		return route, err
+	}
+	return grant
+}

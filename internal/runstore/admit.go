@@ -1,0 +1,129 @@
+package runstore
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/agent"
+	"tollgate/eventlog"
+	"tollgate/internal/fault"
+	"tollgate/tenants"
+)
+
+// Admission is a new run. With no Replica it is queued.
+type Admission struct {
+	Ref
+	Quota tenants.Tenant
+	// Session is as it was read, or is new, but has the access and settings that the run gives it.
+	Session                                                    Session
+	KeyID, Model, Agent, Workflow, ResumedFrom, IdempotencyKey string
+	Request, Metadata                                          []byte
+	// Rewind drops the session's conversation now, so that what was taken back stays gone even if the run stores nothing.
+	Rewind    bool
+	MaxQueued int
+	// Dispatch adds the job that will start a queued run.
+	Dispatch func(pgx.Tx) error
+}
+
+// Admit stores a run as its session's one writer, and returns its latest event. A refusal stores nothing.
+func (s *Store) Admit(ctx context.Context, a Admission) (latest eventlog.Event, err error) {
+	err = s.inTx(ctx, "admit the run", func(q *Queries, tx pgx.Tx) error {
+		if err := q.takeQuota(ctx, a.Quota); err != nil {
+			return err
+		} else if err := q.takeSession(ctx, a); err != nil {
+			return err
+		}
+		hash := sha256.Sum256(a.Request)
+		if err := q.insertRun(ctx, insertRunParams{
+			a.ID, a.Tenant, a.SessionID, a.KeyID, a.User, a.Model, a.Agent, a.Session.Access, a.Request, hash[:],
+			bytes.ToValidUTF8(a.Metadata, []byte("\uFFFD")), a.Workflow, a.IdempotencyKey, a.ResumedFrom, a.Replica,
+		}); err != nil {
+			return err
+		}
+		status := agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseInitializing, Seq: 1, RunID: a.ID, SessionID: a.SessionID}
+		if latest, err = eventlog.Insert(ctx, tx, status); err != nil || a.Replica != "" {
+			return err
+		} else if err := q.checkQueue(ctx, a.Tenant, int64(a.MaxQueued)); err != nil {
+			return err
+		}
+		status.Phase, status.Seq = agent.PhaseQueued, QueuedSeq
+		if latest, err = eventlog.Insert(ctx, tx, status); err != nil {
+			return err
+		}
+		return a.Dispatch(tx)
+	})
+	return latest, err
+}
+
+// QueuedSeq is the latest event of a run that waits in the queue.
+const QueuedSeq = 2
+
+// takeQuota checks the tenant's concurrency and rate, under a lock that lasts until the run is stored.
+func (q *Queries) takeQuota(ctx context.Context, tenant tenants.Tenant) error {
+	if err := q.lockName(ctx, "admit/"+tenant.ID); err != nil {
+		return err
+	}
+	if rate := tenant.RunsPerMinute; rate != nil {
+		if wait, err := q.takeRate(ctx, tenant.ID, time.Minute/time.Duration(*rate)); err != nil {
+			return err
+		} else if wait > 0 {
+			return fault.New(fault.RateLimited, "rate_limited", "the tenant may start %d runs a minute", *rate).After(wait)
+		}
+	}
+	unfinished, err := q.countUnfinished(ctx, tenant.ID)
+	if err == nil && unfinished >= int64(tenant.MaxConcurrentRuns) {
+		return fault.New(fault.RateLimited, "too_many_runs", "the tenant already has its limit of %d unfinished runs", tenant.MaxConcurrentRuns).After(time.Second)
+	}
+	return err
+}
+
+func (q *Queries) takeSession(ctx context.Context, a Admission) error {
+	sess := a.Session
+	if sess.IsNew() {
+		sess.ActiveRunID = &a.ID
+		_, err := q.insert(ctx, sess)
+		return ifNoRows(err, ErrSessionChanged)
+	}
+	claimed, err := q.claimSession(ctx, claimSessionParams{sess.ID, &a.ID, sess.Settings, sess.Access, sess.Version, a.User})
+	if err := ifUnchanged(claimed, err, ErrSessionChanged); err != nil {
+		return err
+	} else if a.Rewind {
+		return q.deleteConversation(ctx, sess.ID)
+	} else if a.ResumedFrom == "" {
+		return nil
+	}
+	// Having the session keeps two resumes of one run from racing.
+	later, err := q.resumeOf(ctx, a.ResumedFrom)
+	if err != nil {
+		return ifNoRows(err, nil)
+	}
+	return fault.New(fault.Conflict, "already_resumed", "run %s was resumed as %s, and only the latest attempt can be resumed", a.ResumedFrom, later).With("run_id", later)
+}
+
+func (q *Queries) checkQueue(ctx context.Context, tenant string, most int64) error {
+	if err := q.lockName(ctx, "queue"); err != nil {
+		return err
+	}
+	// A tenant may have half, so that it cannot shut the others out.
+	queued, err := q.countQueued(ctx, tenant)
+	if err == nil && (queued.Total > most || queued.Own > (most+1)/2) {
+		return fault.New(fault.Unavailable, "queue_full", "the gateway is at capacity, and its queue has no room for this tenant").After(5 * time.Second)
+	}
+	return err
+}
+
+// Replayed returns the run that was admitted with an idempotency key and the same request, or "" if the key is new or empty.
+func (s *Store) Replayed(ctx context.Context, tenant, key string, request []byte) (runID string, err error) {
+	if key == "" {
+		return "", nil
+	}
+	earlier, err := s.runWithKey(ctx, tenant, key)
+	if hash := sha256.Sum256(request); err == nil && !bytes.Equal(earlier.RequestHash, hash[:]) {
+		return "", fault.New(fault.Unprocessable, "idempotency_key_reused", "this Idempotency-Key was used with another body")
+	}
+	return earlier.ID, fault.Wrap(ifNoRows(err, nil), "look up the idempotency key")
+}

@@ -1,0 +1,65 @@
+-- name: insertSession :one
+INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING *;
+
+-- name: claimSession :execrows
+-- Once a second user has written in a session it is nobody's own, so no token reaches the other's words.
+UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now(),
+    end_user = CASE end_user WHEN @end_user::text THEN end_user ELSE '' END,
+    conversation = CASE WHEN end_user = @end_user::text OR conversation_owner = '' THEN conversation END
+WHERE id = $1 AND active_run_id IS NULL AND version = $5;
+
+-- name: releaseSession :exec
+UPDATE sessions SET active_run_id = NULL, version = version + @versions::bigint, interrupted = coalesce(sqlc.narg(interrupted), interrupted), updated_at = now()
+WHERE id = $1;
+
+-- name: setFiles :exec
+UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1;
+
+-- name: ReplaceIdleFiles :execrows
+-- ReplaceIdleFiles changes no row if the session has a run, or is no longer at that version.
+UPDATE sessions SET workspace_key = $3, agent_files = $4, version = version + 1, updated_at = now() WHERE id = $1 AND version = $2 AND active_run_id IS NULL;
+
+-- name: outdateCopies :exec
+WITH changed AS (UPDATE sessions SET version = version + 1, interrupted = interrupted OR @lost_files::boolean WHERE id = $1 RETURNING tenant_id, id)
+SELECT pg_notify('tollgate_forget', tenant_id || ' ' || id) FROM changed;
+
+-- name: deleteSession :exec
+DELETE FROM sessions WHERE id = $1;
+
+-- name: lockSession :one
+SELECT * FROM sessions WHERE id = $1 FOR UPDATE;
+
+-- name: sessionByID :one
+SELECT * FROM sessions WHERE tenant_id = $1 AND id = $2 AND @end_user::text IN ('', end_user);
+
+-- name: sessionOfConversation :one
+SELECT * FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3;
+
+-- name: ListSessions :many
+SELECT * FROM sessions
+WHERE tenant_id = $1 AND (@before::text = '' OR id < @before) AND (@end_user::text = '' OR end_user = @end_user)
+  AND (@conversation::text = '' OR conversation = @conversation)
+ORDER BY id DESC LIMIT @most::bigint;
+
+-- name: UnusedSessions :many
+SELECT id FROM sessions WHERE active_run_id IS NULL AND updated_at < @before AND (workspace_key <> '' OR NOT @with_files::boolean) LIMIT @most::bigint;
+
+-- name: SessionsOfUser :many
+SELECT s.id FROM sessions s WHERE s.tenant_id = $1 AND s.end_user = $2 UNION SELECT r.session_id FROM runs r WHERE r.tenant_id = $1 AND r.end_user = $2;
+
+-- name: SessionEnds :one
+SELECT (SELECT metadata FROM runs WHERE session_id = s.id ORDER BY id LIMIT 1) AS first_metadata,
+       (SELECT metadata FROM runs WHERE session_id = s.id ORDER BY id DESC LIMIT 1) AS latest_metadata,
+       NOT EXISTS (SELECT FROM session_state WHERE session_id = s.id) AS blank
+FROM sessions s WHERE s.tenant_id = $1 AND s.id = $2;
+
+-- name: Conversation :one
+SELECT coalesce(string_agg(data, ''::bytea ORDER BY byte_offset), '')::bytea FROM session_state WHERE session_id = $1;
+
+-- name: appendConversation :exec
+WITH later AS (DELETE FROM session_state s WHERE s.session_id = $1 AND s.byte_offset > $2)
+INSERT INTO session_state (session_id, byte_offset, data) VALUES ($1, $2, $3) ON CONFLICT (session_id, byte_offset) DO UPDATE SET data = excluded.data;
+
+-- name: deleteConversation :exec
+DELETE FROM session_state WHERE session_id = $1;

@@ -1,0 +1,93 @@
+// Package runstore has all SQL on runs, sessions, questions and leases. A run changes only by a transition:
+//
+//	Admit ──> queued ──Claim──> running ──Finish──> finished
+//	  └───────────────────────────^  └─────Rescue─────^
+//
+// While it runs, Checkpoint, Ask and Write pass one fence: they commit only for the replica that has the run.
+package runstore
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+)
+
+// The channels on which the queries notify all replicas. The payload is a run's id, or for ForgetChannel "tenant session".
+const (
+	CancelChannel = "tollgate_cancel"
+	AnswerChannel = "tollgate_answer"
+	ForgetChannel = "tollgate_forget"
+)
+
+// ErrFenced refuses a write for a run that has finished, or that the replica no longer has.
+var ErrFenced = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway that was executing the run stopped before it finished"}
+
+// Publish queues a webhook's event in a transaction.
+type Publish func(ctx context.Context, tx pgx.Tx, tenant, kind string, data any) error
+
+// Store runs the transitions, and the queries that need no transaction.
+type Store struct {
+	*Queries
+	// Replanned is for the lists. A cached plan could use no index for their filters, which may be empty.
+	Replanned *Queries
+	pool      *pgxpool.Pool
+	publish   Publish
+}
+
+// Open returns the Store in a database.
+func Open(pool *pgxpool.Pool, publish Publish) *Store {
+	return &Store{Queries: New(pool), Replanned: New(unprepared{pool}), pool: pool, publish: publish}
+}
+
+type unprepared struct{ *pgxpool.Pool }
+
+func (u unprepared) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return u.Pool.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, args...)...)
+}
+
+// Ref names a run, and the replica that has it. Replica is empty while it is queued.
+type Ref struct {
+	ID, SessionID, Tenant, User, Replica string
+	CreatedAt                            time.Time
+}
+
+// notice names a run in a webhook's event.
+type notice struct {
+	RunID     string `json:"run_id"`
+	SessionID string `json:"session_id"`
+	User      string `json:"user,omitempty"`
+}
+
+func (s *Store) inTx(ctx context.Context, doing string, steps func(*Queries, pgx.Tx) error) error {
+	return fault.Wrap(pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return steps(New(tx), tx) }), doing)
+}
+
+// fenced only shares the run's row. The replica's one event writer shares it too, so a stronger lock would stall every stream.
+func (s *Store) fenced(ctx context.Context, run Ref, doing string, steps func(*Queries, pgx.Tx) error) error {
+	return s.inTx(ctx, doing, func(q *Queries, tx pgx.Tx) error {
+		if _, err := q.shareRun(ctx, run.ID, run.Replica); err != nil {
+			return ifNoRows(err, ErrFenced)
+		}
+		return steps(q, tx)
+	})
+}
+
+func ifNoRows(err, instead error) error {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return instead
+	}
+	return err
+}
+
+func ifUnchanged(rows int64, err, instead error) error {
+	if err == nil && rows == 0 {
+		return instead
+	}
+	return err
+}

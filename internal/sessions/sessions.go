@@ -1,0 +1,118 @@
+// Package sessions keeps what outlasts a run: sessions, their history and files, and their expiry and erasure.
+package sessions
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+	"tollgate/internal/page"
+	"tollgate/internal/runstore"
+	"tollgate/tenants"
+	"tollgate/workspace"
+)
+
+// Keeper reads and changes sessions between their runs.
+type Keeper struct {
+	Store      *runstore.Store
+	Workspaces *workspace.Store
+	Tenants    *tenants.Store
+	// ScratchDir is where uploads are unpacked.
+	ScratchDir string
+	Log        *slog.Logger
+
+	editTurns [8]sync.Mutex
+}
+
+// Create adds an empty session.
+func (k *Keeper) Create(ctx context.Context, caller tenants.Caller, user, conversation string, access agent.Access) (runstore.Session, error) {
+	user, err := caller.ActingFor(user)
+	if err := errors.Join(err, ids.CheckLabel("conversation", conversation), ids.CheckLabel("user", user), caller.CheckAccess(access)); err != nil {
+		return runstore.Session{}, err
+	}
+	fresh := runstore.NewSession(caller, user, conversation)
+	fresh.Access = access
+	return k.Store.CreateSession(ctx, fresh)
+}
+
+// List returns the caller's sessions, newest first. An empty user or conversation matches all.
+func (k *Keeper) List(ctx context.Context, caller tenants.Caller, user, conversation string, request page.Request) (list page.List[runstore.Session], err error) {
+	user, err = caller.ActingFor(user)
+	if err := errors.Join(err, request.CheckIDCursor("ses")); err != nil {
+		return list, err
+	}
+	found, err := k.Store.Replanned.ListSessions(ctx, runstore.ListSessionsParams{
+		Tenant: caller.Tenant.ID, Before: request.Cursor, User: user, Conversation: conversation, Most: int64(request.Limit + 1)})
+	return page.Of(found, request, func(s runstore.Session) string { return s.ID }), fault.Wrap(err, "list sessions")
+}
+
+// Message is a run's prompt, or its answer.
+type Message struct {
+	Role      string         `json:"role"`
+	Text      string         `json:"text"`
+	RunID     string         `json:"run_id"`
+	Subtype   *agent.Subtype `json:"subtype,omitempty"`
+	CreatedAt time.Time      `json:"created_at"`
+}
+
+// History returns a session's prompts and answers, oldest first. The page's limit counts runs.
+func (k *Keeper) History(ctx context.Context, caller tenants.Caller, id string, request page.Request) (history page.List[Message], err error) {
+	_, err = k.Store.Session(ctx, caller, id)
+	if err := errors.Join(err, request.CheckIDCursor("run")); err != nil {
+		return history, err
+	}
+	found, err := k.Store.Exchanges(ctx, id, request.Cursor, caller.User, int64(request.Limit+1))
+	runs := page.Of(found, request, func(run runstore.ExchangesRow) string { return run.ID })
+	for _, run := range runs.Data {
+		var sent struct{ Prompt string }
+		err = errors.Join(err, json.Unmarshal(run.Request, &sent))
+		history.Data = append(history.Data, Message{agent.RoleUser, sent.Prompt, run.ID, nil, run.CreatedAt})
+		if run.FinishedAt != nil {
+			history.Data = append(history.Data, Message{agent.RoleAssistant, string(run.Text), run.ID, run.Subtype, *run.FinishedAt})
+		}
+	}
+	history.NextCursor = runs.NextCursor
+	return history, fault.Wrap(err, "read the session's history")
+}
+
+// Delete removes an idle session with its runs, events and files. The ledger keeps what they cost.
+func (k *Keeper) Delete(ctx context.Context, caller tenants.Caller, id string) error {
+	if _, err := k.Store.Session(ctx, caller, id); err != nil {
+		return err
+	}
+	return k.Store.ChangeIdle(ctx, id, func(s runstore.IdleSession) error { return k.delete(ctx, s) })
+}
+
+func (k *Keeper) delete(ctx context.Context, s runstore.IdleSession) error {
+	if err := s.Delete(ctx); err != nil {
+		return err
+	}
+	// Before the commit: if the files cannot be deleted, the session is still there to delete again.
+	return k.Workspaces.DeleteAll(ctx, s.ID)
+}
+
+// EraseUser deletes an end user's sessions and GitHub token, and clears their runs from the sessions that they share.
+// A session with a run is left, and reported as busy after the others are done.
+func (k *Keeper) EraseUser(ctx context.Context, tenant, user string) (deleted, cleared int, err error) {
+	found, err := k.Store.SessionsOfUser(ctx, tenant, user)
+	for _, id := range found {
+		err = errors.Join(err, k.Store.ChangeIdle(ctx, id, func(s runstore.IdleSession) error {
+			if s.User == user {
+				deleted++
+				return k.delete(ctx, s)
+			}
+			cleared++
+			return s.Forget(ctx, user)
+		}))
+	}
+	if tokenErr := k.Tenants.DeleteSecret(ctx, tenants.SecretRef{Tenant: tenant, Kind: tenants.GitHubToken, Name: user}); !fault.Is(tokenErr, fault.NotFound) {
+		err = errors.Join(err, tokenErr)
+	}
+	return deleted, cleared, fault.Wrap(err, "erase the user")
+}

@@ -1,0 +1,73 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/billing"
+	"tollgate/eventlog"
+	"tollgate/internal/metrics"
+	"tollgate/internal/runstore"
+)
+
+var errCancelled = &agent.Stop{Subtype: agent.Cancelled}
+
+// fail makes a result say why the run stopped short.
+func fail(result *agent.Message, stop *agent.Stop) {
+	result.Subtype, result.IsError, result.Error, result.ErrorCode, result.Output = stop.Subtype, stop.Subtype.IsError(), stop.Reason, stop.Code, nil
+	// An answer that ended well is not why the run did, unless the run paused at it or found it wrong.
+	if result.FinishReason == agent.FinishStop && stop.Subtype != agent.Paused && stop.Subtype != agent.ErrorOutput {
+		result.FinishReason = ""
+	}
+	if stop.Subtype == agent.ErrorProvider && result.FinishReason == "" {
+		result.ErrorCode = cmp.Or(stop.Code, agent.CodeUnavailable)
+	}
+}
+
+func countEnding(m *metrics.Metrics, log *slog.Logger, tenant string, result agent.Message) {
+	m.Runs.WithLabelValues(m.Tenant(tenant), string(result.Subtype)).Inc()
+	m.RunDuration.Observe(float64(result.DurationMS) / 1000)
+	log.Info("run finished", "subtype", result.Subtype, "duration_ms", result.DurationMS)
+}
+
+// rescuer writes the results of runs that nobody executes.
+type rescuer struct {
+	store   *runstore.Store
+	ledger  *billing.Ledger
+	events  *eventlog.Log
+	metrics *metrics.Metrics
+	log     *slog.Logger
+}
+
+// endLost ends a run whose replica has gone. Its open model calls are estimated.
+func (r rescuer) endLost(ctx context.Context, run runstore.Ref) error {
+	// A local run may have finished since it was listed; its open calls are then still its own to settle.
+	if unfinished, err := r.store.IsUnfinished(ctx, run.ID); err != nil || !unfinished {
+		return err
+	} else if err := r.ledger.AbandonRun(ctx, run.ID); err != nil {
+		return err
+	}
+	return r.end(ctx, run, runstore.ErrFenced, new(true))
+}
+
+// end does nothing if the run has finished, or has gone to another replica than run names.
+func (r rescuer) end(ctx context.Context, run runstore.Ref, stop *agent.Stop, interrupted *bool) error {
+	usage, err := r.ledger.RunUsage(ctx, []string{run.ID})
+	if err != nil {
+		return err
+	}
+	result := agent.Message{DurationMS: max(time.Since(run.CreatedAt).Milliseconds(), 0), Usage: new(usage[run.ID])}
+	fail(&result, stop)
+	if _, err := r.store.Rescue(ctx, run, runstore.Ending{Result: result, Interrupted: interrupted}); errors.Is(err, runstore.ErrFenced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	countEnding(r.metrics, r.log.With("run_id", run.ID, "tenant", run.Tenant, "replica", run.Replica), run.Tenant, result)
+	r.events.Notify(run.ID)
+	return nil
+}

@@ -1,0 +1,141 @@
+package runs
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/internal/runstore"
+	"tollgate/tenants"
+)
+
+// localRun is a run that executes on this replica.
+type localRun struct {
+	runstore.Ref
+	log *slog.Logger
+	// stop ends ctx with the first reason, an *agent.Stop, for which the run must end.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// endProbe lets another run probe a provider that is down, if this one was admitted to.
+	endProbe func()
+	answered atomic.Pointer[chan struct{}]
+}
+
+// nextAnswer is closed when any of the run's questions may have been answered.
+func (r *localRun) nextAnswer() <-chan struct{} { return *r.answered.Load() }
+
+// localRuns are the runs on this replica. Each has one of its slots.
+type localRuns struct {
+	lifetime context.Context
+	log      *slog.Logger
+	slots    chan struct{}
+	leaving  atomic.Bool
+
+	mu        sync.Mutex
+	byID      map[string]*localRun
+	draining  bool
+	executing sync.WaitGroup
+}
+
+func newLocalRuns(lifetime context.Context, slots int, log *slog.Logger) *localRuns {
+	return &localRuns{lifetime: lifetime, log: log, slots: make(chan struct{}, slots), byID: map[string]*localRun{}}
+}
+
+// takeSlot waits for a free slot until giveUp fires or, if that is nil, not at all.
+func (l *localRuns) takeSlot(giveUp <-chan time.Time) bool {
+	if giveUp == nil {
+		select {
+		case l.slots <- struct{}{}:
+			return true
+		default:
+			return false
+		}
+	}
+	select {
+	case l.slots <- struct{}{}:
+		return true
+	case <-giveUp:
+		return false
+	}
+}
+
+func (l *localRuns) freeSlot() { <-l.slots }
+
+// add registers a run before its row names this replica, so that such a row with no localRun is known to be lost.
+// The caller has taken a slot, which remove or a refusal frees.
+func (l *localRuns) add(ref runstore.Ref, requestID string) (*localRun, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.draining {
+		l.freeSlot()
+		return nil, errDraining
+	}
+	run := &localRun{Ref: ref, endProbe: func() {}, log: l.log.With("run_id", ref.ID, "session_id", ref.SessionID, "tenant", ref.Tenant, "request_id", requestID)}
+	run.ctx, run.stop = context.WithCancelCause(l.lifetime)
+	run.answered.Store(new(make(chan struct{})))
+	l.byID[ref.ID] = run
+	l.executing.Add(1)
+	return run, nil
+}
+
+func (l *localRuns) remove(run *localRun) {
+	run.stop(nil)
+	run.endProbe()
+	l.mu.Lock()
+	delete(l.byID, run.ID)
+	l.mu.Unlock()
+	l.freeSlot()
+	l.executing.Done()
+}
+
+func (l *localRuns) get(runID string) *localRun {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.byID[runID]
+}
+
+func (l *localRuns) ids() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.byID))
+}
+
+// has reports whether the run executes here and is the caller's. That needs no database.
+func (l *localRuns) has(caller tenants.Caller, runID string) bool {
+	run := l.get(runID)
+	return run != nil && run.Tenant == caller.Tenant.ID && (caller.User == "" || caller.User == run.User)
+}
+
+func (l *localRuns) stop(runID string, reason *agent.Stop) {
+	if run := l.get(runID); run != nil {
+		run.stop(reason)
+	}
+}
+
+func (l *localRuns) wake(runID string) {
+	if run := l.get(runID); run != nil {
+		close(*run.answered.Swap(new(make(chan struct{}))))
+	}
+}
+
+// drain waits for the runs, and stops them when ctx ends. It calls giveUp if they then cannot store their results.
+func (l *localRuns) drain(ctx context.Context, giveUp func()) {
+	l.leaving.Store(true)
+	l.mu.Lock()
+	l.draining = true
+	l.mu.Unlock()
+	// If Postgres is away for longer than this, the next replica to start writes the results.
+	const storeResultsWithin = 15 * time.Second
+	defer context.AfterFunc(ctx, func() {
+		for _, runID := range l.ids() {
+			l.stop(runID, &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway shut down before the run finished"})
+		}
+		time.AfterFunc(storeResultsWithin, giveUp)
+	})()
+	l.executing.Wait()
+}

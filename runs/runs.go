@@ -1,0 +1,214 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"tollgate/agent"
+	"tollgate/eventlog"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+	"tollgate/internal/page"
+	"tollgate/internal/runstore"
+	"tollgate/tenants"
+)
+
+// Run is the stored state of a run. Its usage is the ledger's, so it grows while the run goes on.
+type Run struct {
+	ID          string          `json:"id"`
+	SessionID   string          `json:"session_id"`
+	Status      string          `json:"status"`
+	Subtype     *agent.Subtype  `json:"subtype"`
+	IsError     bool            `json:"is_error"`
+	Text        string          `json:"text"`
+	Error       string          `json:"error,omitempty"`
+	User        string          `json:"user,omitempty"`
+	Model       string          `json:"model"`
+	Agent       string          `json:"agent,omitempty"`
+	Access      agent.Access    `json:"access"`
+	Metadata    json.RawMessage `json:"metadata,omitempty"`
+	CreatedAt   time.Time       `json:"created_at"`
+	FinishedAt  *time.Time      `json:"finished_at"`
+	DurationMS  *int64          `json:"duration_ms"`
+	Workflow    string          `json:"workflow,omitempty"`
+	ResumedFrom *string         `json:"resumed_from,omitempty"`
+	agent.Outcome
+	agent.Usage
+}
+
+// Filter narrows a list of runs. An empty field matches all.
+type Filter struct {
+	SessionID, User, Status string
+}
+
+// Get returns one of the caller's runs.
+func (s *Service) Get(ctx context.Context, caller tenants.Caller, runID string) (Run, error) {
+	found, err := s.findRuns(ctx, runstore.ListRunsParams{Tenant: caller.Tenant.ID, User: caller.User, ID: &runID, Most: 1})
+	if err != nil {
+		return Run{}, err
+	} else if len(found) == 0 {
+		return Run{}, fault.Missing("run", runID)
+	}
+	return found[0], nil
+}
+
+// List returns the caller's runs, newest first.
+func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter, request page.Request) (page.List[Run], error) {
+	user, err := caller.ActingFor(filter.User)
+	if err := errors.Join(err, request.CheckIDCursor("run")); err != nil {
+		return page.List[Run]{}, err
+	} else if !slices.Contains([]string{"", "queued", "running", "waiting", "finished"}, filter.Status) {
+		return page.List[Run]{}, fault.Field("status", "must be queued, running, waiting or finished")
+	}
+	found, err := s.findRuns(ctx, runstore.ListRunsParams{
+		Tenant: caller.Tenant.ID, Before: request.Cursor, SessionID: filter.SessionID, User: user, Status: filter.Status, Most: int64(request.Limit + 1)})
+	return page.Of(found, request, func(run Run) string { return run.ID }), err
+}
+
+func (s *Service) findRuns(ctx context.Context, which runstore.ListRunsParams) (found []Run, err error) {
+	rows, err := s.store.Replanned.ListRuns(ctx, which)
+	if err != nil || len(rows) == 0 {
+		return nil, fault.Wrap(err, "read runs")
+	}
+	var runIDs []string
+	for _, row := range rows {
+		runIDs = append(runIDs, row.ID)
+	}
+	usage, err := s.Ledger.RunUsage(ctx, runIDs)
+	for _, r := range rows {
+		run := Run{
+			ID: r.ID, SessionID: r.SessionID, Status: r.Status, Subtype: r.Subtype, IsError: r.Subtype != nil && r.Subtype.IsError(),
+			Text: string(r.Text), Error: string(r.Error), User: r.User, Model: r.Model, Agent: r.Agent, Access: r.Access, Metadata: r.Metadata,
+			CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt, DurationMS: r.DurationMS, Workflow: r.Workflow, ResumedFrom: r.ResumedFrom, Usage: usage[r.ID],
+		}
+		if r.Outcome != nil {
+			err = errors.Join(err, json.Unmarshal(r.Outcome, &run.Outcome))
+		}
+		found = append(found, run)
+	}
+	return found, fault.Wrap(err, "read runs' usage and outcomes")
+}
+
+// Submitted returns a run of the caller's as it was submitted, so that it can be resumed.
+func (s *Service) Submitted(ctx context.Context, caller tenants.Caller, runID string) (job Job, err error) {
+	if _, err := s.store.Authorize(ctx, caller, runID); err != nil {
+		return Job{}, err
+	}
+	request, err := s.store.StoredRequest(ctx, runID)
+	if err == nil {
+		err = json.Unmarshal(request, &job)
+	}
+	return job, fault.Wrap(err, "read the run's request")
+}
+
+// Follow returns a reader of a run's events after a seq, or nil if the run has finished and none are left.
+func (s *Service) Follow(ctx context.Context, caller tenants.Caller, runID string, after int64) (*eventlog.Reader, error) {
+	if after == 0 && s.local.has(caller, runID) {
+		return s.events.Follow(runID, 0), nil
+	}
+	if _, err := s.store.Authorize(ctx, caller, runID); err != nil {
+		return nil, err
+	}
+	switch newest, finished, err := s.events.Head(ctx, runID); {
+	case err != nil:
+		return nil, err
+	case newest == 0:
+		return nil, fault.New(fault.Gone, "events_expired", "the events of run %s have expired", runID)
+	case after > newest:
+		return nil, fault.New(fault.Invalid, "invalid_cursor", "cursor %d is past the run's newest event, %d", after, newest)
+	case after == newest && finished:
+		return nil, nil
+	}
+	return s.events.Follow(runID, after), nil
+}
+
+// Cancel asks a run to stop, wherever it executes. Its result follows on its stream. A finished run is left as it is.
+func (s *Service) Cancel(ctx context.Context, caller tenants.Caller, runID string) error {
+	// A local run stops even while Postgres is away.
+	if s.local.has(caller, runID) {
+		s.local.stop(runID, errCancelled)
+		return nil
+	} else if _, err := s.store.Authorize(ctx, caller, runID); err != nil {
+		return err
+	}
+	return s.requestCancel(ctx, caller.Tenant.ID, runID)
+}
+
+// CancelAbandoned is Cancel for a client that has left, and can be told of no failure.
+func (s *Service) CancelAbandoned(caller tenants.Caller, runID string) {
+	ctx, cancel := context.WithTimeout(s.lifetime, admitTimeout)
+	defer cancel()
+	if err := s.Cancel(ctx, caller, runID); err != nil {
+		s.Logger.Warn("could not cancel the run of a client that left", "run_id", runID, "error", err)
+	}
+}
+
+// CancelAll asks every run of a tenant to stop.
+func (s *Service) CancelAll(ctx context.Context, tenant string) error {
+	return s.requestCancel(ctx, tenant, "")
+}
+
+func (s *Service) requestCancel(ctx context.Context, tenant, runID string) error {
+	if err := s.store.RequestCancel(ctx, tenant, runID); err != nil {
+		return fault.Wrap(err, "ask runs to stop")
+	}
+	return queueSweep{s.rescuer, s.RunTimeout}.sweep(ctx)
+}
+
+// MaxAnswerBytes bounds a tool's result or an approval's feedback.
+const MaxAnswerBytes = 1 << 20
+
+// Question is something that a run waits for its caller to answer.
+type Question struct {
+	Kind QuestionKind
+	ID   string
+}
+
+// QuestionKind says what the id of a Question names.
+type QuestionKind string
+
+// Kinds of question.
+const (
+	Approval QuestionKind = "approval"
+	ToolCall QuestionKind = "tool_use"
+)
+
+// Answer gives a run what it waits for, wherever it executes. Only the first answer counts.
+func (s *Service) Answer(ctx context.Context, caller tenants.Caller, runID string, q Question, answer agent.Answer) error {
+	if len(answer.Text) > MaxAnswerBytes {
+		return fault.New(fault.TooLarge, "answer_too_large", "the text is %d bytes; the limit is %d", len(answer.Text), MaxAnswerBytes)
+	}
+	access, err := s.store.Authorize(ctx, caller, runID)
+	if err := errors.Join(err, caller.CheckAccess(access), ids.CheckLabel(string(q.Kind)+"_id", q.ID)); err != nil {
+		return err
+	}
+	defer s.local.wake(runID)
+	return s.store.Answer(ctx, runID, runstore.Question{Kind: string(q.Kind), ID: q.ID}, answer)
+}
+
+// Waiting is what a conversation's run needs from its caller's tools.
+type Waiting struct {
+	// SessionID is empty if the conversation has none yet.
+	SessionID string
+	RunID     string
+	// ToolUseIDs are the calls that have no result. Seq is the event of the last one.
+	ToolUseIDs []string
+	Seq        int64
+}
+
+// WaitingOn returns the open calls of the caller's tools in a conversation.
+func (s *Service) WaitingOn(ctx context.Context, caller tenants.Caller, conversation string) (Waiting, error) {
+	session, err := s.store.SessionFor(ctx, caller, "", conversation, "")
+	if err != nil || session.IsNew() {
+		return Waiting{}, err
+	}
+	waiting := Waiting{SessionID: session.ID, RunID: valueOr(session.ActiveRunID, "")}
+	calls, err := s.store.OpenToolCalls(ctx, waiting.RunID)
+	for _, call := range calls {
+		waiting.ToolUseIDs, waiting.Seq = append(waiting.ToolUseIDs, call.ID), call.Seq
+	}
+	return waiting, fault.Wrap(err, "read the open tool calls")
+}

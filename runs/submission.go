@@ -1,0 +1,64 @@
+package runs
+
+import (
+	"errors"
+
+	"tollgate/agent"
+	"tollgate/internal/ids"
+	"tollgate/internal/runplan"
+	"tollgate/internal/runstore"
+	"tollgate/tenants"
+)
+
+// Submission is a request and how it arrived.
+type Submission struct {
+	Caller tenants.Caller
+	Job
+	IdempotencyKey string
+	RequestID      string
+}
+
+// Accepted is a run that Submit started, or that an earlier submission with the same idempotency key did.
+type Accepted struct {
+	RunID string
+	// Model is empty for a replay.
+	Model    string
+	Replayed bool
+}
+
+// check refuses a bad submission, fills in what a token implies, and returns the request as it is stored.
+func (s *Submission) check() (request []byte, err error) {
+	s.User, err = s.Caller.ActingFor(s.User)
+	if err := errors.Join(err, s.validate(), s.Caller.CheckAccess(s.Access), ids.CheckLabel("Idempotency-Key", s.IdempotencyKey)); err != nil {
+		return nil, err
+	}
+	if s.IdempotencyKey != "" && s.Caller.User != "" {
+		// A newline is in no key, so one user's keys cannot meet another's.
+		s.IdempotencyKey += "\n" + s.Caller.User
+	}
+	return s.encode()
+}
+
+func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (runplan.Request, error) {
+	images, err := DecodeImages(s.Attachments)
+	request := runplan.Request{
+		RunID: run.ID, KeyID: s.Caller.KeyID, User: run.User, Tenant: s.Caller.Tenant, Session: session, Settings: runplan.Settings(s.Settings),
+		Access: s.Access, Prompt: agent.PastMessage{Text: s.Prompt, Images: images}, History: s.History, Tools: s.Tools, Demands: s.Demands,
+		Rewind: s.Rewind, CallerKeepsHistory: s.OneOff, Limits: s.Limits, MaxTurns: valueOr(s.MaxTurns, DefaultMaxTurns),
+		// A Program's model is its own, and not the next prompt's.
+		KeepSettings: s.Program != nil,
+	}
+	if s.hasOutputSchema() {
+		request.Demands.Format = &agent.Format{Schema: s.OutputSchema, Strict: true, AfterTools: true}
+		request.Prompt.Text += "\n\n" + request.Demands.Instructions()
+	}
+	return request, err
+}
+
+func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byte) runstore.Admission {
+	program := valueOr(s.Program, Program{})
+	return runstore.Admission{
+		Ref: run, Quota: plan.Tenant, Session: plan.Session, KeyID: plan.KeyID, Model: plan.Model, Agent: plan.Spec.Agent, Rewind: s.Rewind,
+		Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata,
+	}
+}

@@ -1,0 +1,24 @@
+# `make generate` writes internal/runstore/*.gen.go from this.
+version: "2"
+sql:
+  - engine: postgresql
+    schema: migrations
+    queries: internal/runstore/sql
+    gen:
+      go:
+        package: runstore
+        out: internal/runstore
+        sql_package: pgx/v5
+        output_db_file_name: db.gen.go
+        output_models_file_name: models.gen.go
+        output_files_suffix: .gen
+        emit_pointers_for_null_types: true
+        omit_unused_structs: true
+        query_parameter_limit: 4
+        rename: {tenant_id: Tenant, end_user: User, duration_ms: DurationMS}
+        overrides:
+          - {db_type: timestamptz, go_type: time.Time}
+          - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
+          - {db_type: pg_catalog.interval, go_type: time.Duration}
+          - {column: "*.access", go_type: tollgate/agent.Access}
+          - {column: runs.subtype, go_type: {import: tollgate/agent, type: Subtype, pointer: true}}
