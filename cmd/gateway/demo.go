@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 
+	"tollgate/internal/cli"
 	"tollgate/internal/sandbox"
 	"tollgate/internal/scriptedmodel"
 	"tollgate/tenants"
@@ -16,7 +17,7 @@ type demoCommand struct {
 	serverSettings
 }
 
-func (c *demoCommand) Run(ctx context.Context, term terminal) error {
+func (c *demoCommand) Run(ctx context.Context, term cli.Terminal) error {
 	// The demo's key must not open the real gateway, nor its made-up credits enter the real ledger.
 	c.schema = "tollgate_demo"
 	model, err := listen("127.0.0.1:0", scriptedmodel.Demo(), slog.Default(), make(chan error, 1))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"tollgate/internal/cli"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/datadir"
 )
@@ -27,35 +27,21 @@ type commands struct {
 	Migrate  migrateCommand  `cmd:"" help:"Bring the database schema up to date, and exit."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 
-	Prompt   runCommand      `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
-	Tenants  tenantsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
-	Keys     keysCommand     `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
-	Budgets  budgetsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
-	Usage    usageCommand    `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
-	Agents   agentsCommand   `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
-	Workflow workflowCommand `cmd:"" help:"Push, run and resume workflows."`
+	Prompt   cli.RunCommand      `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
+	Tenants  cli.TenantsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
+	Keys     cli.KeysCommand     `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
+	Budgets  cli.BudgetsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
+	Usage    cli.UsageCommand    `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
+	Agents   cli.AgentsCommand   `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
+	Workflow cli.WorkflowCommand `cmd:"" help:"Push, run and resume workflows."`
 }
-
-// terminal is where a command reads and writes.
-type terminal struct {
-	in       io.Reader
-	out, err io.Writer
-}
-
-// exitCode ends a command that has already said why.
-type exitCode int
-
-// exitInterrupted is what a shell reports for a command that Ctrl-C ended.
-const exitInterrupted exitCode = 130
-
-func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A later signal ends the process without waiting for runs. Not one that comes at once: timeout(1) sends each twice.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	unsetEmptySettings()
-	os.Exit(run(ctx, os.Args[1:], terminal{os.Stdin, os.Stdout, os.Stderr}))
+	os.Exit(run(ctx, os.Args[1:], cli.Terminal{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 
 // unsetEmptySettings gives an empty variable its default. An empty GATEWAY_LISTEN would otherwise mean every interface.
@@ -67,11 +53,11 @@ func unsetEmptySettings() {
 	}
 }
 
-func run(ctx context.Context, args []string, term terminal) int {
+func run(ctx context.Context, args []string, term cli.Terminal) int {
 	parser := kong.Must(&commands{},
 		kong.Name("gateway"),
 		kong.Description("Tollgate: the GitHub Copilot CLI agent behind an HTTP/SSE API, metered and budgeted."),
-		kong.Writers(term.out, term.err),
+		kong.Writers(term.Out, term.Err),
 		kong.Vars{"data_dir": datadir.Default(), "cache_dir": copilotcli.DefaultDir()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(term),
@@ -82,16 +68,16 @@ func run(ctx context.Context, args []string, term terminal) int {
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(term.err, "gateway: %v (see gateway --help)\n", err)
+		fmt.Fprintf(term.Err, "gateway: %v (see gateway --help)\n", err)
 		return 2
 	}
 	err = parsed.Run()
-	if code, ok := errors.AsType[exitCode](err); ok {
+	if code, ok := errors.AsType[cli.ExitCode](err); ok {
 		return int(code)
 	} else if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
-		return int(exitInterrupted)
+		return int(cli.ExitInterrupted)
 	} else if err != nil {
-		fmt.Fprintln(term.err, "gateway:", prose(err.Error()))
+		fmt.Fprintln(term.Err, "gateway:", cli.Prose(err.Error()))
 		return 1
 	}
 	return 0

@@ -10,12 +10,13 @@ import (
 	"regexp"
 	"strings"
 
+	"tollgate/internal/cli"
 	"tollgate/internal/client"
 	"tollgate/relay"
 )
 
 type providerCommand struct {
-	remote
+	cli.Remote
 	Check providerCheckCommand `cmd:"" help:"Make a few small real calls, and say whether a provider streams, reports usage, calls tools and honours the output cap."`
 }
 
@@ -24,7 +25,7 @@ type providerCheckCommand struct {
 	providerSettings
 }
 
-func (c *providerCheckCommand) Run(ctx context.Context, r *remote, term terminal) error {
+func (c *providerCheckCommand) Run(ctx context.Context, r *cli.Remote, term cli.Terminal) error {
 	if c.Model == "" {
 		return errors.New("name the model to call, with --model or GATEWAY_MODEL")
 	}
@@ -32,12 +33,12 @@ func (c *providerCheckCommand) Run(ctx context.Context, r *remote, term terminal
 	if c.Name == "" {
 		check = c.checkDefault
 	}
-	notices := term.out
+	notices := term.Out
 	if r.JSON {
-		notices = term.err
+		notices = term.Err
 	}
 	fmt.Fprintf(notices, "This spends tokens: up to four small calls to %s at %s, usually under 1,000 tokens in all. They are in no tenant's ledger.\n",
-		oneLine(c.Model), oneLine(cmp.Or(c.Name, "the default provider")))
+		cli.OneLine(c.Model), cli.OneLine(cmp.Or(c.Name, "the default provider")))
 	report, err := check(ctx, r)
 	if err != nil {
 		return err
@@ -46,18 +47,18 @@ func (c *providerCheckCommand) Run(ctx context.Context, r *remote, term terminal
 	}
 	if r.JSON {
 		encoded, _ := json.Marshal(report) // It holds only text and numbers.
-		err = writeJSON(term.out, encoded)
+		err = cli.WriteJSON(term.Out, encoded)
 	} else {
 		c.print(term, report)
 	}
 	if err == nil && !report.OK {
-		return exitCode(1)
+		return cli.ExitCode(1)
 	}
 	return err
 }
 
-func (c *providerCheckCommand) checkNamed(ctx context.Context, r *remote) (report relay.CheckReport, err error) {
-	answer, err := r.adminDo(ctx, client.Request{
+func (c *providerCheckCommand) checkNamed(ctx context.Context, r *cli.Remote) (report relay.CheckReport, err error) {
+	answer, err := r.AdminDo(ctx, client.Request{
 		Method: http.MethodPost, Path: client.Path("/v1/admin/providers", c.Name, "check"), Body: map[string]string{"model": c.Model},
 	})
 	if err == nil {
@@ -69,7 +70,7 @@ func (c *providerCheckCommand) checkNamed(ctx context.Context, r *remote) (repor
 // providerFields finds the settings that a finding names, which for the default provider are variables.
 var providerFields = regexp.MustCompile(`\b(type|url|key_file|key|cap_field|context_tokens)\b`)
 
-func (c *providerCheckCommand) checkDefault(ctx context.Context, _ *remote) (relay.CheckReport, error) {
+func (c *providerCheckCommand) checkDefault(ctx context.Context, _ *cli.Remote) (relay.CheckReport, error) {
 	provider, err := c.provider()
 	if err != nil {
 		return relay.CheckReport{}, err
@@ -85,14 +86,14 @@ func (c *providerCheckCommand) checkDefault(ctx context.Context, _ *remote) (rel
 	return report, nil
 }
 
-func (c *providerCheckCommand) print(term terminal, report relay.CheckReport) {
+func (c *providerCheckCommand) print(term cli.Terminal, report relay.CheckReport) {
 	for _, finding := range report.Findings {
-		fmt.Fprintf(term.out, "%-8s %-10s %s\n", finding.Status, finding.Name, oneLine(finding.Detail))
+		fmt.Fprintf(term.Out, "%-8s %-10s %s\n", finding.Status, finding.Name, cli.OneLine(finding.Detail))
 		if finding.Fix != "" {
-			fmt.Fprintf(term.out, "%-8s %-10s fix: %s\n", "", "", oneLine(finding.Fix))
+			fmt.Fprintf(term.Out, "%-8s %-10s fix: %s\n", "", "", cli.OneLine(finding.Fix))
 		}
 	}
 	if usage := report.Usage; usage.InputTokens != nil {
-		fmt.Fprintf(term.out, "The provider reported %d input and %d output tokens.\n", *usage.InputTokens, *usage.OutputTokens)
+		fmt.Fprintf(term.Out, "The provider reported %d input and %d output tokens.\n", *usage.InputTokens, *usage.OutputTokens)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"time"
+	"tollgate/internal/cli"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
@@ -18,7 +19,7 @@ type serveCommand struct {
 	Quickstart bool `env:"GATEWAY_QUICKSTART" help:"Create a tenant named default with a key, and print a curl line that uses it."`
 }
 
-func (c *serveCommand) Run(ctx context.Context, term terminal) error {
+func (c *serveCommand) Run(ctx context.Context, term cli.Terminal) error {
 	var greeting *welcome
 	if c.Quickstart {
 		greeting = &welcome{tenant: "default", headline: "Tollgate is running.", body: `{"prompt": "Say hello."}`}
@@ -26,8 +27,8 @@ func (c *serveCommand) Run(ctx context.Context, term terminal) error {
 	return serve(ctx, &c.serverSettings, c.providerSettings, greeting, term)
 }
 
-func serve(ctx context.Context, settings *serverSettings, provider providerSettings, greeting *welcome, term terminal) (err error) {
-	log := slog.New(slog.NewJSONHandler(term.err, &slog.HandlerOptions{Level: settings.LogLevel}))
+func serve(ctx context.Context, settings *serverSettings, provider providerSettings, greeting *welcome, term cli.Terminal) (err error) {
+	log := slog.New(slog.NewJSONHandler(term.Err, &slog.HandlerOptions{Level: settings.LogLevel}))
 	slog.SetDefault(log)
 	g := &gateway{}
 	defer func() { err = errors.Join(err, g.close()) }()
@@ -56,7 +57,7 @@ func serve(ctx context.Context, settings *serverSettings, provider providerSetti
 	defer func() { _ = apiServer.Close() }()
 	log.Info("listening", "api", apiServer.Addr, "metrics", metricsServer.Addr, "version", version())
 	if greeting != nil {
-		if err := greeting.print(ctx, term.out, g.api.Tenants, apiServer.Addr, metricsServer.Addr); err != nil {
+		if err := greeting.print(ctx, term.Out, g.api.Tenants, apiServer.Addr, metricsServer.Addr); err != nil {
 			return err
 		}
 	}

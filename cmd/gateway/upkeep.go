@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"tollgate/internal/cli"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/doctor"
 )
@@ -13,13 +14,13 @@ type setupCommand struct {
 	cacheSettings
 }
 
-func (c *setupCommand) Run(ctx context.Context, term terminal) error {
-	install, err := copilotcli.SetupIn(ctx, c.CacheDir, term.err)
+func (c *setupCommand) Run(ctx context.Context, term cli.Terminal) error {
+	install, err := copilotcli.SetupIn(ctx, c.CacheDir, term.Err)
 	if err == nil {
-		err = copilotcli.SetupSDK(ctx, c.CacheDir, term.err)
+		err = copilotcli.SetupSDK(ctx, c.CacheDir, term.Err)
 	}
 	if err == nil {
-		fmt.Fprintf(term.out, "Copilot CLI %s is installed: %s\n", copilotcli.Version, install.Binary)
+		fmt.Fprintf(term.Out, "Copilot CLI %s is installed: %s\n", copilotcli.Version, install.Binary)
 	}
 	return err
 }
@@ -31,7 +32,7 @@ type doctorCommand struct {
 	sandboxSettings
 }
 
-func (c *doctorCommand) Run(ctx context.Context, term terminal) error {
+func (c *doctorCommand) Run(ctx context.Context, term cli.Terminal) error {
 	limits, err := c.limits()
 	if err != nil {
 		return err
@@ -40,8 +41,8 @@ func (c *doctorCommand) Run(ctx context.Context, term terminal) error {
 		Limits:   limits,
 		CacheDir: c.CacheDir, DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, ProviderType: c.ProviderType, ProviderURL: c.ProviderURL, Model: c.Model,
 	}
-	if !doctor.Run(ctx, options, term.out) {
-		return exitCode(1)
+	if !doctor.Run(ctx, options, term.Out) {
+		return cli.ExitCode(1)
 	}
 	return nil
 }
@@ -50,19 +51,19 @@ type migrateCommand struct {
 	storageSettings
 }
 
-func (c *migrateCommand) Run(ctx context.Context, term terminal) error {
+func (c *migrateCommand) Run(ctx context.Context, term cli.Terminal) error {
 	db, err := c.openDatabase(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(term.out, "The schema is at version %d.\n", db.schemaVersion)
+	fmt.Fprintf(term.Out, "The schema is at version %d.\n", db.schemaVersion)
 	return db.close()
 }
 
 type versionCommand struct{}
 
-func (versionCommand) Run(term terminal) error {
-	_, err := fmt.Fprintf(term.out, "gateway %s (Copilot CLI %s)\n", version(), copilotcli.Version)
+func (versionCommand) Run(term cli.Terminal) error {
+	_, err := fmt.Fprintf(term.Out, "gateway %s (Copilot CLI %s)\n", version(), copilotcli.Version)
 	return err
 }
 

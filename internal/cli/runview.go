@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -105,7 +105,7 @@ func (v *runView) dropUnfinished() {
 }
 
 func (v *runView) write(text string) {
-	if text = prose(text); text != "" && v.failure == nil {
+	if text = Prose(text); text != "" && v.failure == nil {
 		_, v.failure = io.WriteString(v.out, text)
 		v.midLine = !strings.HasSuffix(text, "\n")
 	}

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -34,7 +34,7 @@ type providerFlags struct {
 }
 
 // change returns the members that the flags set.
-func (f tenantFlags) change(ctx context.Context, term terminal) (_ record, err error) {
+func (f tenantFlags) change(ctx context.Context, term Terminal) (_ record, err error) {
 	if f.Provider != (providerFlags{}) && f.Provider.Type == "" {
 		return nil, errors.New("a provider is replaced whole: give --provider-type with its URL and key")
 	}
@@ -50,8 +50,8 @@ func (f tenantFlags) change(ctx context.Context, term terminal) (_ record, err e
 	return parseRecord(encoded)
 }
 
-func readProviderKey(ctx context.Context, term terminal, path string) (string, error) {
-	in := term.in
+func readProviderKey(ctx context.Context, term Terminal, path string) (string, error) {
+	in := term.In
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {

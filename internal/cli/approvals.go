@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -16,7 +16,7 @@ import (
 
 // approver puts a run's approval requests to the person at the terminal.
 type approver struct {
-	term terminal
+	term Terminal
 	// inputUsed is set if the prompt took standard input, so that answers must come from the terminal itself.
 	inputUsed bool
 	answers   *bufio.Scanner
@@ -26,7 +26,7 @@ func (a *approver) open() error {
 	if a.answers != nil {
 		return nil
 	}
-	in := a.term.in
+	in := a.term.In
 	if a.inputUsed {
 		tty, err := os.Open("/dev/tty") // Open until the command exits.
 		if err != nil {
@@ -40,21 +40,21 @@ func (a *approver) open() error {
 
 // ask shows the whole of a tool's input and sends the answer. Nothing but a yes approves.
 func (a *approver) ask(ctx context.Context, api *client.Client, request agent.Message) error {
-	note(a.term.err, "? %s %s", request.Tool, request.Input)
+	note(a.term.Err, "? %s %s", request.Tool, request.Input)
 	if request.Truncated {
-		note(a.term.err, "warning: that input is too long to be shown whole")
+		note(a.term.Err, "warning: that input is too long to be shown whole")
 	}
-	fmt.Fprint(a.term.err, "Allow it? [y/N, or type why not] ")
+	fmt.Fprint(a.term.Err, "Allow it? [y/N, or type why not] ")
 	line, err := a.readLine(ctx)
-	if err != nil || !isTerminal(a.term.in) && !a.inputUsed {
-		fmt.Fprintln(a.term.err)
+	if err != nil || !isTerminal(a.term.In) && !a.inputUsed {
+		fmt.Fprintln(a.term.Err)
 	}
 	answer := record{"approve": false}
 	switch word := strings.ToLower(line); {
 	case ctx.Err() != nil:
 		return nil //nolint:nilerr // The run is being cancelled, and its result is still to be shown.
 	case err != nil:
-		note(a.term.err, "warning: denied, since no answer could be read: %v", err)
+		note(a.term.Err, "warning: denied, since no answer could be read: %v", err)
 	case word == "y", word == "yes":
 		answer["approve"] = true
 	case word != "" && word != "n" && word != "no":
@@ -62,7 +62,7 @@ func (a *approver) ask(ctx context.Context, api *client.Client, request agent.Me
 	}
 	_, err = api.Do(ctx, client.Request{Method: http.MethodPost, Path: client.Path("/v1/runs", request.RunID, "approvals", request.ApprovalID), Body: answer})
 	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status == http.StatusConflict {
-		note(a.term.err, "warning: the answer came too late: %v", err)
+		note(a.term.Err, "warning: the answer came too late: %v", err)
 	} else if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("answer approval %s of run %s, which may still be waiting: %w", request.ApprovalID, request.RunID, err)
 	}

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -8,8 +8,9 @@ import (
 	"tollgate/internal/client"
 )
 
-type budgetsCommand struct {
-	remote
+// BudgetsCommand is `gateway budgets`.
+type BudgetsCommand struct {
+	Remote
 	List   budgetsList   `cmd:"" default:"withargs" help:"List budgets in their current windows (the default)."`
 	Set    budgetsSet    `cmd:"" help:"Create or replace a budget."`
 	Delete budgetsDelete `cmd:"" help:"Delete a budget. The ledger is unchanged."`
@@ -29,7 +30,7 @@ type budgetsList struct {
 	User string `help:"The end user whose spend the per-user budgets show."`
 }
 
-func (c *budgetsList) Run(ctx context.Context, r *remote) error {
+func (c *budgetsList) Run(ctx context.Context, r *Remote) error {
 	api, admin, err := c.connect(r)
 	if err != nil {
 		return err
@@ -112,16 +113,16 @@ type budgetsSet struct {
 	Strict bool    `json:"strict" help:"Never pass the limit, even by one call. Tokens only."`
 }
 
-func (c *budgetsSet) Run(ctx context.Context, r *remote) error {
+func (c *budgetsSet) Run(ctx context.Context, r *Remote) error {
 	return r.adminShow(ctx, budgetColumns, client.Request{Method: http.MethodPut, Path: tenantPath(c.Tenant, "budgets", c.Name), Body: c})
 }
 
 type budgetsDelete struct{ budgetArguments }
 
-func (c *budgetsDelete) Run(ctx context.Context, r *remote) error {
-	if _, err := r.adminDo(ctx, client.Request{Method: http.MethodDelete, Path: tenantPath(c.Tenant, "budgets", c.Name)}); err != nil {
+func (c *budgetsDelete) Run(ctx context.Context, r *Remote) error {
+	if _, err := r.AdminDo(ctx, client.Request{Method: http.MethodDelete, Path: tenantPath(c.Tenant, "budgets", c.Name)}); err != nil {
 		return err
 	}
-	note(r.term.err, "Deleted budget %s.", c.Name)
+	note(r.term.Err, "Deleted budget %s.", c.Name)
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -11,9 +11,9 @@ import (
 	"tollgate/internal/client"
 )
 
-// writeJSON prints a value on one line.
-func writeJSON(out io.Writer, value json.RawMessage) error {
-	_, err := fmt.Fprintln(out, oneLine(string(value)))
+// WriteJSON prints a value on one line.
+func WriteJSON(out io.Writer, value json.RawMessage) error {
+	_, err := fmt.Fprintln(out, OneLine(string(value)))
 	return err
 }
 
@@ -24,7 +24,7 @@ func writeJSONArray(out io.Writer, list items) error {
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fprint(out, before, oneLine(string(object))); err != nil {
+		if _, err := fmt.Fprint(out, before, OneLine(string(object))); err != nil {
 			return err
 		}
 		before, end = ",\n", "\n]"
@@ -33,22 +33,22 @@ func writeJSONArray(out io.Writer, list items) error {
 	return err
 }
 
-func (r *remote) printList(columns []column, list items) error {
+func (r *Remote) printList(columns []column, list items) error {
 	if r.JSON {
-		return writeJSONArray(r.term.out, list)
+		return writeJSONArray(r.term.Out, list)
 	}
-	return writeTable(r.term.out, columns, list)
+	return writeTable(r.term.Out, columns, list)
 }
 
-func (r *remote) printObject(columns []column, object json.RawMessage) error {
+func (r *Remote) printObject(columns []column, object json.RawMessage) error {
 	if r.JSON {
-		return writeJSON(r.term.out, object)
+		return WriteJSON(r.term.Out, object)
 	}
-	return writeDetails(r.term.out, columns, object)
+	return writeDetails(r.term.Out, columns, object)
 }
 
 // printCSV gives a file or a pipe the gateway's exact bytes, and escapes control characters for a terminal.
-func (r *remote) printCSV(ctx context.Context, api *client.Client, request client.Request) error {
+func (r *Remote) printCSV(ctx context.Context, api *client.Client, request client.Request) error {
 	if r.JSON {
 		return errors.New("--csv and --json cannot be used together")
 	}
@@ -58,14 +58,14 @@ func (r *remote) printCSV(ctx context.Context, api *client.Client, request clien
 		return err
 	}
 	defer body.Close()
-	if isTerminal(r.term.out) {
+	if isTerminal(r.term.Out) {
 		lines := bufio.NewScanner(body)
 		for lines.Scan() {
-			fmt.Fprintln(r.term.out, prose(lines.Text()))
+			fmt.Fprintln(r.term.Out, Prose(lines.Text()))
 		}
 		err = lines.Err()
 	} else {
-		_, err = io.Copy(r.term.out, body)
+		_, err = io.Copy(r.term.Out, body)
 	}
 	if err != nil {
 		return fmt.Errorf("the CSV is incomplete: %w", err)
@@ -73,7 +73,8 @@ func (r *remote) printCSV(ctx context.Context, api *client.Client, request clien
 	return nil
 }
 
-func (r *remote) adminDo(ctx context.Context, request client.Request) (json.RawMessage, error) {
+// AdminDo makes a request with the admin key, and returns the answer.
+func (r *Remote) AdminDo(ctx context.Context, request client.Request) (json.RawMessage, error) {
 	api, err := r.asAdmin()
 	if err != nil {
 		return nil, err
@@ -82,8 +83,8 @@ func (r *remote) adminDo(ctx context.Context, request client.Request) (json.RawM
 }
 
 // adminShow makes a request with the admin key and prints the object that it returns.
-func (r *remote) adminShow(ctx context.Context, columns []column, request client.Request) error {
-	object, err := r.adminDo(ctx, request)
+func (r *Remote) adminShow(ctx context.Context, columns []column, request client.Request) error {
+	object, err := r.AdminDo(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -91,7 +92,7 @@ func (r *remote) adminShow(ctx context.Context, columns []column, request client
 }
 
 // adminList prints every page of a list, with the admin key.
-func (r *remote) adminList(ctx context.Context, columns []column, path string, filter map[string]string) error {
+func (r *Remote) adminList(ctx context.Context, columns []column, path string, filter map[string]string) error {
 	api, err := r.asAdmin()
 	if err != nil {
 		return err

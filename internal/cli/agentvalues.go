@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -31,7 +31,7 @@ func valuePath(parsed *kong.Context, segments ...string) string {
 
 type valuesList struct{}
 
-func (valuesList) Run(ctx context.Context, r *remote, parsed *kong.Context) error {
+func (valuesList) Run(ctx context.Context, r *Remote, parsed *kong.Context) error {
 	api, err := r.asTenant()
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ type valuesSet struct {
 	Extra []string `arg:"" optional:"" hidden:""`
 }
 
-func (c *valuesSet) Run(ctx context.Context, r *remote, parsed *kong.Context) error {
+func (c *valuesSet) Run(ctx context.Context, r *Remote, parsed *kong.Context) error {
 	if len(c.Extra) > 0 || strings.Contains(c.Name, "=") {
 		return errors.New("give only the name as an argument, and the value on standard input")
 	}
@@ -57,10 +57,10 @@ func (c *valuesSet) Run(ctx context.Context, r *remote, parsed *kong.Context) er
 	if err != nil {
 		return err
 	}
-	if isTerminal(r.term.in) {
-		note(r.term.err, "Type the value, which will be visible, then Enter and Ctrl-D.")
+	if isTerminal(r.term.In) {
+		note(r.term.Err, "Type the value, which will be visible, then Enter and Ctrl-D.")
 	}
-	value, err := readText(ctx, r.term.in, maxValueBytes+len("\r\n"))
+	value, err := readText(ctx, r.term.In, maxValueBytes+len("\r\n"))
 	if err != nil {
 		return fmt.Errorf("read the value: %w", err)
 	}
@@ -70,7 +70,7 @@ func (c *valuesSet) Run(ctx context.Context, r *remote, parsed *kong.Context) er
 	if _, err := api.Do(ctx, client.Request{Method: http.MethodPut, Path: valuePath(parsed, c.Name), Body: record{"value": value}}); err != nil {
 		return err
 	}
-	note(r.term.err, "Set %s %s.", valueKind(parsed), strings.ToUpper(c.Name))
+	note(r.term.Err, "Set %s %s.", valueKind(parsed), strings.ToUpper(c.Name))
 	return nil
 }
 
@@ -78,7 +78,7 @@ type valuesDelete struct {
 	Name string `arg:"" help:"Its name."`
 }
 
-func (c *valuesDelete) Run(ctx context.Context, r *remote, parsed *kong.Context) error {
+func (c *valuesDelete) Run(ctx context.Context, r *Remote, parsed *kong.Context) error {
 	api, err := r.asTenant()
 	if err != nil {
 		return err
@@ -86,6 +86,6 @@ func (c *valuesDelete) Run(ctx context.Context, r *remote, parsed *kong.Context)
 	if _, err := api.Do(ctx, client.Request{Method: http.MethodDelete, Path: valuePath(parsed, c.Name)}); err != nil {
 		return err
 	}
-	note(r.term.err, "Deleted %s %s.", valueKind(parsed), strings.ToUpper(c.Name))
+	note(r.term.Err, "Deleted %s %s.", valueKind(parsed), strings.ToUpper(c.Name))
 	return nil
 }

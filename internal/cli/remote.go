@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -10,32 +10,32 @@ import (
 	"tollgate/internal/datadir"
 )
 
-// remote holds the flags that all client commands share. A command embeds it, and its subcommands are given it.
-type remote struct {
+// Remote holds the flags that all client commands share. A command embeds it, and its subcommands are given it.
+type Remote struct {
 	URL      string `env:"GATEWAY_URL" default:"http://127.0.0.1:8080" group:"Connection" help:"The gateway to call."`
 	Key      string `env:"GATEWAY_KEY" group:"Connection" help:"A tenant's API key. Prefer the variable: other users can see a flag."`
 	AdminKey string `env:"GATEWAY_ADMIN_KEY" group:"Connection" help:"The admin key. Default, for a loopback URL: admin.key in the data folder."`
 	DataDir  string `env:"GATEWAY_DATA_DIR" default:"${data_dir}" type:"path" group:"Connection" help:"Folder that holds admin.key."`
 	JSON     bool   `help:"Print JSON."`
 
-	term terminal
+	term Terminal
 }
 
 // AfterApply is called by kong once the flags are read.
-func (r *remote) AfterApply(parsed *kong.Context, term terminal) error {
+func (r *Remote) AfterApply(parsed *kong.Context, term Terminal) error {
 	r.term = term
 	parsed.Bind(r)
 	return nil
 }
 
-func (r *remote) asTenant() (*client.Client, error) {
+func (r *Remote) asTenant() (*client.Client, error) {
 	if r.Key == "" {
 		return nil, errors.New("set GATEWAY_KEY to a tenant's API key; `gateway keys create TENANT` issues one")
 	}
 	return r.withKey(r.Key)
 }
 
-func (r *remote) asAdmin() (*client.Client, error) {
+func (r *Remote) asAdmin() (*client.Client, error) {
 	key, err := r.findAdminKey()
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (r *remote) asAdmin() (*client.Client, error) {
 	return r.withKey(key)
 }
 
-func (r *remote) withKey(key string) (*client.Client, error) {
+func (r *Remote) withKey(key string) (*client.Client, error) {
 	api, err := client.New(r.URL, key)
 	if err != nil {
 		return nil, fmt.Errorf("GATEWAY_URL %w", err)
@@ -52,7 +52,7 @@ func (r *remote) withKey(key string) (*client.Client, error) {
 }
 
 // findAdminKey never offers this machine's key to another host.
-func (r *remote) findAdminKey() (string, error) {
+func (r *Remote) findAdminKey() (string, error) {
 	if r.AdminKey != "" {
 		return r.AdminKey, nil
 	}
@@ -72,7 +72,7 @@ type audience struct {
 	All    bool   `xor:"audience" help:"Every tenant, with the admin key. The default when GATEWAY_KEY is not set."`
 }
 
-func (a audience) connect(r *remote) (api *client.Client, admin bool, err error) {
+func (a audience) connect(r *Remote) (api *client.Client, admin bool, err error) {
 	chosen := a.Tenant != "" || a.All
 	if r.Key != "" && !chosen {
 		api, err = r.asTenant()

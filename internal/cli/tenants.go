@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -9,8 +9,9 @@ import (
 	"tollgate/internal/client"
 )
 
-type tenantsCommand struct {
-	remote
+// TenantsCommand is `gateway tenants`.
+type TenantsCommand struct {
+	Remote
 	List            tenantsList      `cmd:"" default:"1" help:"List tenants (the default)."`
 	Create          tenantsCreate    `cmd:"" help:"Create a tenant."`
 	Get             tenantsGet       `cmd:"" help:"Show a tenant's settings."`
@@ -42,7 +43,7 @@ type tenantArgument struct {
 
 type tenantsList struct{}
 
-func (tenantsList) Run(ctx context.Context, r *remote) error {
+func (tenantsList) Run(ctx context.Context, r *Remote) error {
 	return r.adminList(ctx, tenantColumns, tenantPath(), nil)
 }
 
@@ -51,7 +52,7 @@ type tenantsCreate struct {
 	tenantFlags
 }
 
-func (c *tenantsCreate) Run(ctx context.Context, r *remote) error {
+func (c *tenantsCreate) Run(ctx context.Context, r *Remote) error {
 	change, err := c.change(ctx, r.term)
 	if err != nil {
 		return err
@@ -62,7 +63,7 @@ func (c *tenantsCreate) Run(ctx context.Context, r *remote) error {
 
 type tenantsGet struct{ tenantArgument }
 
-func (c *tenantsGet) Run(ctx context.Context, r *remote) error {
+func (c *tenantsGet) Run(ctx context.Context, r *Remote) error {
 	return r.adminShow(ctx, tenantDetails, client.Request{Path: tenantPath(c.Tenant)})
 }
 
@@ -72,7 +73,7 @@ type tenantsSet struct {
 	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,runs-per-minute,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
 }
 
-func (c *tenantsSet) Run(ctx context.Context, r *remote) error {
+func (c *tenantsSet) Run(ctx context.Context, r *Remote) error {
 	change, err := c.change(ctx, r.term)
 	if err != nil {
 		return err
@@ -88,13 +89,13 @@ func (c *tenantsSet) Run(ctx context.Context, r *remote) error {
 
 type tenantsSuspend struct{ tenantArgument }
 
-func (c *tenantsSuspend) Run(ctx context.Context, r *remote) error {
+func (c *tenantsSuspend) Run(ctx context.Context, r *Remote) error {
 	return r.adminShow(ctx, tenantDetails, client.Request{Method: http.MethodPost, Path: tenantPath(c.Tenant, "suspend")})
 }
 
 type tenantsUnsuspend struct{ tenantArgument }
 
-func (c *tenantsUnsuspend) Run(ctx context.Context, r *remote) error {
+func (c *tenantsUnsuspend) Run(ctx context.Context, r *Remote) error {
 	return r.adminShow(ctx, tenantDetails, client.Request{Method: http.MethodPost, Path: tenantPath(c.Tenant, "unsuspend")})
 }
 
@@ -102,12 +103,12 @@ type tenantsAudit struct {
 	Tenant string `help:"One tenant. Default: all."`
 }
 
-func (c *tenantsAudit) Run(ctx context.Context, r *remote) error {
+func (c *tenantsAudit) Run(ctx context.Context, r *Remote) error {
 	return r.adminList(ctx, auditColumns, "/v1/admin/audit", map[string]string{"tenant": c.Tenant})
 }
 
 type secretKeyRotate struct{}
 
-func (secretKeyRotate) Run(ctx context.Context, r *remote) error {
+func (secretKeyRotate) Run(ctx context.Context, r *Remote) error {
 	return r.adminShow(ctx, []column{field("SECRETS ENCRYPTED ANEW", "secrets")}, client.Request{Method: http.MethodPost, Path: "/v1/admin/secret-key/rotate"})
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"os"
@@ -18,7 +18,7 @@ func TestAdminKeyFileIsForLoopbackOnly(t *testing.T) {
 		"http://127.0.0.1:1": "local", "http://localhost:1": "local", "http://[::1]:1": "local",
 		"https://gateway.invalid": "", "http://127.0.0.1.invalid": "", "http://localhost@gateway.invalid": "",
 	} {
-		if got, err := (&remote{URL: url, DataDir: dir}).findAdminKey(); got != want || (err == nil) != (want != "") {
+		if got, err := (&Remote{URL: url, DataDir: dir}).findAdminKey(); got != want || (err == nil) != (want != "") {
 			t.Errorf("%s: got %q, %v; want %q", url, got, err, want)
 		}
 	}

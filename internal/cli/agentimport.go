@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -19,7 +19,7 @@ type agentsImport struct {
 	Path string `arg:"" help:"An agent file, a folder of them, a repository or a plugin."`
 }
 
-func (c *agentsImport) Run(ctx context.Context, r *remote) error {
+func (c *agentsImport) Run(ctx context.Context, r *Remote) error {
 	api, err := c.connect(r)
 	if err != nil {
 		return err
@@ -30,14 +30,14 @@ func (c *agentsImport) Run(ctx context.Context, r *remote) error {
 	}
 	defer func() { _ = source.root.Close() }()
 	for _, warning := range source.warnings {
-		note(r.term.err, "warning: %s", warning)
+		note(r.term.Err, "warning: %s", warning)
 	}
 	var stored []json.RawMessage
 	for _, entry := range source.entries {
 		file := filepath.Join(source.root.Name(), entry.path)
 		object, err := c.upload(ctx, api, source, entry)
 		if _, ownFault := errors.AsType[entryError](err); ownFault {
-			note(r.term.err, "error: %s: %v", file, err)
+			note(r.term.Err, "error: %s: %v", file, err)
 			continue
 		} else if err != nil {
 			return fmt.Errorf("stopped after importing %d of %d: %w", len(stored), len(source.entries), err)
@@ -52,8 +52,8 @@ func (c *agentsImport) Run(ctx context.Context, r *remote) error {
 	if err := r.printList(importColumns, listOf(stored...)); err != nil {
 		return err
 	}
-	if note(r.term.err, "Imported %d of %d.", len(stored), len(source.entries)); len(stored) < len(source.entries) {
-		return exitCode(1)
+	if note(r.term.Err, "Imported %d of %d.", len(stored), len(source.entries)); len(stored) < len(source.entries) {
+		return ExitCode(1)
 	}
 	return nil
 }

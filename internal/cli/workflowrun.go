@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -35,7 +35,7 @@ type workflowRun struct {
 	User    string `help:"The end user to meter."`
 }
 
-func (c *workflowRun) Run(ctx context.Context, r *remote) error {
+func (c *workflowRun) Run(ctx context.Context, r *Remote) error {
 	api, err := r.asTenant()
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (c *workflowRun) readArgs(ctx context.Context) (json.RawMessage, error) {
 }
 
 // upload pushes the checkout's module, and returns a new session that has its files.
-func (c *workflowRun) upload(ctx context.Context, r *remote, api *client.Client) (sessionID string, err error) {
+func (c *workflowRun) upload(ctx context.Context, r *Remote, api *client.Client) (sessionID string, err error) {
 	module := filepath.Join(c.Dir, ".github", "extensions", c.Name, moduleFile)
 	if _, err = os.Stat(module); err == nil {
 		_, err = r.pushWorkflow(ctx, api, c.Name, module)
@@ -83,7 +83,7 @@ func (c *workflowRun) upload(ctx context.Context, r *remote, api *client.Client)
 		return "", err
 	}
 	if info, err := os.Lstat(filepath.Join(c.Dir, ".git")); err == nil && !info.IsDir() {
-		note(r.term.err, "%s is a Git worktree or submodule, whose history is elsewhere: git will not work in the workspace", c.Dir)
+		note(r.term.Err, "%s is a Git worktree or submodule, whose history is elsewhere: git will not work in the workspace", c.Dir)
 	}
 	var archive bytes.Buffer
 	if err := workspace.Pack(c.Dir, &archive); err != nil {
@@ -107,7 +107,7 @@ type workflowResume struct {
 	RunID string `arg:"" help:"The run to resume."`
 }
 
-func (c *workflowResume) Run(ctx context.Context, r *remote) error {
+func (c *workflowResume) Run(ctx context.Context, r *Remote) error {
 	api, err := r.asTenant()
 	if err != nil {
 		return err
@@ -139,12 +139,12 @@ func (f attemptFlags) check() error {
 }
 
 // attempt follows a workflow's run, and delivers its outcome.
-func (f attemptFlags) attempt(ctx context.Context, r *remote, api *client.Client, name string, request client.Request) error {
+func (f attemptFlags) attempt(ctx context.Context, r *Remote, api *client.Client, name string, request client.Request) error {
 	if err := f.check(); err != nil {
 		return r.exitForWorkflow(badArgument{err})
 	}
 	asJSON := f.OutputFormat == "json" || r.JSON
-	view := &runView{out: r.term.out, err: r.term.err}
+	view := &runView{out: r.term.Out, err: r.term.Err}
 	var result agent.Message
 	err := r.streamRun(ctx, api, request, func(event client.Event) error {
 		if event.Type == agent.TypeResult {
@@ -152,7 +152,7 @@ func (f attemptFlags) attempt(ctx context.Context, r *remote, api *client.Client
 		}
 		switch {
 		case asJSON && !f.Silent:
-			return writeJSON(r.term.out, event.Raw)
+			return WriteJSON(r.term.Out, event.Raw)
 		case !f.Silent, event.Type == agent.TypeResult && result.Subtype != agent.Success:
 			return view.show(event.Message)
 		}
@@ -162,7 +162,7 @@ func (f attemptFlags) attempt(ctx context.Context, r *remote, api *client.Client
 		return r.exitForWorkflow(err)
 	}
 	if result.Subtype == agent.Paused {
-		note(r.term.err, "paused at %q; go on with: gateway workflow resume %s", result.PausedAt, result.RunID)
+		note(r.term.Err, "paused at %q; go on with: gateway workflow resume %s", result.PausedAt, result.RunID)
 	}
 	if deliveryErr := f.deliver(r, name, result, asJSON); deliveryErr != nil {
 		return deliveryErr
@@ -172,7 +172,7 @@ func (f attemptFlags) attempt(ctx context.Context, r *remote, api *client.Client
 
 var statusOfSubtype = map[agent.Subtype]string{agent.Success: "completed", agent.Paused: "paused", agent.Cancelled: "cancelled"}
 
-func (f attemptFlags) deliver(r *remote, name string, result agent.Message, asJSON bool) error {
+func (f attemptFlags) deliver(r *Remote, name string, result agent.Message, asJSON bool) error {
 	run := map[string]any{"runId": result.RunID, "sessionId": result.SessionID, "status": "error", "subtype": result.Subtype, "usage": result.Usage}
 	data := map[string]any{"name": name, "run": run}
 	if status, known := statusOfSubtype[result.Subtype]; known {
@@ -192,11 +192,11 @@ func (f attemptFlags) deliver(r *remote, name string, result agent.Message, asJS
 	case asJSON:
 		run["result"] = result.Output
 	default:
-		return writeJSON(r.term.out, value)
+		return WriteJSON(r.term.Out, value)
 	}
 	if !asJSON {
 		return nil
 	}
 	record, err := json.Marshal(map[string]any{"type": "workflow.result", "data": data})
-	return errors.Join(err, writeJSON(r.term.out, record))
+	return errors.Join(err, WriteJSON(r.term.Out, record))
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -23,13 +23,13 @@ func escapeControls(text, keep string) string {
 	return safe.String()
 }
 
-// prose keeps lines and tabs. It drops carriage returns, which could overwrite a line.
-func prose(text string) string { return escapeControls(strings.ReplaceAll(text, "\r", ""), "\n\t") }
+// Prose keeps lines and tabs. It drops carriage returns, which could overwrite a line.
+func Prose(text string) string { return escapeControls(strings.ReplaceAll(text, "\r", ""), "\n\t") }
 
 var flatten = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
-// oneLine keeps text from forging another row or column.
-func oneLine(text string) string { return escapeControls(flatten.Replace(text), "") }
+// OneLine keeps text from forging another row or column.
+func OneLine(text string) string { return escapeControls(flatten.Replace(text), "") }
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
@@ -42,5 +42,5 @@ func isTerminal(stream any) bool {
 
 // note writes one line that is no part of a command's output.
 func note(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, oneLine(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(w, OneLine(fmt.Sprintf(format, args...)))
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -23,8 +23,9 @@ const (
 	cancelPatience = 20 * time.Second
 )
 
-type runCommand struct {
-	remote
+// RunCommand is `gateway run`.
+type RunCommand struct {
+	Remote
 	runFields
 	IdempotencyKey string   `help:"Repeating the command with this key replays its run, and starts no other."`
 	Image          []string `sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
@@ -72,7 +73,8 @@ func readImage(path string) (attachment, error) {
 	return attachment{filepath.Base(path), data}, err
 }
 
-func (c *runCommand) Run(ctx context.Context) error {
+// Run is called by kong.
+func (c *RunCommand) Run(ctx context.Context) error {
 	api, err := c.asTenant()
 	if err != nil {
 		return err
@@ -85,9 +87,9 @@ func (c *runCommand) Run(ctx context.Context) error {
 		c.Attachments = append(c.Attachments, image)
 	}
 	approvals := &approver{term: c.term}
-	if c.Prompt == "-" || c.Prompt == "" && !isTerminal(c.term.in) {
+	if c.Prompt == "-" || c.Prompt == "" && !isTerminal(c.term.In) {
 		approvals.inputUsed = true
-		if c.Prompt, err = readText(ctx, c.term.in, maxPromptBytes); err != nil {
+		if c.Prompt, err = readText(ctx, c.term.In, maxPromptBytes); err != nil {
 			return fmt.Errorf("read the prompt: %w", err)
 		}
 	}
@@ -103,12 +105,12 @@ func (c *runCommand) Run(ctx context.Context) error {
 }
 
 // follow starts a run and shows it to its end.
-func (r *remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) error {
-	view := &runView{out: r.term.out, err: r.term.err}
+func (r *Remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) error {
+	view := &runView{out: r.term.Out, err: r.term.Err}
 	defer view.endLine()
 	return r.streamRun(ctx, api, request, func(event client.Event) (err error) {
 		if r.JSON {
-			err = writeJSON(r.term.out, event.Raw)
+			err = WriteJSON(r.term.Out, event.Raw)
 		} else {
 			err = view.show(event.Message)
 		}
@@ -121,7 +123,7 @@ func (r *remote) follow(ctx context.Context, api *client.Client, approvals *appr
 }
 
 // streamRun starts a run and passes its events to handle. When ctx ends it cancels the run, and goes on to its result.
-func (r *remote) streamRun(ctx context.Context, api *client.Client, request client.Request, handle func(client.Event) error) error {
+func (r *Remote) streamRun(ctx context.Context, api *client.Client, request client.Request, handle func(client.Event) error) error {
 	streaming, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer hangUp(nil)
 	runID := make(chan string, 1)
@@ -145,15 +147,15 @@ func (r *remote) streamRun(ctx context.Context, api *client.Client, request clie
 	switch {
 	case ctx.Err() != nil:
 		if cause := context.Cause(streaming); err != nil && cause != nil {
-			note(r.term.err, "gateway: the run may still be going: %v", cause)
+			note(r.term.Err, "gateway: the run may still be going: %v", cause)
 		} else if err != nil {
-			note(r.term.err, "gateway: %v", err)
+			note(r.term.Err, "gateway: %v", err)
 		}
-		return exitInterrupted
+		return ExitInterrupted
 	case err != nil:
 		return err
 	case result.Subtype != agent.Success:
-		return exitCode(1)
+		return ExitCode(1)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -8,8 +8,9 @@ import (
 	"tollgate/internal/client"
 )
 
-type agentsCommand struct {
-	remote
+// AgentsCommand is `gateway agents`.
+type AgentsCommand struct {
+	Remote
 	List     agentsList    `cmd:"" default:"withargs" help:"List agents (the default)."`
 	Show     agentsShow    `cmd:"" help:"Show how an agent was read, with its warnings and prompt."`
 	Import   agentsImport  `cmd:"" help:"Upload an agent file, a folder, a repository or a plugin, with its skills."`
@@ -35,7 +36,7 @@ type catalogScope struct {
 	Operator bool `help:"The operator's, which every tenant gets, with the admin key."`
 }
 
-func (s catalogScope) connect(r *remote) (*client.Client, error) {
+func (s catalogScope) connect(r *Remote) (*client.Client, error) {
 	if s.Operator {
 		return r.asAdmin()
 	}
@@ -58,7 +59,7 @@ type agentsList struct {
 	Skills bool `help:"List skills instead."`
 }
 
-func (c *agentsList) Run(ctx context.Context, r *remote) error {
+func (c *agentsList) Run(ctx context.Context, r *Remote) error {
 	api, err := c.connect(r)
 	if err != nil {
 		return err
@@ -75,7 +76,7 @@ type agentsShow struct {
 	Name string `arg:"" help:"The agent's name."`
 }
 
-func (c *agentsShow) Run(ctx context.Context, r *remote) error {
+func (c *agentsShow) Run(ctx context.Context, r *Remote) error {
 	api, err := c.connect(r)
 	if err != nil {
 		return err
@@ -91,15 +92,15 @@ func (c *agentsShow) Run(ctx context.Context, r *remote) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(r.term.out, "\n%s\n", prose(shown.text("prompt")))
+	_, err = fmt.Fprintf(r.term.Out, "\n%s\n", Prose(shown.text("prompt")))
 	r.noteWarnings(c.Name, shown)
 	return err
 }
 
-func (r *remote) noteWarnings(subject string, object record) {
+func (r *Remote) noteWarnings(subject string, object record) {
 	warnings, _ := object["warnings"].([]any)
 	for _, warning := range warnings {
-		note(r.term.err, "warning: %s: %v", subject, warning)
+		note(r.term.Err, "warning: %s: %v", subject, warning)
 	}
 }
 
@@ -109,7 +110,7 @@ type agentsDelete struct {
 	Skill bool   `help:"Delete the skill of that name instead."`
 }
 
-func (c *agentsDelete) Run(ctx context.Context, r *remote) error {
+func (c *agentsDelete) Run(ctx context.Context, r *Remote) error {
 	api, err := c.connect(r)
 	if err != nil {
 		return err
@@ -117,6 +118,6 @@ func (c *agentsDelete) Run(ctx context.Context, r *remote) error {
 	if _, err := api.Do(ctx, client.Request{Method: http.MethodDelete, Path: c.path(c.Skill, c.Name)}); err != nil {
 		return err
 	}
-	note(r.term.err, "Deleted %s.", c.Name)
+	note(r.term.Err, "Deleted %s.", c.Name)
 	return nil
 }

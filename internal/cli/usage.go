@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -12,8 +12,9 @@ import (
 	"tollgate/internal/client"
 )
 
-type usageCommand struct {
-	remote
+// UsageCommand is `gateway usage`.
+type UsageCommand struct {
+	Remote
 	Report usageReport `cmd:"" default:"withargs" help:"Sum usage (the default)."`
 	Calls  usageCalls  `cmd:"" help:"List the ledger, newest first."`
 	Adjust usageAdjust `cmd:"" help:"Add a correction to the ledger. Write a negative amount as --credits=-1.5."`
@@ -53,7 +54,7 @@ type usageReport struct {
 	GroupBy []string `placeholder:"GROUP" help:"Any of day, model, user, agent, key and tenant. Default: day, or tenant across tenants."`
 }
 
-func (c *usageReport) Run(ctx context.Context, r *remote) error {
+func (c *usageReport) Run(ctx context.Context, r *Remote) error {
 	api, admin, err := c.connect(r)
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func (c *usageReport) Run(ctx context.Context, r *remote) error {
 		return err
 	}
 	if r.JSON {
-		return writeJSON(r.term.out, answer)
+		return WriteJSON(r.term.Out, answer)
 	}
 	var report struct {
 		Total json.RawMessage
@@ -90,7 +91,7 @@ func (c *usageReport) Run(ctx context.Context, r *remote) error {
 	if err != nil {
 		return err
 	}
-	return writeTable(r.term.out, slices.Concat(fields(groups...), fields("calls"), usageColumns), listOf(append(report.Data, total)...))
+	return writeTable(r.term.Out, slices.Concat(fields(groups...), fields("calls"), usageColumns), listOf(append(report.Data, total)...))
 }
 
 type usageCalls struct {
@@ -98,7 +99,7 @@ type usageCalls struct {
 	RunID string `name:"run" help:"One run."`
 }
 
-func (c *usageCalls) Run(ctx context.Context, r *remote) error {
+func (c *usageCalls) Run(ctx context.Context, r *Remote) error {
 	api, admin, err := c.connect(r)
 	if err != nil {
 		return err
@@ -127,7 +128,7 @@ type usageAdjust struct {
 	IdempotencyKey   string  `json:"-" help:"Repeating the command with this key adds no second entry."`
 }
 
-func (c *usageAdjust) Run(ctx context.Context, r *remote) error {
+func (c *usageAdjust) Run(ctx context.Context, r *Remote) error {
 	if c.At != "" {
 		at, err := parseMoment(c.At)
 		if err != nil {
@@ -145,8 +146,8 @@ type usageVerify struct {
 	Rebuild bool   `json:"rebuild" help:"Rebuild the counters that differ."`
 }
 
-func (c *usageVerify) Run(ctx context.Context, r *remote) error {
-	answer, err := r.adminDo(ctx, client.Request{Method: http.MethodPost, Path: "/v1/admin/usage/verify", Body: c})
+func (c *usageVerify) Run(ctx context.Context, r *Remote) error {
+	answer, err := r.AdminDo(ctx, client.Request{Method: http.MethodPost, Path: "/v1/admin/usage/verify", Body: c})
 	if err != nil {
 		return err
 	}
@@ -160,11 +161,11 @@ func (c *usageVerify) Run(ctx context.Context, r *remote) error {
 	}
 	switch {
 	case r.JSON:
-		err = writeJSON(r.term.out, answer)
+		err = WriteJSON(r.term.Out, answer)
 	case found.OK:
-		note(r.term.out, "The counters equal the ledger. Tenants checked: %d.", found.Tenants)
+		note(r.term.Out, "The counters equal the ledger. Tenants checked: %d.", found.Tenants)
 	default:
-		err = writeTable(r.term.out, fields("tenant", "counter", "stored", "ledger"), listOf(found.Differences...))
+		err = writeTable(r.term.Out, fields("tenant", "counter", "stored", "ledger"), listOf(found.Differences...))
 	}
 	if err != nil || found.OK {
 		return err
@@ -172,6 +173,6 @@ func (c *usageVerify) Run(ctx context.Context, r *remote) error {
 	if !found.Rebuilt {
 		return errors.New("counters differ from the ledger; --rebuild sets them to the ledger's figures")
 	}
-	note(r.term.err, "Rebuilt the counters that differed.")
+	note(r.term.Err, "Rebuilt the counters that differed.")
 	return nil
 }

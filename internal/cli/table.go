@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -90,7 +90,7 @@ func newAligner(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(ou
 func writeRow(out io.Writer, columns []column, cell func(column) string) {
 	cells := make([]string, len(columns))
 	for i, c := range columns {
-		cells[i] = oneLine(cell(c))
+		cells[i] = OneLine(cell(c))
 	}
 	fmt.Fprintln(out, strings.Join(cells, "\t"))
 }
@@ -125,7 +125,7 @@ func writeDetails(out io.Writer, columns []column, object json.RawMessage) error
 	}
 	aligner := newAligner(out)
 	for _, c := range columns {
-		fmt.Fprintf(aligner, "%s\t%s\n", c.title, oneLine(c.cell(row)))
+		fmt.Fprintf(aligner, "%s\t%s\n", c.title, OneLine(c.cell(row)))
 	}
 	return aligner.Flush()
 }

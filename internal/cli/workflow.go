@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -16,8 +16,9 @@ import (
 
 const moduleFile = "extension.mjs"
 
-type workflowCommand struct {
-	remote
+// WorkflowCommand is `gateway workflow`.
+type WorkflowCommand struct {
+	Remote
 	List   workflowList   `cmd:"" default:"withargs" help:"List the tenant's workflows."`
 	Push   workflowPush   `cmd:"" help:"Upload a workflow's extension.mjs."`
 	Start  workflowRun    `cmd:"" name:"run" help:"Run a workflow. Exits 0 if it completes; 1 if it pauses, reaches a limit, is cancelled or throws; 2 if it is not found or its arguments are bad; 130 if interrupted."`
@@ -26,7 +27,7 @@ type workflowCommand struct {
 
 type workflowList struct{}
 
-func (workflowList) Run(ctx context.Context, r *remote) error {
+func (workflowList) Run(ctx context.Context, r *Remote) error {
 	api, err := r.asTenant()
 	if err != nil {
 		return err
@@ -39,7 +40,7 @@ type workflowPush struct {
 	Name string `help:"The name that the module registers. Default: that of its folder."`
 }
 
-func (c *workflowPush) Run(ctx context.Context, r *remote) error {
+func (c *workflowPush) Run(ctx context.Context, r *Remote) error {
 	api, err := r.asTenant()
 	if err != nil {
 		return err
@@ -58,7 +59,7 @@ func (c *workflowPush) Run(ctx context.Context, r *remote) error {
 	return r.printObject(fields("name", "version", "description"), stored)
 }
 
-func (r *remote) pushWorkflow(ctx context.Context, api *client.Client, name, file string) (json.RawMessage, error) {
+func (r *Remote) pushWorkflow(ctx context.Context, api *client.Client, name, file string) (json.RawMessage, error) {
 	if info, err := os.Stat(file); err == nil && info.Size() > workflow.MaxModuleBytes {
 		return nil, badArgument{fmt.Errorf("%s is over the limit of 1 MiB", file)}
 	}
@@ -75,7 +76,7 @@ func (r *remote) pushWorkflow(ctx context.Context, api *client.Client, name, fil
 	var read workflow.Workflow
 	err = json.Unmarshal(stored, &read)
 	for _, warning := range read.Warnings {
-		note(r.term.err, "warning: %s", warning)
+		note(r.term.Err, "warning: %s", warning)
 	}
 	return stored, err
 }
@@ -84,11 +85,11 @@ func (r *remote) pushWorkflow(ctx context.Context, api *client.Client, name, fil
 type badArgument struct{ error }
 
 // exitForWorkflow gives exit code 2 to what is not found or badly asked, as `copilot workflow run` does.
-func (r *remote) exitForWorkflow(err error) error {
+func (r *Remote) exitForWorkflow(err error) error {
 	problem, refused := errors.AsType[*client.Problem](err)
 	if _, bad := errors.AsType[badArgument](err); bad || refused && (problem.Status == http.StatusBadRequest || problem.Status == http.StatusNotFound) {
-		note(r.term.err, "gateway: %v", err)
-		return exitCode(2)
+		note(r.term.Err, "gateway: %v", err)
+		return ExitCode(2)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -9,8 +9,9 @@ import (
 	"tollgate/internal/client"
 )
 
-type keysCommand struct {
-	remote
+// KeysCommand is `gateway keys`.
+type KeysCommand struct {
+	Remote
 	List   keysList   `cmd:"" default:"withargs" help:"List a tenant's keys (the default)."`
 	Create keysCreate `cmd:"" help:"Issue a key, and print it this once."`
 	Expire keysExpire `cmd:"" help:"Set when a key stops working."`
@@ -22,7 +23,7 @@ var keyColumns = append(fields("id", "name", "hint"),
 
 type keysList struct{ tenantArgument }
 
-func (c *keysList) Run(ctx context.Context, r *remote) error {
+func (c *keysList) Run(ctx context.Context, r *Remote) error {
 	return r.adminList(ctx, keyColumns, tenantPath(c.Tenant, "keys"), nil)
 }
 
@@ -33,26 +34,26 @@ type keysCreate struct {
 }
 
 // Run prints the key alone on standard output, so that a script can capture it.
-func (c *keysCreate) Run(ctx context.Context, r *remote) error {
+func (c *keysCreate) Run(ctx context.Context, r *Remote) error {
 	expiry, err := parseExpiry(c.Expires, time.Now())
 	if err != nil {
 		return err
 	}
-	created, err := r.adminDo(ctx, client.Request{
+	created, err := r.AdminDo(ctx, client.Request{
 		Method: http.MethodPost, Path: tenantPath(c.Tenant, "keys"), Body: record{"name": c.Name, "expires_at": expiry},
 	})
 	if err != nil {
 		return err
 	}
 	if r.JSON {
-		return writeJSON(r.term.out, created)
+		return WriteJSON(r.term.Out, created)
 	}
 	key, err := parseRecord(created)
 	if err != nil {
 		return err
 	}
-	note(r.term.err, "Created key %s. It cannot be shown again.", key.text("id"))
-	_, err = fmt.Fprintln(r.term.out, oneLine(key.text("key")))
+	note(r.term.Err, "Created key %s. It cannot be shown again.", key.text("id"))
+	_, err = fmt.Fprintln(r.term.Out, OneLine(key.text("key")))
 	return err
 }
 
@@ -66,7 +67,7 @@ type keysExpire struct {
 	When string `arg:"" help:"A span such as 90d or 12h, a UTC date, an RFC 3339 time, or never."`
 }
 
-func (c *keysExpire) Run(ctx context.Context, r *remote) error {
+func (c *keysExpire) Run(ctx context.Context, r *Remote) error {
 	expiry, err := parseExpiry(c.When, time.Now())
 	if err != nil {
 		return err
@@ -78,10 +79,10 @@ func (c *keysExpire) Run(ctx context.Context, r *remote) error {
 
 type keysRevoke struct{ keyArguments }
 
-func (c *keysRevoke) Run(ctx context.Context, r *remote) error {
-	if _, err := r.adminDo(ctx, client.Request{Method: http.MethodDelete, Path: tenantPath(c.Tenant, "keys", c.ID)}); err != nil {
+func (c *keysRevoke) Run(ctx context.Context, r *Remote) error {
+	if _, err := r.AdminDo(ctx, client.Request{Method: http.MethodDelete, Path: tenantPath(c.Tenant, "keys", c.ID)}); err != nil {
 		return err
 	}
-	note(r.term.err, "Revoked key %s.", c.ID)
+	note(r.term.Err, "Revoked key %s.", c.ID)
 	return nil
 }
