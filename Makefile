@@ -13,6 +13,7 @@ NPM_CI := npm ci --no-audit --no-fund
 # and then the end-to-end tests of concurrent code run again on a gateway that has it.
 NO_RACE := /(e2e|internal/copilotcli)$$
 RACE_E2E := Cancelling|Replay|Idempotency|Subagents|Replica|BrokenRuntime|SilentModel|Overflow|AgentsAreShared
+SLOW := /(e2e|runner/copilot|internal/copilotcli)$$
 # It mostly waits, so it starts first and the other packages run beside it.
 SLOWEST := ./runner/copilot
 
@@ -39,6 +40,10 @@ deps:
 setup: deps build
 	bin/gateway setup
 
+# All tests but the slow suites, which drive the real CLI. Packages that have not changed are not run again.
+check:
+	go test $$(go list ./... | grep -vE '$(SLOW)')
+
 test: setup
 	@scripts/install-deps.sh --tests
 	cd e2e/browser && $(NPM_CI)
@@ -61,10 +66,11 @@ interop: setup
 	@scripts/install-peers.sh "$(PEERS)"
 	GATEWAY_TEST_PEERS="$(PEERS)" go test -tags interop -count=1 -timeout 30m -v ./internal/interop
 
-lint: $(GOLANGCI) $(PYTHON_LINTERS)/mypy
+lint: $(GOLANGCI) $(SQLC) $(PYTHON_LINTERS)/mypy
 	@scripts/install-deps.sh --tests
 	shellcheck .ci/run scripts/*.sh
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
+	"$(SQLC)" diff
 	"$(PYTHON_LINTERS)/ruff" check --no-cache internal/interop
 	"$(PYTHON_LINTERS)/mypy" --strict --cache-dir "$(TOOLS)/mypy" internal/interop
 	cd e2e/browser && $(NPM_CI) && npm run typecheck

@@ -241,3 +241,11 @@ func TestABackgroundWorkflowUsesTheModelItNamesAndHearsOfACancel(t *testing.T) {
 	tenant.Events(run.ID).FinishAs(agent.Cancelled)
 	equal(t, "the module's note", string(tenant.Get("/v1/sessions/"+run.SessionID+"/files/aborted").Body), "yes")
 }
+
+func TestAWorkflowsParallelAgentsPassItsCreditLimitByOneCallAtMost(t *testing.T) {
+	tenant := sharedTenant(t)
+	pushFlow(tenant, "limits: { maxAiCredits: 1.5 }", `
+		return await ctx.parallel([1, 2, 3, 4, 5, 6].map((n) => () => ctx.agent(ask({ text: "a b c " + n, nano_credits: 1e9, delay: 3e8 }))));`).Want(http.StatusOK)
+	run := startFlow(tenant, body{"access": "none"}).FinishAs(agent.ErrorWorkflow)
+	equal(t, "limit, warning and calls", []any{run.Result().Failure.Kind, run.InPhase(agent.PhaseBudgetWarning)[0].Budget, len(tenant.ModelCalls())}, []any{"maxAiCredits", "maxAiCredits", 2})
+}

@@ -1,0 +1,104 @@
+package webhooks
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"tollgate/internal/jobs"
+	"tollgate/internal/pgtest"
+	"tollgate/tenants"
+)
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// newService has a queue that is not started, so that a test delivers its jobs itself.
+func newService(t *testing.T) *Service {
+	t.Parallel()
+	db, log := pgtest.Pool(t), slog.New(slog.DiscardHandler)
+	must(0, jobs.Migrate(t.Context(), db))
+	store := must(tenants.Open(t.Context(), db, "key", ""))
+	must(store.Create(t.Context(), tenants.NewTenant{ID: "acme"}))
+	return New(db, store, nil, must(jobs.New(db, "here", log)), log)
+}
+
+func (s *Service) queued(t *testing.T) (found []*river.Job[deliveryJob]) {
+	rows, _ := s.db.Query(t.Context(), `SELECT args FROM river_job ORDER BY id`)
+	for _, args := range must(pgx.CollectRows(rows, pgx.RowTo[deliveryJob])) {
+		found = append(found, &river.Job[deliveryJob]{JobRow: &rivertype.JobRow{}, Args: args})
+	}
+	return found
+}
+
+func (s *Service) publish(t *testing.T, event string, outcome error) {
+	_ = pgx.BeginFunc(t.Context(), s.db, func(tx pgx.Tx) error {
+		must(0, s.Publish(t.Context(), tx, "acme", event, "data"))
+		return outcome
+	})
+}
+
+func TestAnEventIsQueuedOnlyForItsSubscribersAndWithItsTransaction(t *testing.T) {
+	s := newService(t)
+	must(s.Put(t.Context(), "acme", "runs", Spec{URL: "http://127.0.0.1:1", Events: []string{RunFinished}}))
+	s.publish(t, RunFinished, errors.New("rolled back"))
+	s.publish(t, ApprovalNeeded, nil)
+	s.publish(t, RunFinished, nil)
+	if queued := s.queued(t); len(queued) != 1 || !strings.Contains(string(queued[0].Args.Body), RunFinished) {
+		t.Errorf("queued %v", queued)
+	}
+}
+
+func TestADeliveryIsSignedFollowsNoRedirectAndEndsWithItsWebhook(t *testing.T) {
+	s, ctx := newService(t), t.Context()
+	var secret string
+	statuses := []int{http.StatusTemporaryRedirect, http.StatusInternalServerError, http.StatusNoContent}
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := must(standardwebhooks.NewWebhook(secret)).Verify(must(io.ReadAll(r.Body)), r.Header); err != nil || r.URL.Path != "/hook" {
+			t.Errorf("a request to %s: %v", r.URL.Path, err)
+		}
+		w.Header().Set("Location", "/elsewhere")
+		w.WriteHeader(statuses[0])
+		statuses = statuses[1:]
+	}))
+	defer receiver.Close()
+	secret = must(s.Put(ctx, "acme", "all", Spec{URL: receiver.URL + "/hook"})).Secret
+	s.publish(t, RunFinished, nil)
+	job := s.queued(t)[0]
+	for _, fails := range []bool{true, true, false} {
+		if err := s.deliver(ctx, job); (err != nil) != fails {
+			t.Errorf("got %v, with %v to come", err, statuses)
+		}
+	}
+	must(0, s.Delete(ctx, "acme", "all"))
+	if err := s.deliver(ctx, job); err != nil {
+		t.Errorf("a deleted webhook's delivery would be retried: %v", err)
+	}
+}
+
+func TestASpecIsCheckedAndItsPathKeptFromTheAuditLog(t *testing.T) {
+	for _, bad := range []Spec{{URL: "ftp://example.com"}, {URL: "https://user:pass@example.com"}, {URL: "https://example.com", Events: []string{"run.started"}}} {
+		if _, err := bad.Check(); err == nil {
+			t.Errorf("%v passed", bad)
+		}
+	}
+	if audited := must(Spec{URL: "https://example.com/secret?token=1"}.Check()); audited.URL != "https://example.com" {
+		t.Errorf("the audit log would have %s", audited.URL)
+	}
+}
