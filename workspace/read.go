@@ -2,8 +2,7 @@ package workspace
 
 import (
 	"archive/tar"
-	"bytes"
-	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -16,12 +15,70 @@ import (
 // Archive is a saved workspace as a tar.gz stream. Use it once, through Read, List or File.
 type Archive struct {
 	io.ReadCloser
+	// version and packs are nil if the workspace is stored as the tar.gz itself.
+	version *version
+	packs   *packReader
 }
 
-func emptyArchive() *Archive {
-	var archive bytes.Buffer
-	_ = pack(nil, nil, &archive)
-	return &Archive{io.NopCloser(&archive)}
+// Open returns a saved version, which the caller closes.
+func (s *Store) Open(ctx context.Context, key string) (*Archive, error) {
+	if isArchive(key) {
+		reader, err := s.bucket.NewReader(ctx, key, nil)
+		return &Archive{ReadCloser: reader}, explainStorage(ctx, err)
+	}
+	v, err := s.readManifest(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	a := &Archive{version: v, packs: s.packsOf(ctx, v, 0)}
+	a.ReadCloser = &madeOnRead{write: func(out io.Writer) error {
+		return writeArchive(out, func(visit entryVisitor) error { return a.each("", "", visit) })
+	}}
+	return a, nil
+}
+
+// madeOnRead starts write only if somebody reads.
+type madeOnRead struct {
+	write  func(io.Writer) error
+	reader *io.PipeReader
+}
+
+func (m *madeOnRead) Read(into []byte) (int, error) {
+	if m.reader == nil {
+		var writer *io.PipeWriter
+		m.reader, writer = io.Pipe()
+		go func() { writer.CloseWithError(m.write(writer)) }()
+	}
+	return m.reader.Read(into)
+}
+
+func (m *madeOnRead) Close() error {
+	if m.reader == nil {
+		return nil
+	}
+	return m.reader.Close()
+}
+
+// each visits at least the entries from first to last, or to the end if last is empty. It reads only their pages.
+func (a *Archive) each(first, last string, visit entryVisitor) error {
+	if a.version == nil {
+		return eachEntry(a, visit)
+	}
+	pages := a.version.Pages
+	for len(pages) > 1 && string(pages[1].First) <= first {
+		pages = pages[1:]
+	}
+	for len(pages) > 0 && last != "" && string(pages[len(pages)-1].First) > last {
+		pages = pages[:len(pages)-1]
+	}
+	if len(pages) > 1 || last == "" {
+		a.packs.readAhead = readAhead
+	}
+	entries, err := a.packs.entries(pages)
+	if err != nil {
+		return err
+	}
+	return a.packs.each(entries, visit)
 }
 
 // FileInfo is one entry of a workspace.
@@ -42,7 +99,7 @@ func infoOf(header *tar.Header) FileInfo {
 // List returns the entries whose path starts with prefix and sorts after after, in order.
 func (a *Archive) List(prefix, after string) ([]FileInfo, error) {
 	var found []FileInfo
-	err := eachEntry(a, func(header *tar.Header, _ io.Reader) error {
+	err := a.each(max(prefix, after), prefix+"\xff\xff\xff\xff", func(header *tar.Header, _ io.Reader) error {
 		if strings.HasPrefix(header.Name, prefix) && header.Name > after {
 			found = append(found, infoOf(header))
 		}
@@ -59,14 +116,20 @@ func (a *Archive) File(name string, send func(FileInfo, io.Reader) error) error 
 		return err
 	}
 	errSent := errors.New("sent")
-	err = eachEntry(a, func(header *tar.Header, content io.Reader) error {
+	err = a.each(name, name, func(header *tar.Header, file io.Reader) error {
 		switch info := infoOf(header); {
 		case info.Path != name:
 			return nil
 		case info.Type != "file":
 			return fault.New(fault.Invalid, "not_a_file", "%q is a %s, not a file", name, info.Type)
 		default:
-			return errors.Join(send(info, content), errSent)
+			// So that a version which has just been replaced fails before anything is sent.
+			if chunks, ok := file.(*content); ok {
+				if err := chunks.fill(); err != nil {
+					return err
+				}
+			}
+			return errors.Join(send(info, file), errSent)
 		}
 	})
 	if errors.Is(err, errSent) {
@@ -75,28 +138,4 @@ func (a *Archive) File(name string, send func(FileInfo, io.Reader) error) error 
 		return err
 	}
 	return fault.Missing("file", name)
-}
-
-func eachEntry(in io.Reader, visit func(*tar.Header, io.Reader) error) error {
-	zipped, err := gzip.NewReader(in)
-	if err != nil {
-		return err
-	}
-	// Headers and padding take up to a few KiB an entry. Without a bound, endless headers would never meet the size limit.
-	bounded := io.LimitReader(zipped, MaxBytes+MaxFiles*8<<10)
-	for archive := tar.NewReader(bounded); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			// The checksum is verified only at the end of the stream. The padding that BSD tar adds after it is no gzip header.
-			if _, err := io.Copy(io.Discard, bounded); !errors.Is(err, gzip.ErrHeader) {
-				return err
-			}
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := visit(header, archive); err != nil {
-			return err
-		}
-	}
 }

@@ -1,12 +1,14 @@
-// Package workspace keeps the files of sessions between runs, as one archive for each saved version.
+// Package workspace keeps the files of sessions between runs. A save stores only what has changed; manifest.go has the format.
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
-	"os"
+	"log/slog"
 	"strings"
+	"time"
 
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
@@ -16,15 +18,16 @@ import (
 	"tollgate/internal/fault"
 )
 
-// Store holds archives under keys that Save returns. The empty key is the empty workspace.
+// Store holds versions of workspaces under keys that Save returns. The empty key is the empty workspace.
 type Store struct {
-	bucket *blob.Bucket
+	bucket  *blob.Bucket
+	folders *folders
 }
 
 // OpenFolder returns a store in a local folder.
 func OpenFolder(dir string) (*Store, error) {
 	bucket, err := fileblob.OpenBucket(dir, &fileblob.Options{CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
-	return &Store{bucket: bucket}, err
+	return &Store{bucket, new(folders)}, err
 }
 
 // OpenURL returns a store in an s3:// bucket or a file:// folder, having checked that it can be reached.
@@ -39,92 +42,102 @@ func OpenURL(ctx context.Context, url string) (*Store, error) {
 	if _, _, err := bucket.ListPage(ctx, blob.FirstPageToken, 1, nil); err != nil {
 		return nil, errors.Join(err, bucket.Close())
 	}
-	return &Store{bucket: bucket}, nil
+	return &Store{bucket, new(folders)}, nil
 }
 
 // Close releases the bucket.
 func (s *Store) Close() error { return s.bucket.Close() }
 
-// Save archives dir and returns its key, which is previous if nothing has changed since that was saved.
-func (s *Store) Save(ctx context.Context, sessionID, dir, previous string) (string, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = root.Close() }()
-	listing, err := list(root)
-	if err != nil || len(listing) == 0 {
-		return "", err
-	}
-	key := folderOf(sessionID) + sessionID + "-" + listing.fingerprint() + ".tar.gz"
-	if key == previous {
-		return key, nil
-	}
-	// Cancelling the context is how a blob writer is told to keep nothing.
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
-	writer, err := s.bucket.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/gzip"})
-	if err != nil {
-		return "", err
-	}
-	if err = pack(root, listing, writer); err != nil {
-		abort()
-	}
-	return key, errors.Join(err, writer.Close())
+func (s *Store) put(ctx context.Context, key string, data []byte) error {
+	return explainStorage(ctx, s.bucket.Upload(ctx, key, bytes.NewReader(data), &blob.WriterOptions{ContentType: "application/octet-stream"}))
 }
 
-// Open returns a saved version, which the caller closes.
-func (s *Store) Open(ctx context.Context, key string) (*Archive, error) {
-	if key == "" {
-		return emptyArchive(), nil
-	}
-	reader, err := s.bucket.NewReader(ctx, key, nil)
-	if gcerrors.Code(err) == gcerrors.NotFound {
-		return nil, fault.New(fault.Gone, "workspace_missing", "the session's saved workspace is not in this gateway's storage; replicas must share GATEWAY_WORKSPACE_URL")
-	}
-	return &Archive{reader}, err
-}
-
-// Restore unpacks a saved version into an empty folder.
-func (s *Store) Restore(ctx context.Context, key, dir string) error {
-	reader, err := s.Open(ctx, key)
+// get reads to the end if length is negative.
+func (s *Store) get(ctx context.Context, key string, offset, length int64) ([]byte, error) {
+	reader, err := s.bucket.NewRangeReader(ctx, key, offset, length, nil)
 	if err != nil {
-		return err
+		return nil, explainStorage(ctx, err)
 	}
 	defer func() { _ = reader.Close() }()
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	return unpack(root, reader)
+	data := bytes.NewBuffer(make([]byte, 0, max(length, 0)+bytes.MinRead))
+	_, err = data.ReadFrom(reader)
+	return data.Bytes(), explainStorage(ctx, err)
 }
 
-// Delete removes a saved version, if it exists.
+// explainStorage gives a failure of the bucket a name of its own, and logs the cause, which is not for tenants.
+func explainStorage(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case gcerrors.Code(err) == gcerrors.NotFound:
+		return fault.New(fault.Gone, "workspace_missing", "the session's saved workspace is not in this gateway's storage; replicas must share GATEWAY_WORKSPACE_URL")
+	}
+	slog.Error("the workspace storage failed", "error", err)
+	if fault.IsDiskFull(err) {
+		return fault.New(fault.Unavailable, "workspace_storage_full", "the gateway's storage for workspaces is full")
+	}
+	return fault.New(fault.Unavailable, "workspace_storage_unavailable", "the gateway's storage for workspaces failed; its log has the cause").After(2 * time.Second)
+}
+
+// Delete makes a saved version, if it exists, impossible to open. Its content stays until Collect or DeleteAll, since others may share it.
 func (s *Store) Delete(ctx context.Context, key string) error {
 	if key == "" {
 		return nil
 	}
+	s.folders.forget(key)
 	if err := s.bucket.Delete(ctx, key); gcerrors.Code(err) != gcerrors.NotFound {
-		return err
+		return explainStorage(ctx, err)
 	}
 	return nil
 }
 
+// Collect deletes all that a session stored up to its version current, and that this does not need.
+// A save that is under way has a later generation, or else started from a version that is no longer the session's.
+func (s *Store) Collect(ctx context.Context, current string) error {
+	prefix, _, generation := parseKey(current)
+	v, err := s.readManifest(ctx, current)
+	if fault.Is(err, fault.Gone) || prefix == "" {
+		// A later version has been collected already, or there is nothing before this one.
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.deleteWhere(ctx, prefix, func(key string) bool {
+		_, _, written := parseKey(key)
+		return written <= generation && key != current && v.Packs[strings.TrimPrefix(key, prefix)] == 0
+	})
+}
+
+// Abandon deletes what the save of a version added. It is for a version that is known never to have been the session's.
+func (s *Store) Abandon(ctx context.Context, key string) error {
+	prefix, save, _ := parseKey(key)
+	if save == "" {
+		return nil
+	}
+	return s.deleteWhere(ctx, prefix+save, func(string) bool { return true })
+}
+
 // DeleteAll removes every version of a session's workspace, those that a crash left behind included.
 func (s *Store) DeleteAll(ctx context.Context, sessionID string) error {
-	for versions := s.bucket.List(&blob.ListOptions{Prefix: folderOf(sessionID) + sessionID + "-"}); ; {
-		version, err := versions.Next(ctx)
+	return s.deleteWhere(ctx, prefixOf(sessionID), func(string) bool { return true })
+}
+
+// Forget drops the names of a session's files from memory.
+func (s *Store) Forget(sessionID string) { s.folders.forget(prefixOf(sessionID)) }
+
+func (s *Store) deleteWhere(ctx context.Context, prefix string, unwanted func(key string) bool) error {
+	for objects := s.bucket.List(&blob.ListOptions{Prefix: prefix}); ; {
+		object, err := objects.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
-		}
-		if err := s.Delete(ctx, version.Key); err != nil {
+			return explainStorage(ctx, err)
+		} else if !unwanted(object.Key) {
+			continue
+		} else if err := s.Delete(ctx, object.Key); err != nil {
 			return err
 		}
 	}
 }
-
-// folderOf spreads sessions by the random end of their ids. A folder for each would stay behind when it is deleted.
-func folderOf(sessionID string) string { return sessionID[len(sessionID)-3:] + "/" }

@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 )
 
@@ -80,4 +81,12 @@ func Wrap(err error, doing string) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", doing, err)
+}
+
+// ScratchFull is the refusal for a full scratch disk.
+var ScratchFull = New(Unavailable, "scratch_disk_full", "the gateway's scratch disk is full")
+
+// IsDiskFull reports whether a write failed for lack of room.
+func IsDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -88,7 +88,11 @@ func HandOverAll(dir string) error {
 	if !isRoot() {
 		return nil
 	}
-	return walk(dir, func(root *os.Root, path string, _ fs.DirEntry) error {
+	return walk(dir, func(root *os.Root, path string, entry fs.DirEntry) error {
+		// Even a change to the same owner would make the file look changed to the next save.
+		if info, err := entry.Info(); err == nil && info.Sys().(*syscall.Stat_t).Uid == nobody {
+			return nil
+		}
 		return root.Lchown(path, nobody, nobody)
 	})
 }
