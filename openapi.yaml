@@ -1502,6 +1502,7 @@ components:
         stream: {type: boolean, default: true}
         background: {type: boolean, default: false}
         on_disconnect: {type: string, enum: [continue, cancel], default: continue}
+        on_interrupt: {type: string, enum: [resume, fail], default: resume, description: "What a deploy or a crash does to the run: another attempt, or `error_interrupted`."}
     Usage:
       type: object
       description: Only what was reported. Null is unknown, not zero. Estimates are kept apart, and count against budgets.
@@ -1535,6 +1536,11 @@ components:
             text: {type: string, description: The agent's last message.}
             workflow: {type: string}
             resumed_from: {type: string}
+            attempts: {type: integer, description: "How often a replica has taken the run up: 0 while it is first queued, and one more after each deploy, crash or parked wait."}
+            pending:
+              type: array
+              description: The `approval_request` and `tool_use` events that wait for an answer.
+              items: {$ref: "#/components/schemas/AgentMessage"}
             error: {type: string}
             user: {type: string}
             model: {type: string}
@@ -1560,7 +1566,7 @@ components:
             run_id: {type: string}
             session_id: {type: string}
             parent_tool_use_id: {type: string, description: Set on everything from inside a subagent.}
-            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, budget_warning, warning. `subagent`: started, completed, failed. `workflow`: its title."}
+            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, resumed, budget_warning, warning. `subagent`: started, completed, failed. `workflow`: its title."}
             message_id: {type: string, description: "With `retrying`: the unfinished message to drop."}
             text: {type: string}
             truncated: {type: boolean, description: "Cut: a tool's output at 256 KiB, its input at 2 MiB, other text at 4 MiB."}
@@ -1945,6 +1951,7 @@ components:
         stream: {type: boolean, default: true}
         background: {type: boolean, default: false}
         on_disconnect: {type: string, enum: [continue, cancel], default: continue}
+        on_interrupt: {type: string, enum: [resume, fail], default: resume, description: "What a deploy or a crash does to the run: another attempt, or `error_interrupted`."}
     WorkflowStart:
       allOf:
         - $ref: "#/components/schemas/WorkflowResume"

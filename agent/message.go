@@ -1,7 +1,10 @@
 // Package agent is the gateway's vocabulary: the messages a run streams, their usage, and access levels.
 package agent
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"errors"
+)
 
 // Type says which fields of a Message are meaningful.
 type Type string
@@ -27,6 +30,7 @@ const (
 	PhaseQueued        = "queued"
 	PhaseReady         = "ready"
 	PhaseRetrying      = "retrying"
+	PhaseResumed       = "resumed"
 	PhaseBudgetWarning = "budget_warning"
 	PhaseWarning       = "warning"
 )
@@ -136,6 +140,14 @@ type Stop struct {
 	Code ErrorCode
 	// Budget names the budget or limit that refused a model call.
 	Budget string
+	// Resumable is true if the run itself is not at fault, so that another attempt could go on with it.
+	Resumable bool
+}
+
+// IsResumable reports whether err is a Stop after which a run could go on.
+func IsResumable(err error) bool {
+	stop, _ := errors.AsType[*Stop](err)
+	return stop != nil && stop.Resumable
 }
 
 func (s *Stop) Error() string { return string(s.Subtype) + ": " + s.Reason }

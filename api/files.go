@@ -69,14 +69,14 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, caller tenants.
 	if _, err := httpio.Query(r); err != nil {
 		return err
 	}
-	return s.editWorkspace(w, r, caller, func(root *os.Root, body io.Reader) error { return workspace.WriteFile(root, r.PathValue("*"), body) })
+	return s.editWorkspace(w, r, caller, r.PathValue("*"), func(root *os.Root, body io.Reader) error { return workspace.WriteFile(root, r.PathValue("*"), body) })
 }
 
 func (s *Server) deleteFile(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	if _, err := httpio.Query(r); err != nil {
 		return err
 	}
-	return s.editWorkspace(w, r, caller, func(root *os.Root, _ io.Reader) error { return workspace.Remove(root, r.PathValue("*")) })
+	return s.editWorkspace(w, r, caller, r.PathValue("*"), func(root *os.Root, _ io.Reader) error { return workspace.Remove(root, r.PathValue("*")) })
 }
 
 func (s *Server) putArchive(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
@@ -88,11 +88,11 @@ func (s *Server) putArchive(w http.ResponseWriter, r *http.Request, caller tenan
 	if err != nil || strip < 0 {
 		return fault.Field("strip_components", "must be a whole number, 0 or more")
 	}
-	return s.editWorkspace(w, r, caller, func(root *os.Root, body io.Reader) error {
+	return s.editWorkspace(w, r, caller, ".", func(root *os.Root, body io.Reader) error {
 		return workspace.Extract(root, query.Get("path"), strip, body)
 	})
 }
 
-func (s *Server) editWorkspace(w http.ResponseWriter, r *http.Request, caller tenants.Caller, edit func(*os.Root, io.Reader) error) error {
-	return httpio.NoContent(w, s.Runs.EditWorkspace(r.Context(), caller, r.PathValue("id"), httpio.Upload(w, r, maxUploadBytes), edit))
+func (s *Server) editWorkspace(w http.ResponseWriter, r *http.Request, caller tenants.Caller, path string, edit func(*os.Root, io.Reader) error) error {
+	return httpio.NoContent(w, s.Runs.EditPath(r.Context(), caller, r.PathValue("id"), path, httpio.Upload(w, r, maxUploadBytes), edit))
 }

@@ -22,7 +22,7 @@ const (
 	estimatedImageTokens = 1600
 )
 
-// ErrAbandoned refuses a hold to a run that AbandonRun has fenced.
+// ErrAbandoned refuses a hold to a run or attempt that has been abandoned.
 var ErrAbandoned = errors.New("the run was given up as lost")
 
 // Call is a model call that is about to be made.
@@ -30,6 +30,9 @@ type Call struct {
 	Tenant, User, KeyID, RunID, SessionID, Agent, Model string
 	// Provider and ProviderModel are the call's target, if Model is a route.
 	Provider, ProviderModel string
+
+	// Attempt numbers the run's attempts from 1, for AbandonAttempt. It may be 0.
+	Attempt int
 
 	// RequestBytes leaves out the data of the request's Images.
 	RequestBytes int64
@@ -119,6 +122,9 @@ func (l *Ledger) decide(ctx context.Context, id string, call Call) (d decision, 
 	// The second attempt is for a pooled connection that the server has closed.
 	for range 2 {
 		var batch pgx.Batch
+		if call.Attempt > 0 {
+			batch.Queue(`SELECT fence_call_of_lost_attempt($1, $2, $3)`, id, call.RunID, call.Attempt)
+		}
 		batch.Queue(`
 			SELECT verdict, coalesce(granted_cap, 0), credit_hold, coalesce(budget, ''), budget_resets_at,
 			       coalesce(budget_has_room, false), coalesce(queue, ''), coalesce(place, 0)

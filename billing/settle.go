@@ -109,10 +109,19 @@ func (h *Hold) charge(outcome Outcome) (state string, usage agent.Usage) {
 // AbandonRun turns the open holds of a run whose process died into estimates, and refuses the run any later hold.
 // A settlement that still arrives replaces its estimate. It is idempotent.
 func (l *Ledger) AbandonRun(ctx context.Context, runID string) error {
+	return l.abandon(ctx, `SELECT abandon_run($1)`, runID)
+}
+
+// AbandonAttempt is AbandonRun for a run that goes on: only that attempt is refused later holds. A repeat does nothing.
+func (l *Ledger) AbandonAttempt(ctx context.Context, runID string, attempt int) error {
+	return l.abandon(ctx, `SELECT abandon_attempt($1, $2)`, runID, attempt)
+}
+
+func (l *Ledger) abandon(ctx context.Context, query, runID string, more ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var estimated int
-	if err := l.pool.QueryRow(ctx, `SELECT abandon_run($1)`, runID).Scan(&estimated); err != nil {
+	if err := l.pool.QueryRow(ctx, query, append([]any{runID}, more...)...).Scan(&estimated); err != nil {
 		return fmt.Errorf("reclaim the holds of run %s: %w", runID, err)
 	}
 	l.metrics.UnreportedCalls.Add(float64(estimated))

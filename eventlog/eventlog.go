@@ -89,6 +89,21 @@ func (l *Log) Head(ctx context.Context, runID string) (seq int64, last bool, err
 	return seq, last, err
 }
 
+// Each passes a run's stored events to visit, in order.
+func (l *Log) Each(ctx context.Context, runID string, visit func(Event) error) error {
+	for after := int64(0); ; {
+		events, err := l.read(ctx, runID, after)
+		if len(events) == 0 {
+			return err
+		}
+		for _, event := range events {
+			if after, err = event.Seq, visit(event); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // read returns the stored events that follow after, up to about readBytes.
 func (l *Log) read(ctx context.Context, runID string, after int64) ([]Event, error) {
 	const readEvents, readBytes = 500, 256 << 10

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,7 +30,7 @@ type Writer struct {
 	log              *Log
 	feed             *feed
 	runID, sessionID string
-	unwritten        sync.WaitGroup
+	unwritten        atomic.Int64
 
 	// fenced is not under mu, which the replica's one write loop must never wait for.
 	fenced atomic.Bool
@@ -42,6 +43,8 @@ type Writer struct {
 type queued struct {
 	writer *Writer
 	event  Event
+	// flushed, if set, stands in the place of an event, and is closed when all before it are stored.
+	flushed chan struct{}
 }
 
 // Writer takes over a run whose newest stored event is head, of which Seq is enough. The caller ends with Close.
@@ -55,11 +58,11 @@ func (l *Log) Writer(runID, sessionID string, head Event) *Writer {
 
 // Append numbers a message and queues it for the next commit. It never waits for Postgres or a reader.
 func (w *Writer) Append(message agent.Message) error {
-	return w.AppendAfter(message, func(int64) error { return nil })
+	return w.AppendAfter(message, func(int64) {})
 }
 
-// AppendAfter is Append once prepare, which is given the message's seq, has succeeded. The run's other messages wait for that.
-func (w *Writer) AppendAfter(message agent.Message, prepare func(seq int64) error) error {
+// AppendAfter is Append once prepare, which is given the message's seq, has returned. The run's other messages wait for that.
+func (w *Writer) AppendAfter(message agent.Message, prepare func(seq int64)) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.fenced.Load() {
@@ -71,16 +74,34 @@ func (w *Writer) AppendAfter(message agent.Message, prepare func(seq int64) erro
 	event := encode(message)
 	if w.bytes += len(event.Data); w.bytes > MaxRunBytes {
 		return ErrTooLong
-	} else if err := prepare(message.Seq); err != nil {
-		return err
 	}
+	prepare(message.Seq)
 	w.seq++
 	w.unwritten.Add(1)
 	w.log.queueMu.Lock()
-	w.log.queue = append(w.log.queue, queued{w, event})
+	w.log.queue = append(w.log.queue, queued{writer: w, event: event})
 	w.log.queueMu.Unlock()
 	signal(w.log.wake)
 	return nil
+}
+
+// Flush waits until the messages that have been appended so far are stored.
+func (w *Writer) Flush(ctx context.Context) error {
+	stored := make(chan struct{})
+	w.log.queueMu.Lock()
+	if w.unwritten.Load() == 0 {
+		close(stored)
+	} else {
+		w.log.queue = append(w.log.queue, queued{writer: w, flushed: stored})
+	}
+	w.log.queueMu.Unlock()
+	signal(w.log.wake)
+	select {
+	case <-stored:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Seal refuses further appends, waits until the earlier ones are stored, and returns the seq for the result.
@@ -89,14 +110,7 @@ func (w *Writer) Seal(ctx context.Context) (int64, error) {
 	w.fenced.Store(true)
 	next := w.seq + 1
 	w.mu.Unlock()
-	stored := make(chan struct{})
-	go func() { w.unwritten.Wait(); close(stored) }()
-	select {
-	case <-stored:
-		return next, nil
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
-	}
+	return next, w.Flush(ctx)
 }
 
 // Publish hands readers an event that the caller has committed with Insert.
@@ -117,9 +131,18 @@ func (l *Log) writeLoop() {
 				return
 			}
 		}
+		var flushes []chan struct{}
+		batch = slices.DeleteFunc(batch, func(item queued) bool {
+			if item.flushed != nil {
+				flushes = append(flushes, item.flushed)
+			}
+			return item.flushed != nil
+		})
 		var owned map[string]bool
 		_ = retry.Until(l.ctx, l.log, "store events", func(ctx context.Context) (err error) {
-			owned, err = l.store(ctx, batch)
+			if len(batch) > 0 {
+				owned, err = l.store(ctx, batch)
+			}
 			return err
 		})
 		byWriter := map[*Writer][]Event{}
@@ -132,7 +155,10 @@ func (l *Log) writeLoop() {
 			} else {
 				w.fenced.Store(true)
 			}
-			w.unwritten.Add(-len(events))
+			w.unwritten.Add(-int64(len(events)))
+		}
+		for _, flushed := range flushes {
+			close(flushed)
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 		request.KeepPrompt(prompt)
 		request.Restore(g.grant.PastCalls)
 	}
-	return &call{gate: g, route: route, origin: origin, header: req.Header.Clone(), request: request, answer: request.NewAnswer(&g.callIDs),
+	return &call{gate: g, route: route, origin: origin, header: req.Header.Clone(), request: request, answer: request.NewAnswer(g.grant.CallIDs),
 		answersPrompt: origin == (agent.CallOrigin{}) && prompt.Text != ""}, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"tollgate/billing"
 	"tollgate/internal/dialect"
 	"tollgate/internal/fault"
+	"tollgate/internal/retry"
 )
 
 // settleWait bounds how long the end of an answer is kept back for its settlement. Without that wait
@@ -109,11 +110,22 @@ func (c *call) takeHold(target Target, request *dialect.Request, ownCap int64) (
 	limit := g.relay.opts.MaxOutputTokens
 	held := billing.Call{
 		Tenant: g.grant.Tenant, User: g.grant.User, KeyID: g.grant.KeyID, RunID: g.grant.RunID,
-		SessionID: g.grant.SessionID, Agent: g.grant.Agent, Model: request.Model, Limits: g.grant.Limits,
+		SessionID: g.grant.SessionID, Agent: g.grant.Agent, Model: request.Model, Limits: g.grant.Limits, Attempt: g.grant.Attempt,
 		RequestBytes: request.TextBytes, Images: request.Images, OutputCap: min(cmp.Or(ownCap, limit), limit),
 	}
 	held.Provider, held.ProviderModel = target.named()
-	hold, err := g.relay.ledger.Hold(ctx, held)
+	var hold *billing.Hold
+	var err error
+	var away time.Time
+	_ = retry.Until(ctx, g.log, "take a hold", func(context.Context) error {
+		// Not under the attempt's own time limit: a hold may wait long for its turn.
+		if hold, err = g.relay.ledger.Hold(ctx, held); err == nil || isRefusal(err) {
+			return nil
+		} else if away = cmp.Or(away, time.Now()); time.Since(away) >= g.relay.opts.DatabaseWait {
+			return nil
+		}
+		return err
+	})
 	switch {
 	case ctx.Err() != nil:
 		if hold != nil {
@@ -130,7 +142,12 @@ func (c *call) takeHold(target Target, request *dialect.Request, ownCap int64) (
 		return nil, &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: err.Error()}
 	}
 	g.log.Error("refused a model call that could not be recorded", "error", err)
-	return nil, &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next model call was not made"}
+	return nil, &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next model call was not made", Resumable: true}
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*fault.Error](err)
+	return refused || errors.Is(err, billing.ErrAbandoned)
 }
 
 // charge settles a hold and tells the run. Every hold whose call was tried passes here exactly once.

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,6 +32,10 @@ type Grant struct {
 	Models []string
 	// MaxTurns counts subagents' calls, but not retries or compaction. Zero is no limit.
 	MaxTurns int
+	// Attempt numbers the run's attempts from 1. TurnsTaken are those of the earlier ones.
+	Attempt, TurnsTaken int
+	// CallIDs, if set, are shared with the run's other gates.
+	CallIDs *dialect.CallIDs
 	// Limits are the run's own budgets.
 	Limits billing.Limits
 	// Emit gets one usage message for each charged call, and any warnings, possibly concurrently.
@@ -70,7 +75,6 @@ type Gate struct {
 	// routes has a Route for each model that names one, and warned each warning that the run has had.
 	routes, warned sync.Map
 	outages        outages
-	callIDs        dialect.CallIDs
 
 	mu           sync.Mutex
 	open         int
@@ -95,10 +99,11 @@ var errRunEnded = errors.New("the run has ended")
 
 // Open returns the gate of one run, which the caller must Close. When ctx ends, open calls are cut and settled.
 func (r *Relay) Open(ctx context.Context, grant Grant) *Gate {
-	g := &Gate{relay: r, grant: grant, lastActivity: time.Now(), turns: turnCounter{limit: grant.MaxTurns},
+	g := &Gate{relay: r, grant: grant, lastActivity: time.Now(), turns: turnCounter{limit: grant.MaxTurns, turns: grant.TurnsTaken},
 		refusals: map[agent.CallOrigin]*callError{}, overflows: map[string]int64{},
 		outages: outages{breakers: r.breakers, byKey: map[targetKey]*outage{}},
 		log:     r.opts.Logger.With("tenant", grant.Tenant, "run_id", grant.RunID)}
+	g.grant.CallIDs = cmp.Or(grant.CallIDs, new(dialect.CallIDs))
 	g.callCtx, g.cutCalls = context.WithCancel(ctx)
 	g.admitCtx, g.stopAdmitting = context.WithCancelCause(g.callCtx)
 	return g
@@ -119,6 +124,12 @@ func (g *Gate) StateOf(toolUseID string) (state *agent.ProviderState) {
 		}
 	}
 	return state
+}
+
+// Turns returns how many of MaxTurns the run has taken.
+func (g *Gate) Turns() (turns int) {
+	g.update(func() { turns = g.turns.turns })
+	return turns
 }
 
 // Activity reports whether a call is open or waiting for a hold, and when one last began, gave output or ended.

@@ -32,8 +32,10 @@ type Options struct {
 	SilenceTimeout time.Duration
 	// MaxOutputTokens is the output cap of calls under a token budget, unless theirs is lower.
 	MaxOutputTokens int64
-	Metrics         *metrics.Metrics
-	Logger          *slog.Logger
+	// DatabaseWait is how long a call waits for Postgres to come back. Zero is not at all.
+	DatabaseWait time.Duration
+	Metrics      *metrics.Metrics
+	Logger       *slog.Logger
 }
 
 // Relay holds what the gates of all runs share.

@@ -64,6 +64,9 @@ type Spec struct {
 	// SharedWorkspace, if set, is a host folder that the session works in, beside others. It outlives the session.
 	SharedWorkspace string
 
+	// Resume, if set, says that the stored conversation stops in the middle of a turn. The first Turn goes on with it, and has no Prompt.
+	Resume *Resume
+
 	// Placed, if set, is called when the session has a runtime and no longer waits for one to come free.
 	Placed func()
 	// LoadState returns the conversation as its checkpoints left it. It may be empty at any version.
@@ -112,8 +115,12 @@ type Turn struct {
 	// nothing until over is called. After limit the command is stopped. If it is nil, the command is stopped at once.
 	AwaitCommands func() (limit time.Duration, over func())
 	// Save stores a checkpoint. It is called before each tool runs, which waits for it and is refused
-	// if it fails, and again after the tool. Calls never overlap.
+	// if it fails, and again after the tool, before its result is emitted. Calls never overlap.
 	Save func(ctx context.Context, checkpoint Checkpoint) error
+	// Suspend, once closed, ends the turn with ErrSuspended before its next model call or tool. ParkAfter, unless it is 0,
+	// does so when it has done nothing but wait for answers for that long. Both need Save, and wait for subagents and commands.
+	Suspend   <-chan struct{}
+	ParkAfter time.Duration
 }
 
 // Outcome is what the runtime says of a turn.
@@ -128,4 +135,22 @@ type Outcome struct {
 type Checkpoint struct {
 	Offset int64
 	Data   []byte
+	// Waiting has the ids of the tool calls that have not begun: they wait for an answer, or for the turn to be suspended.
+	// The values are the runner's own.
+	Waiting map[string]string
 }
+
+// Resume is how far a turn had come. A tool call that had begun is reported to the model as cut off, and not run again.
+type Resume struct {
+	// Waiting is that of the last Checkpoint. These calls, and those of the caller's tools, go on.
+	Waiting map[string]string
+	// OpenCalls are the tool_use messages that have had no result. Each gets one.
+	OpenCalls []agent.Message
+}
+
+// CutOff is the result of a tool call that was under way when its turn was interrupted.
+const CutOff = "The gateway was interrupted while this tool call was under way, and did not run it again. " +
+	"It may have run in part or in full, and its changes to the workspace may be missing. Check before you rely on it or repeat it."
+
+// ErrSuspended ends a turn that has stopped between two steps, with all of it saved. Its session must be discarded.
+var ErrSuspended = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the run was suspended", Resumable: true}

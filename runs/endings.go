@@ -3,8 +3,10 @@ package runs
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"tollgate/agent"
@@ -14,11 +16,14 @@ import (
 	"tollgate/internal/runstore"
 )
 
-var errCancelled = &agent.Stop{Subtype: agent.Cancelled}
+var (
+	errCancelled = &agent.Stop{Subtype: agent.Cancelled}
+	errGivenUp   = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "three attempts in a row at the run were interrupted before it made any progress"}
+)
 
 // fail makes a result say why the run stopped short.
 func fail(result *agent.Message, stop *agent.Stop) {
-	result.Subtype, result.IsError, result.Error, result.ErrorCode, result.Output = stop.Subtype, stop.Subtype.IsError(), stop.Reason, stop.Code, nil
+	result.Subtype, result.IsError, result.Error, result.ErrorCode = stop.Subtype, stop.Subtype.IsError(), stop.Reason, stop.Code
 	// An answer that ended well is not why the run did, unless the run paused at it or found it wrong.
 	if result.FinishReason == agent.FinishStop && stop.Subtype != agent.Paused && stop.Subtype != agent.ErrorOutput {
 		result.FinishReason = ""
@@ -34,7 +39,7 @@ func countEnding(m *metrics.Metrics, log *slog.Logger, tenant string, result age
 	log.Info("run finished", "subtype", result.Subtype, "duration_ms", result.DurationMS)
 }
 
-// rescuer writes the results of runs that nobody executes.
+// rescuer looks after the runs that nobody executes.
 type rescuer struct {
 	store   *runstore.Store
 	ledger  *billing.Ledger
@@ -43,15 +48,33 @@ type rescuer struct {
 	log     *slog.Logger
 }
 
-// endLost ends a run whose replica has gone. Its open model calls are estimated.
-func (r rescuer) endLost(ctx context.Context, run runstore.Ref) error {
-	// A local run may have finished since it was listed; its open calls are then still its own to settle.
-	if unfinished, err := r.store.IsUnfinished(ctx, run.ID); err != nil || !unfinished {
-		return err
-	} else if err := r.ledger.AbandonRun(ctx, run.ID); err != nil {
+// recover releases a run whose replica has gone, or ends it if it is not to be resumed. Its open model calls are estimated.
+func (r rescuer) recover(ctx context.Context, run runstore.Ref) error {
+	// A local run may have ended its attempt since it was listed; its open calls are then still its own to settle.
+	if has, err := r.store.Has(ctx, run); err != nil || !has {
 		return err
 	}
-	return r.end(ctx, run, runstore.ErrFenced, new(true))
+	var job Job
+	request, err := r.store.StoredRequest(ctx, run.ID)
+	questions, questionsErr := r.store.AskedQuestions(ctx, []string{run.ID})
+	if err := cmp.Or(err, questionsErr); err != nil {
+		return err
+	}
+	waits := slices.ContainsFunc(questions, func(q runstore.AskedQuestionsRow) bool { return q.OpenEvent != nil })
+	// A run that an earlier release started has no attempt, and no checkpoint to go on from.
+	if run.Attempt == 0 || json.Unmarshal(request, &job) != nil || !job.outlivesReplica(waits) {
+		if err := r.ledger.AbandonRun(ctx, run.ID); err != nil {
+			return err
+		}
+		return r.end(ctx, run, runstore.ErrFenced, new(true))
+	}
+	if err = r.ledger.AbandonAttempt(ctx, run.ID, int(run.Attempt)); err == nil {
+		err = r.store.Release(ctx, run, runstore.Release{Lost: true})
+	}
+	if errors.Is(err, runstore.ErrFenced) {
+		return nil
+	}
+	return err
 }
 
 // end does nothing if the run has finished, or has gone to another replica than run names.
@@ -68,6 +91,8 @@ func (r rescuer) end(ctx context.Context, run runstore.Ref, stop *agent.Stop, in
 		return err
 	}
 	countEnding(r.metrics, r.log.With("run_id", run.ID, "tenant", run.Tenant, "replica", run.Replica), run.Tenant, result)
-	r.events.Notify(run.ID)
+	if r.events.Notify(run.ID); stop == errGivenUp {
+		r.metrics.AbandonedRuns.Inc()
+	}
 	return nil
 }

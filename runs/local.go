@@ -23,8 +23,12 @@ type localRun struct {
 	stop context.CancelCauseFunc
 	// endProbe lets another run probe a provider that is down, if this one was admitted to.
 	endProbe func()
-	answered atomic.Pointer[chan struct{}]
+	// parkedFor does not count against the time limit.
+	parkedFor time.Duration
+	answered  atomic.Pointer[chan struct{}]
 }
+
+func (r *localRun) probes(endProbe func()) { r.endProbe = sync.OnceFunc(endProbe) }
 
 // nextAnswer is closed when any of the run's questions may have been answered.
 func (r *localRun) nextAnswer() <-chan struct{} { return *r.answered.Load() }
@@ -35,31 +39,35 @@ type localRuns struct {
 	log      *slog.Logger
 	slots    chan struct{}
 	leaving  atomic.Bool
+	// draining ends when no more runs are taken, and those here are to be handed over.
+	draining   context.Context
+	beginDrain context.CancelFunc
 
 	mu        sync.Mutex
 	byID      map[string]*localRun
-	draining  bool
 	executing sync.WaitGroup
 }
 
 func newLocalRuns(lifetime context.Context, slots int, log *slog.Logger) *localRuns {
-	return &localRuns{lifetime: lifetime, log: log, slots: make(chan struct{}, slots), byID: map[string]*localRun{}}
+	l := &localRuns{lifetime: lifetime, log: log, slots: make(chan struct{}, slots), byID: map[string]*localRun{}}
+	l.draining, l.beginDrain = context.WithCancel(lifetime)
+	return l
 }
 
-// takeSlot waits for a free slot until giveUp fires or, if that is nil, not at all.
-func (l *localRuns) takeSlot(giveUp <-chan time.Time) bool {
-	if giveUp == nil {
-		select {
-		case l.slots <- struct{}{}:
-			return true
-		default:
-			return false
-		}
-	}
+func (l *localRuns) tryTakeSlot() bool {
 	select {
 	case l.slots <- struct{}{}:
 		return true
-	case <-giveUp:
+	default:
+		return false
+	}
+}
+
+func (l *localRuns) awaitSlot(limit time.Duration) bool {
+	select {
+	case l.slots <- struct{}{}:
+		return true
+	case <-time.After(limit):
 		return false
 	}
 }
@@ -68,15 +76,17 @@ func (l *localRuns) freeSlot() { <-l.slots }
 
 // add registers a run before its row names this replica, so that such a row with no localRun is known to be lost.
 // The caller has taken a slot, which remove or a refusal frees.
-func (l *localRuns) add(ref runstore.Ref, requestID string) (*localRun, error) {
+func (l *localRuns) add(ref runstore.Ref, requestID string, endProbe func()) (*localRun, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.draining {
+	if l.draining.Err() != nil {
+		endProbe()
 		l.freeSlot()
 		return nil, errDraining
 	}
-	run := &localRun{Ref: ref, endProbe: func() {}, log: l.log.With("run_id", ref.ID, "session_id", ref.SessionID, "tenant", ref.Tenant, "request_id", requestID)}
+	run := &localRun{Ref: ref, log: l.log.With("run_id", ref.ID, "session_id", ref.SessionID, "tenant", ref.Tenant, "request_id", requestID)}
 	run.ctx, run.stop = context.WithCancelCause(l.lifetime)
+	run.probes(endProbe)
 	run.answered.Store(new(make(chan struct{})))
 	l.byID[ref.ID] = run
 	l.executing.Add(1)
@@ -123,17 +133,17 @@ func (l *localRuns) wake(runID string) {
 	}
 }
 
-// drain waits for the runs, and stops them when ctx ends. It calls giveUp if they then cannot store their results.
+// drain waits for the runs to finish or be handed over, and cuts them when ctx ends. It calls giveUp if that cannot be stored.
 func (l *localRuns) drain(ctx context.Context, giveUp func()) {
 	l.leaving.Store(true)
 	l.mu.Lock()
-	l.draining = true
+	l.beginDrain()
 	l.mu.Unlock()
-	// If Postgres is away for longer than this, the next replica to start writes the results.
+	// If Postgres is away for longer than this, another replica finds the runs when the lease ends.
 	const storeResultsWithin = 15 * time.Second
 	defer context.AfterFunc(ctx, func() {
 		for _, runID := range l.ids() {
-			l.stop(runID, &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway shut down before the run finished"})
+			l.stop(runID, errShutDown)
 		}
 		time.AfterFunc(storeResultsWithin, giveUp)
 	})()

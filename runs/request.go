@@ -51,6 +51,8 @@ type Delivery struct {
 	Stream       *bool  `json:"stream,omitempty"`
 	Background   bool   `json:"background,omitempty"`
 	OnDisconnect string `json:"on_disconnect,omitempty"`
+	// OnInterrupt is resume, the default, or fail.
+	OnInterrupt string `json:"on_interrupt,omitempty"`
 }
 
 // Job is a Request with what only the other protocols can add to it.
@@ -62,6 +64,8 @@ type Job struct {
 	Rewind bool `json:"rewind,omitempty"`
 	// OneOff is a run whose session nobody will continue. It ends as paused when the model calls one of the caller's tools.
 	OneOff bool `json:"one_off,omitempty"`
+	// ClientLeavesToAnswer is a run that is cancelled when its client goes, unless it then waits for that client's tool.
+	ClientLeavesToAnswer bool `json:"client_leaves_to_answer,omitempty"`
 	// Demands are those of a OneOff run, whose system prompt states them.
 	Demands agent.Demands `json:"demands,omitzero"`
 	// Program, if set, takes the place of the prompt.
@@ -105,6 +109,8 @@ func (r Job) validate() error {
 		return fault.Field("max_turns", "must be from 1 to %d", MaxMaxTurns)
 	case r.OnDisconnect != "" && r.OnDisconnect != "continue" && !r.CancelsOnDisconnect():
 		return fault.Field("on_disconnect", "must be continue or cancel")
+	case !slices.Contains([]string{"", "resume", "fail"}, r.OnInterrupt):
+		return fault.Field("on_interrupt", "must be resume or fail")
 	case r.Background && r.CancelsOnDisconnect():
 		return fault.Field("on_disconnect", "cannot be cancel for a background run")
 	case len(r.Metadata) > MaxMetadataBytes:

@@ -2,6 +2,7 @@ package runs
 
 // This file is the life of a run, in order: Submit, admit, execute, converse, finish.
 // POST /v1/runs calls Submit, and then streams what the run appends to its event log.
+// The words are in the glossary of docs/architecture.md.
 
 import (
 	"cmp"
@@ -10,14 +11,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"tollgate/agent"
 	"tollgate/eventlog"
 	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
-	"tollgate/internal/retry"
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
 )
@@ -27,150 +25,147 @@ const admitTimeout = 10 * time.Second
 // Submit admits a run, and starts it here or, if it is a background run or this replica is full, queues it.
 // The run does not end with ctx. A refusal costs nothing and stores nothing.
 func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, error) {
-	request, err := submission.check()
+	body, err := submission.checkAndEncode()
 	if err != nil {
 		return Accepted{}, err
 	}
 	// A client that hangs up during the commit must not leave a run that nobody executes.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), admitTimeout)
 	defer cancel()
-	tenant, key := submission.Caller.Tenant.ID, submission.IdempotencyKey
-	if earlier, err := s.store.Replayed(ctx, tenant, key, request); err != nil || earlier != "" {
-		return Accepted{RunID: earlier, Replayed: err == nil}, err
+	if earlier, err := s.sentBefore(ctx, submission, body); err != nil || earlier.Replayed {
+		return earlier, err
 	}
-	accepted, err := s.admit(ctx, submission, request)
+	accepted, err := s.admit(ctx, submission, body)
 	if errors.Is(err, runstore.ErrSessionChanged) {
-		accepted, err = s.admit(ctx, submission, request)
+		// Another request reached the session first. Planned again, this one follows it or learns which run is in its way.
+		accepted, err = s.admit(ctx, submission, body)
 	}
 	if err != nil {
-		// The same request, sent twice at once, is refused because its twin has just been admitted.
-		if earlier, conflict := s.store.Replayed(ctx, tenant, key, request); earlier != "" || fault.Is(conflict, fault.Unprocessable) {
-			return Accepted{RunID: earlier, Replayed: conflict == nil}, conflict
+		// The refusal may be because the same request, sent twice at once, has just been admitted.
+		if earlier, keyErr := s.sentBefore(ctx, submission, body); earlier.Replayed || fault.Is(keyErr, fault.Unprocessable) {
+			return earlier, keyErr
 		}
 	}
 	return accepted, err
 }
 
-// admit plans the run and stores it. If a slot is free, the run then starts in a goroutine of its own.
-func (s *Service) admit(ctx context.Context, submission Submission, request []byte) (_ Accepted, err error) {
+// sentBefore finds the run of an earlier request with the same Idempotency-Key.
+func (s *Service) sentBefore(ctx context.Context, submission Submission, body []byte) (Accepted, error) {
+	runID, err := s.store.Replayed(ctx, submission.Caller.Tenant.ID, submission.IdempotencyKey, body)
+	return Accepted{RunID: runID, Replayed: runID != ""}, err
+}
+
+// admit plans the run and stores it. If this replica has room, the run then starts in a goroutine of its own.
+func (s *Service) admit(ctx context.Context, submission Submission, body []byte) (Accepted, error) {
+	if err := s.checkScratch(); err != nil && !submission.Background {
+		return Accepted{}, err
+	}
 	session, err := s.store.SessionFor(ctx, submission.Caller, submission.SessionID, submission.Conversation, submission.User)
 	if err != nil {
 		return Accepted{}, err
 	}
 	ref := runstore.Ref{ID: ids.New("run"), SessionID: session.ID, Tenant: session.Tenant, User: cmp.Or(submission.User, session.User), CreatedAt: time.Now()}
-	plan, err := s.plan(ctx, ref, submission, session)
+	request, err := submission.planRequest(ref, session)
 	if err != nil {
 		return Accepted{}, err
 	}
-	// This refuses a run whose provider is known to be down. One run at a time is let through to probe it.
+	plan, err := s.planner.Resolve(ctx, request)
+	if err != nil {
+		return Accepted{}, err
+	}
+	// A provider that is known to be down refuses all runs but one, which probes it.
 	endProbe, err := s.Relay.Admit(plan.Model, plan.Route)
 	if err != nil {
 		return Accepted{}, err
 	}
-	admission := submission.admission(ref, plan, request)
-	admission.MaxQueued, admission.Dispatch = s.MaxQueued, func(tx pgx.Tx) error { return addDispatchJob(ctx, s.Jobs, tx) }
 	accepted := Accepted{RunID: ref.ID, Model: plan.Model}
 
-	if submission.Background || !s.local.takeSlot(nil) {
-		// Stored with no replica, the run waits in the queue. It comes back to execute by way of queue.go.
+	if submission.Background || !s.local.tryTakeSlot() {
+		// Stored with no replica, the run waits in the queue. It comes back to execute by way of claim.go.
 		endProbe()
-		_, err := s.store.Admit(ctx, admission)
+		_, err := s.store.Admit(ctx, submission.admission(ref, plan, body, s.MaxQueued))
 		return accepted, err
 	}
-	admission.Replica = s.Replica
-	run, err := s.local.add(admission.Ref, submission.RequestID)
+	ref.Replica, ref.Attempt = s.Replica, 1
+	// From here on, local frees the slot and ends the probe: when add fails, or in remove.
+	run, err := s.local.add(ref, submission.RequestID, endProbe)
 	if err != nil {
-		endProbe()
 		return Accepted{}, err
 	}
-	run.endProbe = endProbe
-	firstEvent, err := s.store.Admit(ctx, admission)
+	firstEvent, err := s.store.Admit(ctx, submission.admission(ref, plan, body, s.MaxQueued))
 	if err != nil {
 		s.local.remove(run)
 		return Accepted{}, err
 	}
-	events := s.events.Writer(run.ID, run.SessionID, firstEvent)
-	go s.execute(run, events, plan, submission.Job)
+	go s.execute(s.newSink(run, plan, submission.Job, firstEvent))
 	return accepted, nil
 }
 
-// plan works out the run's model, provider, agents and limits.
-func (s *Service) plan(ctx context.Context, ref runstore.Ref, submission Submission, session runstore.Session) (runplan.Plan, error) {
-	request, err := submission.planRequest(ref, session)
-	if err != nil {
-		return runplan.Plan{}, err
+// newSink returns what stores all that the attempt produces, as the events that follow latest.
+func (s *Service) newSink(run *localRun, plan runplan.Plan, job Job, latest eventlog.Event) *durableSink {
+	return &durableSink{
+		run: run, plan: plan, job: job, files: plan.Session.Files(), events: s.events.Writer(run.ID, run.SessionID, latest),
+		config: &s.Config, store: s.store, sessions: s.sessions, lifetime: s.lifetime, handOver: s.local.draining.Done(),
 	}
-	return s.planner.Resolve(ctx, request)
 }
 
-// execute does the run's work under its time limit, and stores its one result.
-func (s *Service) execute(run *localRun, events *eventlog.Writer, plan runplan.Plan, job Job) {
+// execute is this replica's attempt at the run. It ends in the run's one result, or leaves the run for another attempt.
+func (s *Service) execute(sink *durableSink) {
+	run := sink.run
 	defer s.local.remove(run)
-	defer events.Close()
+	defer sink.events.Close()
 	s.Metrics.ActiveRuns.Inc()
-	run.log.Info("run started", "model", plan.Model, "access", plan.Session.Access)
-	deadline := time.AfterFunc(s.RunTimeout-time.Since(run.CreatedAt), func() {
+	run.log.Info("run started", "model", sink.plan.Model, "access", sink.plan.Session.Access, "attempt", run.Attempt)
+	deadline := time.AfterFunc(s.RunTimeout+run.parkedFor-time.Since(run.CreatedAt), func() {
 		run.stop(&agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("the run passed its time limit of %s", s.RunTimeout)})
 	})
 	defer deadline.Stop()
 
-	sink := &durableSink{run: run, events: events, store: s.store, sessions: s.sessions, metrics: s.Metrics, lifetime: s.lifetime, plan: plan, files: plan.Session.Files()}
-	var ending runstore.Ending
-	switch {
-	case job.Program != nil:
-		ending = s.runProgram(sink, *job.Program)
-	case job.OneOff:
-		ending = s.converse(sink, oneOffSink{sink})
-	default:
-		ending = s.converse(sink, sink)
+	work := s.converse
+	if sink.job.Program != nil {
+		// A workflow's code takes the place of the prompt; see stage.go.
+		work = s.runProgram
 	}
+	result, err := work(sink)
 	s.Metrics.ActiveRuns.Dec()
-	s.finish(sink, ending)
+	if sink.job.resumesAfter(err, sink.hasOpenQuestion()) {
+		// A deploy, a crash or a long wait: the run goes back to the queue, and on from its last checkpoint.
+		s.release(sink, err)
+	} else {
+		s.finish(sink, result, err)
+	}
 }
 
 // converse has the agent answer the prompt. The attempt borrows a runtime from the runner, sends its model calls
 // through the relay, which meters them, and gives each message and checkpoint to the sink.
-func (s *Service) converse(stored *durableSink, sink attempt.Sink) runstore.Ending {
-	run, attempts := stored.run, s.attempts
-	attempts.Log = run.log
-	result := attempts.Run(run.ctx, stored.plan, sink, attempt.Answer)
-
-	ending := runstore.Ending{Checkpoint: stored.last, Result: agent.Message{Subtype: agent.Success, Text: result.Text, Usage: &result.Calls.Usage}}
-	ending.Result.FinishReason, ending.Result.Output = result.Calls.FinishReason, result.Output
-	if err := cmp.Or(result.Err, stored.saveErr); err != nil {
-		fail(&ending.Result, attempt.StopFor(run.log, err))
+func (s *Service) converse(durable *durableSink) (agent.Message, error) {
+	var sink attempt.Sink = durable
+	if durable.job.OneOff {
+		// An OpenAI client keeps the conversation itself, so only the events are stored.
+		sink = oneOffSink{durable}
 	}
-	// The notice of an earlier interruption was in this run's prompt, so any model call has delivered it.
-	if stored.saveErr != nil || result.Calls.Calls > 0 {
-		ending.Interrupted = new(stored.saveErr != nil)
-	}
-	return ending
+	attempts := s.attempts
+	attempts.Log = durable.run.log
+	outcome := attempts.Run(durable.run.ctx, durable.plan, sink, (*attempt.Attempt).AnswerPrompt)
+	result := agent.Message{Text: outcome.Text, Usage: new(durable.earlier.usage.Plus(outcome.Calls.Usage))}
+	result.FinishReason, result.Output = outcome.Calls.FinishReason, outcome.Output
+	return result, outcome.Err
 }
 
 // finish commits the result together with the session's last checkpoint, and only then lets the streams see it.
-func (s *Service) finish(sink *durableSink, ending runstore.Ending) {
-	ctx, run := s.lifetime, sink.run
+func (s *Service) finish(sink *durableSink, result agent.Message, err error) {
+	run := sink.run
+	ending := sink.ending(result, err)
 	var event eventlog.Event
-	var fenced bool
-	seq, err := sink.events.Seal(ctx)
-	if err == nil {
-		ending.Result.Seq, ending.Result.DurationMS = seq, time.Since(run.CreatedAt).Milliseconds()
-		err = retry.Until(ctx, run.log, "store the result", func(ctx context.Context) (err error) {
-			event, err = s.store.Finish(ctx, run.Ref, ending)
-			if fenced = errors.Is(err, runstore.ErrFenced); fenced {
-				// Another replica took this one for dead, and has written the result.
-				return nil
-			}
-			return err
-		})
-	}
-	if err != nil || fenced {
-		run.log.Warn("this replica did not store the run's result", "error", err)
+	if !sink.lastWrite("store the result", func(ctx context.Context, nextSeq int64) (err error) {
+		ending.Result.Seq, ending.Result.DurationMS = nextSeq, time.Since(run.CreatedAt).Milliseconds()
+		event, err = s.store.Finish(ctx, run.Ref, ending)
+		return err
+	}) {
+		run.log.Warn("this replica did not store the run's result")
 		return
 	}
 	countEnding(s.Metrics, run.log, run.Tenant, ending.Result)
 	sink.events.Publish(event)
-	if ending.Files != nil {
-		s.sessions.DeleteReplaced(ctx, sink.files, *ending.Files)
-	}
+	sink.collectFiles()
 }

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,6 +36,9 @@ type Run struct {
 	DurationMS  *int64          `json:"duration_ms"`
 	Workflow    string          `json:"workflow,omitempty"`
 	ResumedFrom *string         `json:"resumed_from,omitempty"`
+	Attempts    int             `json:"attempts"`
+	// Pending are the approval_request and tool_use events that wait for an answer.
+	Pending []agent.Message `json:"pending"`
 	agent.Outcome
 	agent.Usage
 }
@@ -73,16 +77,21 @@ func (s *Service) findRuns(ctx context.Context, which runstore.ListRunsParams) (
 	if err != nil || len(rows) == 0 {
 		return nil, fault.Wrap(err, "read runs")
 	}
-	var runIDs []string
+	var runIDs, waiting []string
 	for _, row := range rows {
-		runIDs = append(runIDs, row.ID)
+		if runIDs = append(runIDs, row.ID); row.Status == "waiting" {
+			waiting = append(waiting, row.ID)
+		}
 	}
 	usage, err := s.Ledger.RunUsage(ctx, runIDs)
+	pending, pendingErr := s.pendingOf(ctx, waiting)
+	err = errors.Join(err, pendingErr)
 	for _, r := range rows {
 		run := Run{
 			ID: r.ID, SessionID: r.SessionID, Status: r.Status, Subtype: r.Subtype, IsError: r.Subtype != nil && r.Subtype.IsError(),
 			Text: string(r.Text), Error: string(r.Error), User: r.User, Model: r.Model, Agent: r.Agent, Access: r.Access, Metadata: r.Metadata,
 			CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt, DurationMS: r.DurationMS, Workflow: r.Workflow, ResumedFrom: r.ResumedFrom, Usage: usage[r.ID],
+			Attempts: int(r.Attempts), Pending: append([]agent.Message{}, pending[r.ID]...),
 		}
 		if r.Outcome != nil {
 			err = errors.Join(err, json.Unmarshal(r.Outcome, &run.Outcome))
@@ -90,6 +99,22 @@ func (s *Service) findRuns(ctx context.Context, which runstore.ListRunsParams) (
 		found = append(found, run)
 	}
 	return found, fault.Wrap(err, "read runs' usage and outcomes")
+}
+
+func (s *Service) pendingOf(ctx context.Context, runIDs []string) (map[string][]agent.Message, error) {
+	if len(runIDs) == 0 {
+		return nil, nil
+	}
+	pending := map[string][]agent.Message{}
+	questions, err := s.store.AskedQuestions(ctx, runIDs)
+	for _, q := range questions {
+		var asked agent.Message
+		// If an attempt died between a question and its event, another event has that seq until it is asked again.
+		if _ = json.Unmarshal(q.OpenEvent, &asked); q.ID == cmp.Or(asked.ApprovalID, asked.ToolUseID) {
+			pending[q.RunID] = append(pending[q.RunID], asked)
+		}
+	}
+	return pending, err
 }
 
 // Submitted returns a run of the caller's as it was submitted, so that it can be resumed.
@@ -127,9 +152,12 @@ func (s *Service) Follow(ctx context.Context, caller tenants.Caller, runID strin
 
 // Cancel asks a run to stop, wherever it executes. Its result follows on its stream. A finished run is left as it is.
 func (s *Service) Cancel(ctx context.Context, caller tenants.Caller, runID string) error {
-	// A local run stops even while Postgres is away.
 	if s.local.has(caller, runID) {
+		// A local run stops even while Postgres is away. The request is stored too, since its attempt may be ending already.
 		s.local.stop(runID, errCancelled)
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = s.store.RequestCancel(ctx, caller.Tenant.ID, runID)
 		return nil
 	} else if _, err := s.store.Authorize(ctx, caller, runID); err != nil {
 		return err
@@ -206,9 +234,13 @@ func (s *Service) WaitingOn(ctx context.Context, caller tenants.Caller, conversa
 		return Waiting{}, err
 	}
 	waiting := Waiting{SessionID: session.ID, RunID: valueOr(session.ActiveRunID, "")}
-	calls, err := s.store.OpenToolCalls(ctx, waiting.RunID)
-	for _, call := range calls {
-		waiting.ToolUseIDs, waiting.Seq = append(waiting.ToolUseIDs, call.ID), call.Seq
+	questions, err := s.store.AskedQuestions(ctx, []string{waiting.RunID})
+	for _, q := range questions {
+		if q.Kind != string(ToolCall) {
+			continue
+		} else if waiting.Seq = q.Seq; q.OpenEvent != nil {
+			waiting.ToolUseIDs = append(waiting.ToolUseIDs, q.ID)
+		}
 	}
 	return waiting, fault.Wrap(err, "read the open tool calls")
 }

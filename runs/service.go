@@ -2,12 +2,15 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/billing"
@@ -65,6 +68,10 @@ type Config struct {
 	ToolTimeout       time.Duration
 	ApprovalTimeout   time.Duration
 	ClientToolTimeout time.Duration
+	// ParkAfter is how long a run waits for an answer before it gives up its runtime and its slot. Zero is never.
+	ParkAfter time.Duration
+	// DatabaseWait is how long a checkpoint waits for Postgres or the workspace storage to come back.
+	DatabaseWait time.Duration
 
 	// MaxRuns is how many runs execute on this replica, and MaxQueued how many wait for all replicas.
 	MaxRuns, MaxQueued int
@@ -93,9 +100,12 @@ type Service struct {
 	background sync.WaitGroup
 }
 
-// Start takes this replica's lease and ends the runs of the replicas in dead, which are known to have exited.
+// Start takes this replica's lease and frees the runs of the replicas in dead, which are known to have exited.
 func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
-	s := &Service{Config: c, store: runstore.Open(c.DB, c.Webhooks.Publish)}
+	s := &Service{Config: c, store: runstore.Open(c.DB, c.Webhooks.Publish, func(ctx context.Context, tx pgx.Tx) error {
+		_, err := c.Jobs.InsertTx(ctx, tx, dispatchJob{}, dispatchOptions)
+		return err
+	})}
 	lease := &leaseKeeper{store: s.store, reserved: runstore.New(c.Reserved), replica: c.Replica, log: c.Logger}
 	if err := lease.take(ctx, dead); err != nil {
 		return nil, err
@@ -120,10 +130,11 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 
 	orphans := orphanSweep{s.rescuer, s.local, c.Replica}
 	if err := orphans.sweep(ctx); err != nil {
-		c.Logger.Warn("could not end interrupted runs; will try again", "error", err)
+		c.Logger.Warn("could not free interrupted runs; will try again", "error", err)
 	}
-	lease.sweeps = []sweeper{stopSweep{s.store, s.local}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}}
-	dispatcher{s.store, s.local, c.Replica, s.startQueued}.schedule(c.Jobs)
+	claims := dispatcher{s.store, s.local, c.Replica, c.Jobs, s.canStartRuns, s.startClaimed}
+	jobs.Handle(c.Jobs, claims.dispatch)
+	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims}
 	sessions.RetentionSweep{Keeper: s.sessions, Events: c.Retention.Events, Workspaces: c.Retention.Workspaces, Sessions: c.Retention.Sessions}.Schedule(c.Jobs)
 	s.background.Go(func() { lease.keep(s.lifetime) })
 	s.background.Go(func() {
@@ -134,6 +145,7 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 			runstore.ForgetChannel: func(payload string) {
 				tenant, sessionID, _ := strings.Cut(payload, " ")
 				c.Runner.Forget(tenant, sessionID)
+				c.Workspaces.Forget(sessionID)
 			},
 		})
 	})
@@ -143,17 +155,36 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 var errDraining = fault.New(fault.Unavailable, "shutting_down", "this gateway is shutting down").After(time.Second)
 
 // Ready returns why this replica should get no new runs, or nil.
-func (s *Service) Ready(ctx context.Context) error {
+func (s *Service) Ready(ctx context.Context) error { return cmp.Or(s.canStartRuns(), s.DB.Ping(ctx)) }
+
+func (s *Service) canStartRuns() error {
 	if s.local.leaving.Load() {
 		return errDraining
 	}
-	return s.DB.Ping(ctx)
+	return s.checkScratch()
+}
+
+// minScratchBytes is room for a few runtimes' homes.
+const minScratchBytes = 4 << 20
+
+func (s *Service) checkScratch() error {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(s.ScratchDir, &disk) == nil && (disk.Bavail*uint64(disk.Bsize) < minScratchBytes || disk.Files > 0 && disk.Ffree == 0) {
+		return fault.ScratchFull
+	}
+	return nil
+}
+
+// Alone reports whether no other replica is known to be alive, so that the runs which this one has handed over will wait for the next.
+func (s *Service) Alone(ctx context.Context) bool {
+	other, err := s.store.AnyOtherReplica(ctx, s.Replica)
+	return err == nil && !other
 }
 
 // Leave makes Ready fail while runs are still taken, so that a load balancer can notice before any is refused.
 func (s *Service) Leave() { s.local.leaving.Store(true) }
 
-// Drain refuses new runs and lets the others finish until ctx ends; those left then end as interrupted.
+// Drain refuses new runs, and hands each of the others over at the end of its current step. When ctx ends, steps are cut.
 func (s *Service) Drain(ctx context.Context) { s.local.drain(ctx, s.stop) }
 
 // Close gives up the lease and ends all readers. Call Drain first.

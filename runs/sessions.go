@@ -102,12 +102,21 @@ func (s *Service) EraseUser(ctx context.Context, tenant, user string) (Erasure, 
 	return Erasure{deleted, cleared}, err
 }
 
-// ReadWorkspace passes read the files of a session as its last run or upload left them.
+// ReadWorkspace passes read the files of a session as they were last saved.
 func (s *Service) ReadWorkspace(ctx context.Context, caller tenants.Caller, sessionID string, read func(*workspace.Archive) error) error {
 	return s.sessions.ReadFiles(ctx, caller, sessionID, read)
 }
 
 // EditWorkspace applies edit to an idle session's files, wholly or not at all. It may call edit more than once, each time with the whole upload.
 func (s *Service) EditWorkspace(ctx context.Context, caller tenants.Caller, sessionID string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
-	return s.sessions.EditFiles(ctx, caller, sessionID, upload, edit)
+	return s.EditPath(ctx, caller, sessionID, ".", upload, edit)
+}
+
+// EditPath is EditWorkspace for an edit that touches only what is at or under path, so that the rest need not be unpacked.
+func (s *Service) EditPath(ctx context.Context, caller tenants.Caller, sessionID, path string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
+	path, err := workspace.CleanPath(path)
+	if err != nil {
+		return err
+	}
+	return s.sessions.EditFiles(ctx, caller, sessionID, path, upload, edit)
 }

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"tollgate/agent"
 	"tollgate/eventlog"
 	"tollgate/internal/attempt"
-	"tollgate/internal/fault"
-	"tollgate/internal/metrics"
 	"tollgate/internal/retry"
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
@@ -21,166 +17,91 @@ import (
 	"tollgate/runner"
 )
 
-const (
-	saveWithin = 5 * time.Minute
-	// answerPoll covers notifications that were lost.
-	answerPoll = 2 * time.Second
-	// maxOpenQuestions bounds what a sandbox can make the gateway wait on.
-	maxOpenQuestions = 256
-)
-
-// durableSink stores a run's events, questions, conversation and files.
+// durableSink stores an attempt's events, questions (questions.go) and checkpoints (checkpoints.go).
 type durableSink struct {
-	run      *localRun
-	plan     runplan.Plan
+	run     *localRun
+	plan    runplan.Plan
+	job     Job
+	earlier earlierAttempts
+
+	config   *Config
 	events   *eventlog.Writer
 	store    *runstore.Store
 	sessions *sessions.Keeper
-	metrics  *metrics.Metrics
 	lifetime context.Context
+	// handOver is closed when the gateway begins to shut down.
+	handOver <-chan struct{}
 
 	firstToken sync.Once
-	waiting    atomic.Int64
 	// unanswered has each runstore.Question that is open.
 	unanswered sync.Map
-	// files are those that the session's row names. last is to commit with the result, unless saveErr says why it is incomplete.
+
+	// These describe the last checkpoint: its files, the tool calls that had not begun, and the turns taken.
 	files   runstore.Files
+	waiting []string
+	turns   int
+	// uncollected counts the versions of the files since their replaced content was last deleted.
+	uncollected int
+	// last is to commit with the result, and saveErr says why it is incomplete.
 	last    runstore.Checkpoint
 	saveErr error
 }
 
-// Emit stores a question before its event, so that whoever sees the event can answer at once.
 func (d *durableSink) Emit(ctx context.Context, message agent.Message) error {
-	question, isQuestion := runstore.QuestionIn(message)
-	if isQuestion && message.Type == agent.TypeToolResult {
+	if question, is := runstore.QuestionIn(message); is && message.Type != agent.TypeToolResult {
+		return d.ask(ctx, question, message)
+	} else if is {
 		d.withdraw(question)
 	}
-	return d.append(message, func(seq int64) error {
-		if !isQuestion || message.Type == agent.TypeToolResult {
-			return nil
-		}
-		d.unanswered.Store(question, true)
-		return retry.Until(ctx, d.run.log, "store a question", func(ctx context.Context) error {
-			err := d.store.Ask(ctx, d.run.Ref, message, seq)
-			if errors.Is(err, runstore.ErrFenced) {
-				d.run.stop(runstore.ErrFenced)
-			}
-			return err
-		})
-	})
+	return d.append(message, func(int64) {})
 }
 
-func (d *durableSink) append(message agent.Message, prepare func(seq int64) error) error {
+func (d *durableSink) append(message agent.Message, prepare func(seq int64)) error {
 	switch message.Type {
 	case agent.TypeAssistantDelta, agent.TypeReasoningDelta, agent.TypeAssistant, agent.TypeToolUse:
-		d.firstToken.Do(func() { d.metrics.TimeToFirstToken.Observe(time.Since(d.run.CreatedAt).Seconds()) })
+		if d.run.Attempt == 1 {
+			d.firstToken.Do(func() { d.config.Metrics.TimeToFirstToken.Observe(time.Since(d.run.CreatedAt).Seconds()) })
+		}
 	}
 	err := d.events.AppendAfter(message, prepare)
 	if errors.Is(err, eventlog.ErrFenced) {
 		return runstore.ErrFenced
-	} else if errors.Is(err, eventlog.ErrTooLong) {
+	} else if err != nil {
 		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: err.Error()}
 	}
-	return err
+	return nil
 }
 
-func (d *durableSink) Await(ctx context.Context, asked agent.Message, limit time.Duration, onTimeout agent.Answer) (agent.Answer, error) {
-	question, valid := runstore.QuestionIn(asked)
-	defer d.withdraw(question)
-	defer d.waiting.Add(-1)
-	if d.waiting.Add(1) > maxOpenQuestions || !valid {
-		return agent.Answer{Text: fmt.Sprintf("The call has no usable id, or more than %d calls are waiting for the caller.", maxOpenQuestions), Failed: true}, nil
-	}
-	for deadline := time.Now().Add(limit); ; {
-		var answer, fallback *agent.Answer
-		if !time.Now().Before(deadline) {
-			fallback = &onTimeout
-		}
-		answered := d.run.nextAnswer()
-		if err := retry.Until(ctx, d.run.log, "read an answer", func(ctx context.Context) (err error) {
-			answer, err = d.store.AnswerTo(ctx, d.run.ID, question, fallback)
-			return err
-		}); err != nil {
-			return agent.Answer{}, context.Cause(ctx)
-		} else if answer != nil {
-			d.unanswered.Delete(question)
-			return *answer, nil
-		}
-		select {
-		case <-answered:
-		case <-time.After(min(answerPoll, time.Until(deadline))):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// withdraw closes a question whose tool call has ended without it, such as a stopped subagent's.
-func (d *durableSink) withdraw(question runstore.Question) {
-	if _, open := d.unanswered.LoadAndDelete(question); open && d.run.ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(d.run.ctx, answerPoll)
-		defer cancel()
-		// If this fails, the run shows as waiting until it ends.
-		_, _ = d.store.AnswerTo(ctx, d.run.ID, question, &agent.Answer{Failed: true})
-	}
-}
-
-func (d *durableSink) Storage() (storage attempt.Storage) {
-	storage.Save = func(ctx context.Context, c runner.Checkpoint) error {
-		return d.unsaved("the conversation", d.store.Checkpoint(ctx, d.run.Ref, runstore.Checkpoint{Offset: c.Offset, Conversation: c.Data}))
-	}
-	if !d.plan.Session.IsNew() && !d.plan.Rewind {
+func (d *durableSink) Storage() attempt.Storage {
+	storage := attempt.Storage{Save: d.saveCheckpoint}
+	if !d.plan.Session.IsNew() {
 		storage.LoadState = func(ctx context.Context) ([]byte, error) { return d.store.Conversation(ctx, d.run.SessionID) }
 	}
-	if d.files.Key != "" {
-		storage.RestoreWorkspace = func(ctx context.Context, dir string) error {
-			return d.sessions.Workspaces.Restore(ctx, d.files.Key, dir)
-		}
+	if key := d.plan.Session.WorkspaceKey; key != "" {
+		storage.RestoreWorkspace = func(ctx context.Context, dir string) error { return d.sessions.Workspaces.Restore(ctx, key, dir) }
+	}
+	if !d.job.needsItsClient() {
+		storage.ParkAfter = d.config.ParkAfter
+	}
+	if d.job.outlivesReplica(false) {
+		storage.Suspend = d.handOver
 	}
 	return storage
 }
 
-// unsaved turns a failed write into the reason to stop the run.
-func (d *durableSink) unsaved(what string, err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
+// lastWrite waits for the attempt's events to be stored, and then repeats write until it lands.
+// It reports false if the gateway gave up first, or the run has been taken from this replica.
+func (d *durableSink) lastWrite(what string, write func(ctx context.Context, nextSeq int64) error) (landed bool) {
+	if seq, err := d.events.Seal(d.lifetime); err == nil {
+		_ = retry.Until(d.lifetime, d.run.log, what, func(ctx context.Context) error {
+			err := write(ctx, seq)
+			if landed = err == nil; errors.Is(err, runstore.ErrFenced) {
+				return nil
+			}
+			return err
+		})
 	}
-	d.run.log.Warn("could not save "+what, "error", err)
-	return errors.Join(&agent.Stop{Subtype: agent.ErrorInterrupted, Reason: what + " could not be saved to the database"}, err)
-}
-
-// TakeSession saves the files and takes the last checkpoint. The session stays warm if both succeed.
-func (d *durableSink) TakeSession(session runner.Session) {
-	defer session.Discard()
-	ctx, cancel := context.WithTimeout(d.lifetime, saveWithin)
-	defer cancel()
-	writable := d.plan.Session.Access.Includes(agent.AccessWrite)
-	// Workspace storage has no fence of its own.
-	if writable && d.wasRescued(ctx) {
-		return
-	}
-	checkpoint, err := session.Checkpoint(ctx)
-	d.last = runstore.Checkpoint{Offset: checkpoint.Offset, Conversation: checkpoint.Data}
-	if err == nil && writable {
-		d.last.Files, err = d.sessions.SaveFiles(ctx, d.run.SessionID, session.Workspace(), d.files)
-	}
-	if err == nil {
-		// Before the commit, so that a follow-up sent the moment the result arrives finds it.
-		session.Release(d.plan.Session.Version + 1)
-		return
-	}
-	d.run.log.Error("could not save the session", "error", err)
-	d.saveErr = &fault.Error{Message: "the session could not be saved; the gateway's log has the cause under this run's id"}
-	if known, ok := errors.AsType[*fault.Error](err); ok {
-		d.saveErr = &fault.Error{Message: known.Message + "; its changes in this run were not kept"}
-	}
-}
-
-// wasRescued reports whether another replica is known to have ended the run. While Postgres is away that is not known.
-func (d *durableSink) wasRescued(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, renewEvery)
-	defer cancel()
-	unfinished, err := d.store.IsUnfinished(ctx, d.run.ID)
-	return err == nil && !unfinished
+	return landed
 }
 
 // oneOffSink stores only events, for a session that nobody will continue. The caller answers its tool calls with a new request.
@@ -190,7 +111,7 @@ func (o oneOffSink) Emit(ctx context.Context, message agent.Message) error {
 	if message.Kind != agent.KindClient {
 		return o.durable.Emit(ctx, message)
 	}
-	err := o.durable.append(message, func(int64) error { return nil })
+	err := o.durable.append(message, func(int64) {})
 	if message.IsLastClientCall() {
 		return cmp.Or[error](err, &agent.Stop{Subtype: agent.Paused})
 	}
@@ -205,10 +126,16 @@ func (o oneOffSink) Await(ctx context.Context, asked agent.Message, limit time.D
 	return agent.Answer{}, context.Cause(ctx)
 }
 
+// Storage has checkpoints only if the run has native tools, which a second attempt must not run again.
 func (o oneOffSink) Storage() attempt.Storage {
 	storage := o.durable.Storage()
-	storage.Save = nil
+	if o.durable.plan.Session.Access == agent.AccessNone {
+		storage.Save = nil
+	}
 	return storage
 }
 
-func (oneOffSink) TakeSession(session runner.Session) { session.Discard() }
+func (o oneOffSink) TakeSession(session runner.Session, _ error) {
+	o.durable.run.endProbe()
+	session.Discard()
+}

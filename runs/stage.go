@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
-	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
 	"tollgate/internal/runstore"
 	"tollgate/internal/sandbox"
@@ -37,8 +36,10 @@ type Executor interface {
 // Stage is what a run offers its Program: a workspace, the event log, metered agents and the fence.
 type Stage struct {
 	Program
-	RunID  string
-	Tenant tenants.Tenant
+	RunID string
+	// Attempt numbers the run's attempts from 1.
+	Attempt int
+	Tenant  tenants.Tenant
 	// Workspace is the host folder of the session's files.
 	Workspace string
 
@@ -52,16 +53,14 @@ type Stage struct {
 }
 
 // runProgram has the Executor run a Program on the session's files.
-func (s *Service) runProgram(sink *durableSink, program Program) runstore.Ending {
-	run := sink.run
-	run.endProbe() // Each of its agents passes the breaker itself.
-	stage := &Stage{Program: program, RunID: run.ID, Tenant: sink.plan.Tenant, service: s, sink: sink}
-	outcome, err := stage.execute(run.ctx)
-	result := agent.Message{Subtype: agent.Success, Outcome: outcome, Usage: new(stage.Usage())}
+func (s *Service) runProgram(sink *durableSink) (agent.Message, error) {
+	sink.run.endProbe() // Each of its agents passes the breaker itself.
+	stage := &Stage{Program: *sink.job.Program, RunID: sink.run.ID, Attempt: int(sink.run.Attempt), Tenant: sink.plan.Tenant, service: s, sink: sink, usage: sink.earlier.usage}
+	outcome, err := stage.execute(sink.run.ctx)
 	if err != nil {
-		fail(&result, attempt.StopFor(run.log, err))
+		outcome.Output = nil
 	}
-	return runstore.Ending{Result: result}
+	return agent.Message{Outcome: outcome, Usage: new(stage.Usage())}, err
 }
 
 func (s *Stage) execute(ctx context.Context) (outcome agent.Outcome, err error) {
@@ -69,16 +68,24 @@ func (s *Stage) execute(ctx context.Context) (outcome agent.Outcome, err error) 
 		return outcome, err
 	}
 	defer func() { _ = sandbox.Remove(s.Workspace) }()
-	if err := cmp.Or(s.service.Workspaces.Restore(ctx, s.sink.files.Key, s.Workspace), sandbox.HandOverAll(s.Workspace)); err != nil {
+	if err := cmp.Or(sandbox.HandOver(s.Workspace, "."), s.service.Workspaces.Restore(ctx, s.sink.files.Key, s.Workspace), sandbox.HandOverAll(s.Workspace)); err != nil {
 		return outcome, cmp.Or(context.Cause(ctx), fault.Wrap(err, "restore the workspace"))
 	}
 	if outcome, err = s.service.Executor.Execute(ctx, s); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 	}
+	if s.sink.job.resumesAfter(err, false) {
+		// The next attempt does again what the journal lacks, so it must find the files as they were then.
+		return outcome, err
+	}
 	ctx, cancel := context.WithTimeout(s.sink.lifetime, saveWithin)
 	defer cancel()
 	return outcome, cmp.Or(err, s.SaveWorkspace(ctx))
 }
+
+// Suspend is closed when the Program should stop between two steps, by returning runner.ErrSuspended.
+// Another attempt then executes it again, under the same RunID.
+func (s *Stage) Suspend() <-chan struct{} { return s.sink.Storage().Suspend }
 
 // Emit adds a message to the run's events.
 func (s *Stage) Emit(message agent.Message) {
@@ -99,19 +106,22 @@ func (s *Stage) Usage() agent.Usage {
 	return s.usage
 }
 
-// Write runs change in a transaction that commits only while the run is still this replica's. If it fails, the run is stopped.
+// Write runs change in a transaction that commits only while the run is still this replica's. It may be tried more than once.
+// If it fails for good, the attempt is stopped.
 func (s *Stage) Write(ctx context.Context, change func(pgx.Tx) error) error {
-	return s.stopIfUnsaved(ctx, s.sink.store.Write(ctx, s.sink.run.Ref, change))
+	return s.stopIfUnsaved(ctx, s.sink.write(ctx, "the workflow's progress", func(ctx context.Context) error {
+		return s.sink.store.Write(ctx, s.sink.run.Ref, change)
+	}))
 }
 
 func (s *Stage) stopIfUnsaved(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() == nil {
-		s.sink.run.stop(s.sink.unsaved("the workflow's progress", err))
+		s.sink.run.stop(err)
 	}
 	return err
 }
 
-// SaveWorkspace stores the files as they are now, if they have changed.
+// SaveWorkspace stores the files as they are now. A Program calls it when it has finished a step, so it counts as progress.
 func (s *Stage) SaveWorkspace(ctx context.Context) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
@@ -121,24 +131,11 @@ func (s *Stage) SaveWorkspace(ctx context.Context) error {
 	if passed, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		return &fault.Error{Message: passed.Error()}
 	}
-	var saved *runstore.Files
-	// A file may shrink under a save, since other branches of the program go on.
-	for triesLeft := 2; ; triesLeft-- {
-		saved, err = sink.sessions.SaveFiles(ctx, sink.run.SessionID, s.Workspace, sink.files)
-		if _, refused := errors.AsType[*fault.Error](err); refused || err == nil && saved == nil {
-			return err
-		} else if err == nil {
-			break
-		} else if triesLeft == 0 {
-			sink.run.log.Error("could not save a workflow's workspace", "error", err)
-			return &fault.Error{Message: "the workspace could not be saved; the gateway's log has the cause under this run's id"}
-		}
+	saved, err := sink.saveFiles(ctx, s.Workspace)
+	if _, known := errors.AsType[*fault.Error](err); known {
+		return err
+	} else if err != nil {
+		return cmp.Or(context.Cause(ctx), sink.unsavedFiles(err))
 	}
-	if err = sink.store.Checkpoint(ctx, sink.run.Ref, runstore.Checkpoint{Files: saved}); errors.Is(err, runstore.ErrFenced) {
-		sink.sessions.DeleteReplaced(ctx, *saved, sink.files)
-	} else if err == nil {
-		sink.sessions.DeleteReplaced(ctx, sink.files, *saved)
-		sink.files = *saved
-	}
-	return s.stopIfUnsaved(ctx, err)
+	return s.stopIfUnsaved(ctx, sink.commit(ctx, "the workflow's progress", runstore.Checkpoint{Files: &saved, Progressed: true}))
 }

@@ -44,7 +44,7 @@ func (s *Stage) Converse(ctx context.Context, sub Subagent, talk func(Send) erro
 	stop, _ := errors.AsType[*agent.Stop](err)
 	stop = cmp.Or(stopForRefusal(err), stop, &agent.Stop{})
 	atOwnLimit := sub.Limits != billing.Limits{} && billing.IsLimit(stop.Budget)
-	if stop.Subtype == agent.ErrorBudget && !atOwnLimit || stop.Subtype == agent.ErrorInterrupted {
+	if stop.Subtype == agent.ErrorBudget && !atOwnLimit || stop.Subtype == agent.ErrorInterrupted || s.sink.job.resumesAfter(stop, false) {
 		s.sink.run.stop(stop)
 	}
 	return err
@@ -61,20 +61,21 @@ func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) erro
 	session.AgentFiles = s.sink.files.AgentFiles
 	s.saving.Unlock()
 	plan, err := s.service.planner.Resolve(ctx, runplan.Request{
-		RunID: s.RunID, KeyID: parent.KeyID, User: parent.User, Tenant: s.Tenant, Session: session, Access: s.AgentAccess,
+		RunID: s.RunID, Attempt: s.Attempt, CallerKeepsHistory: true, KeyID: parent.KeyID, User: parent.User, Tenant: s.Tenant, Session: session, Access: s.AgentAccess,
 		Settings: runplan.Settings(sub.Settings), FallbackModel: parent.Model, Limits: cmp.Or(sub.Limits, parent.Limits), MaxTurns: parent.MaxTurns,
 	})
 	if stopForRefusal(err) != nil {
 		return err
 	} else if err != nil {
 		s.sink.run.log.Warn("could not start a workflow's agent", "error", err)
-		return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next agent was not started"}
+		return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next agent was not started", Resumable: true}
 	}
 	endProbe, err := s.service.Relay.Admit(plan.Model, plan.Route)
 	if err != nil {
 		return err
 	}
 	defer endProbe()
+	plan.Grant.CallIDs = parent.Grant.CallIDs
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	attempts := s.service.attempts
@@ -126,4 +127,4 @@ func (a agentSink) Storage() attempt.Storage {
 	return attempt.Storage{SharedWorkspace: a.stage.Workspace}
 }
 
-func (agentSink) TakeSession(session runner.Session) { session.Discard() }
+func (agentSink) TakeSession(session runner.Session, _ error) { session.Discard() }

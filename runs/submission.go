@@ -26,8 +26,8 @@ type Accepted struct {
 	Replayed bool
 }
 
-// check refuses a bad submission, fills in what a token implies, and returns the request as it is stored.
-func (s *Submission) check() (request []byte, err error) {
+// checkAndEncode refuses a bad submission, fills in what a token implies, and returns the request as it is stored.
+func (s *Submission) checkAndEncode() (request []byte, err error) {
 	s.User, err = s.Caller.ActingFor(s.User)
 	if err := errors.Join(err, s.validate(), s.Caller.CheckAccess(s.Access), ids.CheckLabel("Idempotency-Key", s.IdempotencyKey)); err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (s *Submission) check() (request []byte, err error) {
 func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (runplan.Request, error) {
 	images, err := DecodeImages(s.Attachments)
 	request := runplan.Request{
-		RunID: run.ID, KeyID: s.Caller.KeyID, User: run.User, Tenant: s.Caller.Tenant, Session: session, Settings: runplan.Settings(s.Settings),
+		RunID: run.ID, Attempt: int(max(run.Attempt, 1)), KeyID: s.Caller.KeyID, User: run.User, Tenant: s.Caller.Tenant, Session: session, Settings: runplan.Settings(s.Settings),
 		Access: s.Access, Prompt: agent.PastMessage{Text: s.Prompt, Images: images}, History: s.History, Tools: s.Tools, Demands: s.Demands,
 		Rewind: s.Rewind, CallerKeepsHistory: s.OneOff, Limits: s.Limits, MaxTurns: valueOr(s.MaxTurns, DefaultMaxTurns),
 		// A Program's model is its own, and not the next prompt's.
@@ -55,10 +55,10 @@ func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (run
 	return request, err
 }
 
-func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byte) runstore.Admission {
+func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byte, maxQueued int) runstore.Admission {
 	program := valueOr(s.Program, Program{})
 	return runstore.Admission{
 		Ref: run, Quota: plan.Tenant, Session: plan.Session, KeyID: plan.KeyID, Model: plan.Model, Agent: plan.Spec.Agent, Rewind: s.Rewind,
-		Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata,
+		Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata, MaxQueued: maxQueued,
 	}
 }

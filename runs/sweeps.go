@@ -66,24 +66,28 @@ func (k *leaseKeeper) keep(lifetime context.Context) {
 
 // stopSweep stops the local runs that were cancelled or rescued without this replica hearing of it.
 type stopSweep struct {
-	store *runstore.Store
-	local *localRuns
+	store   *runstore.Store
+	local   *localRuns
+	replica string
 }
 
 func (s stopSweep) sweep(ctx context.Context) error {
-	found, err := s.store.ToStop(ctx, s.local.ids())
-	for _, run := range found {
-		if run.Finished {
-			s.local.stop(run.ID, runstore.ErrFenced)
+	found, err := s.store.ToStop(ctx, s.replica, s.local.ids())
+	for _, row := range found {
+		// A row with fewer attempts is one whose claim has yet to commit.
+		if run := s.local.get(row.ID); run == nil || row.Attempts < run.Attempt {
+			continue
+		} else if row.Taken {
+			run.stop(runstore.ErrFenced)
 		} else {
-			s.local.stop(run.ID, errCancelled)
+			run.stop(errCancelled)
 		}
 	}
 	return fault.Wrap(err, "find runs to stop")
 }
 
-// orphanSweep ends the runs that nobody executes: those of a replica with no lease,
-// and this replica's own whose admission committed after the connection had failed.
+// orphanSweep frees the runs that nobody executes: those of a replica with no lease,
+// and this replica's own whose admission or claim committed after the connection had failed.
 type orphanSweep struct {
 	rescuer rescuer
 	local   *localRuns
@@ -94,10 +98,10 @@ func (s orphanSweep) sweep(ctx context.Context) error {
 	found, err := s.rescuer.store.PossibleOrphans(ctx, s.replica)
 	for _, run := range found {
 		if s.local.get(run.ID) == nil {
-			err = errors.Join(err, s.rescuer.endLost(ctx, runstore.Ref(run)))
+			err = errors.Join(err, s.rescuer.recover(ctx, runstore.Ref(run)))
 		}
 	}
-	return fault.Wrap(err, "end orphaned runs")
+	return fault.Wrap(err, "free orphaned runs")
 }
 
 // holdSweep estimates the calls of runs whose replica stored the result but died before their settlement landed.
@@ -117,21 +121,27 @@ func (s holdSweep) sweep(ctx context.Context) error {
 	return fault.Wrap(err, "settle stranded holds")
 }
 
-// queueSweep ends the queued runs that were cancelled or have waited out their time limit.
+// queueSweep ends the runs with no replica that were cancelled, have stalled too often, or have waited out their time limit.
 type queueSweep struct {
 	rescuer    rescuer
 	runTimeout time.Duration
 }
 
 func (s queueSweep) sweep(ctx context.Context) error {
-	cutoff := time.Now().Add(-s.runTimeout)
-	found, err := s.rescuer.store.OverdueInQueue(ctx, cutoff)
-	for _, run := range found {
-		stop := errCancelled
-		if run.CreatedAt.Before(cutoff) {
-			stop = &agent.Stop{Subtype: agent.ErrorTimeout, Reason: "the run was still queued at its time limit of " + s.runTimeout.String()}
+	found, err := s.rescuer.store.OverdueInQueue(ctx, s.runTimeout, runstore.MaxStalls)
+	for _, r := range found {
+		stop := &agent.Stop{Subtype: agent.ErrorTimeout, Reason: "the run was still queued at its time limit of " + s.runTimeout.String()}
+		var interrupted *bool
+		if r.CancelRequested {
+			stop = errCancelled
+		} else if r.Stalls >= runstore.MaxStalls {
+			stop, interrupted = errGivenUp, new(true)
 		}
-		err = errors.Join(err, s.rescuer.end(ctx, runstore.Ref(run), stop, nil))
+		run := runstore.Ref{ID: r.ID, SessionID: r.SessionID, Tenant: r.Tenant, User: r.User, Attempt: r.Attempts, CreatedAt: r.CreatedAt}
+		err = errors.Join(err, s.rescuer.end(ctx, run, stop, interrupted))
+	}
+	if parked, countErr := s.rescuer.store.CountParked(ctx); countErr == nil {
+		s.rescuer.metrics.ParkedRuns.Set(float64(parked))
 	}
 	return fault.Wrap(err, "end queued runs")
 }

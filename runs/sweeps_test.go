@@ -20,14 +20,14 @@ func TestTheStopSweepFindsACancelWhoseNotificationWasLost(t *testing.T) {
 	f := newFixture(t, runnertest.Hang)
 	run := f.submit(Request{Prompt: "hi"})
 	must(f.DB.Exec(f.ctx, `UPDATE runs SET cancel_requested = true`))
-	must(0, stopSweep{f.store, f.local}.sweep(f.ctx))
+	must(0, stopSweep{f.store, f.local, f.Replica}.sweep(f.ctx))
 	f.wantEnding(run, agent.Cancelled)
 }
 
 func TestTheQueueSweepEndsOnlyQueuedRunsAtTheirLimit(t *testing.T) {
 	f := newFixture(t, runnertest.Hang)
 	running, queued := f.submit(Request{Prompt: "hi"}), f.submit(Request{Prompt: "hi"})
-	must(0, queueSweep{f.rescuer, time.Nanosecond}.sweep(f.ctx))
+	must(0, queueSweep{f.rescuer, time.Microsecond}.sweep(f.ctx))
 	f.wantEnding(queued, agent.ErrorTimeout)
 	if status := must(f.Get(f.ctx, f.caller, running)).Status; status != "running" {
 		t.Errorf("the other is %s", status)

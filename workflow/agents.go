@@ -32,7 +32,7 @@ type agentOptions struct {
 
 // agents starts an attempt's subagents, within its limits.
 type agents struct {
-	*host
+	host     *host
 	slots    chan struct{}
 	inFlight singleflight.Group
 	// creditsLeft is what earlier attempts have left of maxAiCredits, or nil if there is no such limit.
@@ -47,7 +47,7 @@ func (h *host) newAgents(spawns int) (*agents, error) {
 	if a.creditsLeft = h.Limits.credits(); a.creditsLeft == nil {
 		return a, nil
 	}
-	earlier, err := h.Ledger.RunUsage(h.work, h.Earlier)
+	earlier, err := h.service.Ledger.RunUsage(h.work, h.Earlier)
 	if err != nil {
 		return nil, errDatabase
 	}
@@ -72,9 +72,9 @@ func (a *agents) call(prompt string, options agentOptions) (json.RawMessage, err
 	}
 	key := string(mustJSON([]any{prompt, options}))
 	value, err, _ := a.inFlight.Do(key, func() (any, error) {
-		value, err := a.journal.get(a.work, entryAgent, key)
+		value, err := a.host.journal.get(a.host.work, entryAgent, key)
 		if value != nil {
-			a.Metrics.WorkflowAgents.WithLabelValues("replayed").Inc()
+			a.host.service.Metrics.WorkflowAgents.WithLabelValues("replayed").Inc()
 		}
 		if value != nil || err != nil {
 			return value, err
@@ -82,33 +82,39 @@ func (a *agents) call(prompt string, options agentOptions) (json.RawMessage, err
 		select {
 		case a.slots <- struct{}{}:
 			defer func() { <-a.slots }()
-		case <-a.ending.Done():
+		case <-a.host.ending.Done():
 		}
-		if value, err = a.run(prompt, options, shape); err != nil {
+		defer a.host.beginAgent()()
+		if value, err = a.run(key, prompt, options, shape); err != nil {
 			// Before the slot is freed, so that no waiting agent starts in it.
-			a.end(err)
+			a.host.end(err)
 			return value, err
 		}
 		// What has been paid for is kept, even if the attempt is being stopped at this moment.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(a.work), time.Minute)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(a.host.work), time.Minute)
 		defer cancel()
-		return value, a.journal.finish(ctx, entryAgent, key, value)
+		return value, a.host.journal.finish(ctx, entryAgent, key, value)
 	})
 	return value.(json.RawMessage), err
 }
 
 // mayStart returns why no further agent may start.
 func (a *agents) mayStart() error {
-	err := cmp.Or(context.Cause(a.ending), a.Limits.reached(maxTotal, float64(a.spawns)))
+	err := cmp.Or(context.Cause(a.host.ending), a.host.Limits.reached(maxTotal, float64(a.spawns)))
 	// The ledger would refuse its first call, after it had counted against maxTotalSubagents.
-	if err == nil && a.creditsLeft != nil && *a.creditsLeft <= creditsOf(a.stage.Usage()) {
-		return &limitError{maxCredits, a.Limits[maxCredits]}
+	if err == nil && a.creditsLeft != nil && *a.creditsLeft <= creditsOf(a.host.stage.Usage()) {
+		return &limitError{maxCredits, a.host.Limits[maxCredits]}
 	}
 	return err
 }
 
 // count adds an agent to the total, if allowed agrees. A correction passes nil: refusing it would waste the answer that was paid for.
-func (a *agents) count(allowed func() error) (err error) {
+func (a *agents) count(key string, allowed func() error) (err error) {
+	// An agent that a deploy or a crash cut off is counted once.
+	key = a.host.stage.RunID + key
+	if counted, err := a.host.journal.get(a.host.work, entrySpawn, key); counted != nil || err != nil {
+		return cmp.Or(err, context.Cause(a.host.ending))
+	}
 	a.mu.Lock()
 	if allowed != nil {
 		err = allowed()
@@ -120,17 +126,17 @@ func (a *agents) count(allowed func() error) (err error) {
 	if err != nil {
 		return err
 	}
-	return a.journal.put(a.work, entrySpawn, ids.New("spawn"), mustJSON(true))
+	return a.host.journal.put(a.host.work, entrySpawn, key, mustJSON(true))
 }
 
 // run returns an error only if the attempt must end.
-func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.RawMessage, error) {
-	if err := a.count(a.mayStart); err != nil {
+func (a *agents) run(key, prompt string, options agentOptions, shape *schema) (json.RawMessage, error) {
+	if err := a.count(key, a.mayStart); err != nil {
 		return nil, err
 	}
 	started := time.Now()
 	event := agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseStarted, ToolUseID: ids.New("agent"), Agent: fmt.Sprintf("%.200s", cmp.Or(options.Label, "agent"))}
-	a.stage.Emit(event)
+	a.host.stage.Emit(event)
 	value := json.RawMessage("null")
 	var hard error
 	sub := runs.Subagent{ID: event.ToolUseID, Settings: runs.Settings{Model: options.Model, Agent: options.Agent, Effort: options.ReasoningEffort}}
@@ -138,7 +144,7 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 		// The ledger holds it across all of this run's agents, as it would the limit of any run.
 		sub.Limits.Credits, sub.CreditLimitName = json.Number(a.creditsLeft.String()), maxCredits
 	}
-	failure := a.stage.Converse(a.work, sub, func(send runs.Send) error {
+	failure := a.host.stage.Converse(a.host.work, sub, func(send runs.Send) error {
 		if options.Schema == nil {
 			answer, err := send(prompt)
 			if err == nil && answer != "" {
@@ -154,7 +160,7 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 				return nil
 			} else if retried {
 				return mismatch
-			} else if hard = a.count(nil); hard != nil {
+			} else if hard = a.count(key+" corrected", nil); hard != nil {
 				return hard
 			}
 			answer, err = send("That answer is not usable: " + mismatch.Error() + ". Answer again, with only a JSON value that matches the schema.")
@@ -162,7 +168,7 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 		return err
 	})
 	if stop, ok := errors.AsType[*agent.Stop](failure); ok && billing.IsLimit(stop.Budget) {
-		failure = &limitError{maxCredits, a.Limits[maxCredits]}
+		failure = &limitError{maxCredits, a.host.Limits[maxCredits]}
 	}
 	event.Phase, event.DurationMS = agent.PhaseCompleted, time.Since(started).Milliseconds()
 	if failure != nil {
@@ -170,10 +176,10 @@ func (a *agents) run(prompt string, options agentOptions, shape *schema) (json.R
 		if _, atLimit := errors.AsType[*limitError](failure); atLimit {
 			hard = failure
 		}
-		hard = cmp.Or(hard, context.Cause(a.work))
+		hard = cmp.Or(hard, context.Cause(a.host.work))
 	}
-	a.stage.Emit(event)
-	a.Metrics.WorkflowAgents.WithLabelValues(event.Phase).Inc()
+	a.host.stage.Emit(event)
+	a.host.service.Metrics.WorkflowAgents.WithLabelValues(event.Phase).Inc()
 	return value, hard
 }
 

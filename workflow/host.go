@@ -33,7 +33,7 @@ func (p *pause) Error() string { return "the workflow is pausing" }
 
 // host is one attempt at a workflow.
 type host struct {
-	*Service
+	service *Service
 	spec
 	stage   *runs.Stage
 	journal *journal
@@ -49,11 +49,12 @@ type host struct {
 
 	handlers sync.WaitGroup
 	pending  atomic.Int64
+	underWay workUnderWay
 }
 
 // Execute implements runs.Executor.
 func (s *Service) Execute(ctx context.Context, stage *runs.Stage) (agent.Outcome, error) {
-	h := &host{Service: s, stage: stage}
+	h := &host{service: s, stage: stage}
 	if err := json.Unmarshal(stage.Spec, &h.spec); err != nil {
 		return agent.Outcome{}, err
 	}
@@ -105,7 +106,7 @@ func (h *host) attempt() (output json.RawMessage, err error) {
 		timer := time.AfterFunc(left, func() { h.stopWork(&limitError{timeout, h.Limits[timeout]}) })
 		defer timer.Stop()
 	}
-	if h.module, err = h.startModule(context.WithoutCancel(h.work), h.Source, h.stage.Workspace, h.stage.Tenant.AllowedHosts); err != nil {
+	if h.module, err = h.service.startModule(context.WithoutCancel(h.work), h.Source, h.stage.Workspace, h.stage.Tenant.AllowedHosts); err != nil {
 		return nil, err
 	}
 	stopKilling := context.AfterFunc(h.ending, func() {
@@ -139,10 +140,14 @@ func (h *host) identity(args json.RawMessage) json.RawMessage {
 
 // serve answers the module's requests until its workflow returns or it ends.
 func (h *host) serve() (json.RawMessage, error) {
+	suspend := h.stage.Suspend()
 	for {
 		select {
 		case <-h.module.alive.Done():
 			return nil, context.Cause(h.module.alive)
+		case <-suspend:
+			suspend = nil
+			h.changeWork(func() {})
 		case f := <-h.module.frames:
 			switch {
 			case f.Method != "":
@@ -200,11 +205,14 @@ func (h *host) handle(request frame) (result any, err error) {
 	case "session.workflow.journal.get":
 		value, err := h.journal.get(h.work, entryStep, params.Key)
 		if value != nil {
-			h.Metrics.WorkflowSteps.WithLabelValues("replayed").Inc()
+			h.service.Metrics.WorkflowSteps.WithLabelValues("replayed").Inc()
+		} else if err == nil {
+			err = h.beginStep(params.Key)
 		}
 		return map[string]any{"hit": value != nil, "resultJson": value}, err
 	case "session.workflow.journal.put":
-		h.Metrics.WorkflowSteps.WithLabelValues("executed").Inc()
+		h.service.Metrics.WorkflowSteps.WithLabelValues("executed").Inc()
+		defer h.endStep(params.Key)
 		return struct{}{}, h.journal.finish(h.work, entryStep, params.Key, mustJSON(params.ResultJSON))
 	case "session.workflow.agent":
 		value, err := h.agents.call(params.Prompt, params.Opts)
@@ -234,7 +242,7 @@ func (h *host) log(params json.RawMessage) {
 		message := agent.Message{Type: agent.TypeWorkflow, Text: line.Text}
 		if line.Kind == "phase" {
 			message = agent.Message{Type: agent.TypeWorkflow, Phase: fmt.Sprintf("%.1000s", line.Text)}
-			h.Metrics.WorkflowPhases.Inc()
+			h.service.Metrics.WorkflowPhases.Inc()
 		}
 		h.stage.Emit(message)
 	}

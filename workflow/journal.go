@@ -33,7 +33,7 @@ const (
 	entryOverhead = 1 << 10
 )
 
-var errDatabase = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the workflow's journal could not be read from the database"}
+var errDatabase = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the workflow's journal could not be read from the database", Resumable: true}
 
 // journal is what a workflow's attempts have finished.
 type journal struct {
@@ -95,6 +95,6 @@ func (j *journal) put(ctx context.Context, kind, key string, value json.RawMessa
 
 func (j *journal) noteTime(ctx context.Context, tx pgx.Tx) error {
 	_, err := tx.Exec(ctx, `INSERT INTO journal VALUES ($1, $2, $3, $4) ON CONFLICT (first_run_id, kind, key_hash) DO UPDATE SET value = $4`,
-		j.id, entryTime, hashOf(j.stage.RunID), []byte(mustJSON(time.Since(j.started))))
+		j.id, entryTime, hashOf(fmt.Sprint(j.stage.RunID, "#", j.stage.Attempt)), []byte(mustJSON(time.Since(j.started))))
 	return err
 }

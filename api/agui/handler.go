@@ -94,7 +94,7 @@ func (in input) job(r *http.Request) (runs.Job, error) {
 		conversation.System = append(conversation.System, item.Description+":\n"+item.Value)
 	}
 	// Access and user come from the query alone: forwardedProps are a browser's, even behind a server that holds the API key.
-	return runs.Job{History: conversation.History, Request: runs.Request{
+	return runs.Job{History: conversation.History, ClientLeavesToAnswer: true, Request: runs.Request{
 		Prompt: conversation.Prompt, Attachments: conversation.Attachments, Tools: in.Tools, Conversation: in.ThreadID, Metadata: metadata,
 		User: query.Get("user"), Access: agent.Access(query.Get("access")),
 		Settings: runs.Settings{SystemPrompt: cmp.Or(conversation.SystemPrompt(), new("")), Model: option("model"), Agent: option("agent")},

@@ -27,7 +27,7 @@ func (s *Speech) Next(message agent.Message) string {
 		return ""
 	}
 	switch {
-	case message.Type == agent.TypeStatus && message.Phase == agent.PhaseRetrying:
+	case message.Type == agent.TypeStatus && (message.Phase == agent.PhaseRetrying || message.Phase == agent.PhaseResumed):
 		s.said.Reset()
 	case message.Type == agent.TypeAssistantDelta:
 		return s.say(message.Text)

@@ -43,10 +43,14 @@ func Explain(w http.ResponseWriter, r *http.Request, err error) (status int, pro
 			return statusClientLeft, &fault.Error{Code: "client_left", Message: "the client closed the request"}
 		}
 		Logger(r).Error("request failed", "error", err)
-		if !databaseIsAway(err) {
+		switch {
+		case fault.IsDiskFull(err):
+			problem = fault.ScratchFull
+		case databaseIsAway(err):
+			problem = fault.New(fault.Unavailable, "database_unavailable", "the gateway cannot reach its database").After(2 * time.Second)
+		default:
 			return http.StatusInternalServerError, &fault.Error{Code: "internal", Message: "the gateway failed; its log has the cause under this request_id"}
 		}
-		problem = fault.New(fault.Unavailable, "database_unavailable", "the gateway cannot reach its database").After(2 * time.Second)
 	}
 	if problem.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(problem.RetryAfter.Seconds()))))

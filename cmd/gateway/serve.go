@@ -75,7 +75,11 @@ func serve(ctx context.Context, settings *serverSettings, provider providerSetti
 	defer cancel()
 	g.api.Runs.Drain(drainCtx)
 	// Clients of runs on other replicas get what is left of the grace period, and at least the time to be sent a result.
+	// With no other replica nothing more will come, and the runs that were handed over wait for this one to start again.
 	deadline, _ := drainCtx.Deadline()
+	if g.api.Runs.Alone(drainCtx) {
+		deadline = time.Now()
+	}
 	flushCtx, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), 2*time.Second))
 	defer cancel()
 	_ = apiServer.Shutdown(flushCtx)

@@ -107,7 +107,9 @@ type serverSettings struct {
 	ToolTimeout       time.Duration `env:"GATEWAY_TOOL_TIMEOUT" default:"30m" help:"How long one native tool call may take."`
 	ApprovalTimeout   time.Duration `env:"GATEWAY_APPROVAL_TIMEOUT" default:"15m" help:"How long an approval may go unanswered before it is denied."`
 	ClientToolTimeout time.Duration `env:"GATEWAY_CLIENT_TOOL_TIMEOUT" default:"10m" help:"How long a caller may take over one of its own tools."`
-	DrainTimeout      time.Duration `env:"GATEWAY_DRAIN_TIMEOUT" default:"30s" help:"How long runs may go on after SIGTERM."`
+	DrainTimeout      time.Duration `env:"GATEWAY_DRAIN_TIMEOUT" default:"30s" help:"How long a run's current step may go on after SIGTERM."`
+	ParkAfter         time.Duration `env:"GATEWAY_PARK_AFTER" default:"30s" help:"How long a run waits for an answer before it gives up its runtime and its slot. 0 is never."`
+	DatabaseWait      time.Duration `env:"GATEWAY_DATABASE_WAIT" default:"1m" help:"How long a model call or checkpoint waits for Postgres to come back, up to 4m."`
 	DrainDelay        time.Duration `env:"GATEWAY_DRAIN_DELAY" default:"0s" help:"How long after SIGTERM new runs are still taken while /readyz fails."`
 
 	MaxRuns   int `env:"GATEWAY_MAX_RUNS" default:"512" help:"Runs that execute on this replica at once. More are queued."`
@@ -148,6 +150,10 @@ func (s *serverSettings) Validate() error {
 		if count < 1 {
 			problems = append(problems, fmt.Errorf("GATEWAY_%s must be at least 1", name))
 		}
+	}
+	// The runtime gives up on a model call that the gateway holds for much longer.
+	if s.DatabaseWait < 0 || s.DatabaseWait > 4*time.Minute || s.ParkAfter < 0 {
+		problems = append(problems, errors.New("GATEWAY_DATABASE_WAIT must be from 0 to 4m, and GATEWAY_PARK_AFTER must not be negative"))
 	}
 	if min(s.EventRetention, s.WorkspaceRetention, s.SessionRetention) < 0 {
 		problems = append(problems, errors.New("a GATEWAY_*_RETENTION must not be negative"))

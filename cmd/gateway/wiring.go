@@ -116,7 +116,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		defer cancel()
 		return ledger.Close(ctx)
 	})
-	modelCalls := relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, Metrics: instruments, Logger: log})
+	modelCalls := relay.New(ledger, relay.Options{SilenceTimeout: s.SilenceTimeout, MaxOutputTokens: s.MaxOutputTokens, DatabaseWait: s.DatabaseWait, Metrics: instruments, Logger: log})
 	g.onClose(func() error { modelCalls.Close(); return nil })
 	agents := catalog.New(db.Pool, store)
 	queue, err := jobs.New(db.Pool, replica.ID, log)
@@ -133,7 +133,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Reserved: db.reserved, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
 		Relay: modelCalls, Tenants: store, Routes: modelRoutes, Provider: provider, Model: p.Model, TokenDir: tokenDir,
-		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout,
+		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout, ParkAfter: s.ParkAfter, DatabaseWait: s.DatabaseWait,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
 		Executor: workflows, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
 		Retention: runs.Retention{Events: s.EventRetention, Workspaces: s.WorkspaceRetention, Sessions: s.SessionRetention},

@@ -14,18 +14,29 @@ import (
 const interruptedNotice = "[Notice from the gateway: the previous turn was interrupted, or the workspace has expired. A tool that was " +
 	"running may not have finished, and the workspace is as it was last saved, so files or changes may be missing. Check before relying on them.]\n\n"
 
-// Answer sends the plan's prompt. If the answer does not meet the plan's demands, the model is told why and has one more try.
+// AnswerPrompt sends the plan's prompt. If the answer does not meet the plan's demands, the model is told why and has one more try.
 // The provider is asked to enforce them too, but not every provider can.
-func Answer(a *Attempt) error {
+func (a *Attempt) AnswerPrompt() error {
 	a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady, Model: a.plan.Model})
 	prompt, demands := a.plan.Prompt, a.plan.Demands
 	if a.plan.Session.Interrupted && a.plan.Session.Access != agent.AccessNone {
 		prompt.Text = interruptedNotice + prompt.Text
 	}
-	for corrected := false; ; corrected = true {
+	if progress := a.plan.Progress(); progress != nil {
+		// The conversation has the prompt already, and goes on from where it stops.
+		prompt, a.corrected, a.result.Text = agent.PastMessage{}, progress.Corrected, a.plan.Resumed.Text
+	}
+	for ; ; a.corrected = true {
+		if a.corrected {
+			demands = insist(demands)
+		}
 		text, err := a.Send(prompt, demands)
 		// A correction that fails leaves the first answer standing.
-		if err = cmp.Or(context.Cause(a.ctx), err); text != "" || subtypeOf(err) == agent.Paused {
+		// An answer that is complete is not given up for a shutdown that came a moment too late.
+		if cause := context.Cause(a.ctx); err != nil || !agent.IsResumable(cause) {
+			err = cmp.Or(cause, err)
+		}
+		if text != "" || subtypeOf(err) == agent.Paused {
 			a.result.Text = text
 		}
 		if demands.CallTool && subtypeOf(err) == agent.ErrorMaxTurns {
@@ -35,17 +46,21 @@ func Answer(a *Attempt) error {
 		}
 		if a.result.Output, err = check(text, demands); err == nil {
 			return nil
-		} else if corrected {
+		} else if a.corrected {
 			return &agent.Stop{Subtype: agent.ErrorOutput, Reason: err.Error() + ", after one correction"}
 		}
 		a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: err.Error() + "; the model is asked to correct it"})
 		prompt = agent.PastMessage{Text: fmt.Sprintf("That answer is not usable: %v. %s", err, demands.Instructions())}
-		// Some servers ignore a tool that is required by name, and obey when any is required.
-		if demands.ToolName = ""; demands.Format != nil {
-			demands.Format = new(*demands.Format)
-			demands.Format.AfterTools = false
-		}
 	}
+}
+
+func insist(demands agent.Demands) agent.Demands {
+	// Some servers ignore a tool that is required by name, and obey when any is required.
+	if demands.ToolName = ""; demands.Format != nil {
+		demands.Format = new(*demands.Format)
+		demands.Format.AfterTools = false
+	}
+	return demands
 }
 
 // check is given the text of a turn that has ended. A call of the caller's tool would have paused it instead.

@@ -7,14 +7,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
-	"tollgate/internal/ids"
 	"tollgate/internal/metrics"
 	"tollgate/internal/runplan"
 	"tollgate/relay"
@@ -35,8 +34,8 @@ type Sink interface {
 	// Await returns the answer to an approval request or a call of the caller's tool, or onTimeout once limit has passed.
 	Await(ctx context.Context, question agent.Message, limit time.Duration, onTimeout agent.Answer) (agent.Answer, error)
 	Storage() Storage
-	// TakeSession gets the session once its model calls have settled, and must release or discard it.
-	TakeSession(runner.Session)
+	// TakeSession gets the session once its model calls have settled, and must release or discard it. err is the attempt's.
+	TakeSession(session runner.Session, err error)
 }
 
 // Storage is where a session comes from, and is saved to, as the runner's fields of these names say. Any may be empty.
@@ -45,7 +44,17 @@ type Storage struct {
 	RestoreWorkspace func(ctx context.Context, dir string) error
 	SharedWorkspace  string
 	// An error from Save stops the attempt: a tool that ran unrecorded could be run again after a crash.
-	Save func(context.Context, runner.Checkpoint) error
+	Save      func(context.Context, Checkpoint) error
+	Suspend   <-chan struct{}
+	ParkAfter time.Duration
+}
+
+// Checkpoint is all that another attempt needs to go on from here.
+type Checkpoint struct {
+	runner.Checkpoint
+	Progress runplan.Progress
+	// Workspace is the folder of the session's files, if it has any.
+	Workspace string
 }
 
 // Gate is the relay's gate, or something in front of it.
@@ -55,6 +64,7 @@ type Gate interface {
 	StateOf(toolUseID string) *agent.ProviderState
 	Activity() (busy bool, last time.Time)
 	Retrying() bool
+	Turns() int
 	Close(context.Context) relay.Summary
 }
 
@@ -84,12 +94,14 @@ type Attempt struct {
 	plan     runplan.Plan
 	sink     Sink
 	// stop ends ctx with the first reason for which the attempt must end.
-	ctx      context.Context
-	stop     context.CancelCauseFunc
-	gate     Gate
-	watchdog watchdog
-	session  runner.Session
-	result   Result
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	gate      Gate
+	watchdog  watchdog
+	session   runner.Session
+	result    Result
+	corrected bool
+	questions atomic.Int64
 	// runtimeUsage is the runtime's own count, which is only compared with the relay's.
 	runtimeUsage agent.Usage
 }
@@ -103,7 +115,9 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 	grant.Emit, grant.Stop = a.emit, func(stop *agent.Stop) { a.stop(stop) }
 	a.gate = x.OpenGate(a.ctx, grant)
 	for _, warning := range plan.Warnings {
-		a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
+		if plan.Resumed == nil {
+			a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
+		}
 	}
 
 	stopWatching := a.watch()
@@ -120,7 +134,7 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 		a.compareUsage()
 	}
 	if a.session != nil {
-		sink.TakeSession(a.session)
+		sink.TakeSession(a.session, a.result.Err)
 	}
 	return a.result
 }
@@ -144,9 +158,12 @@ func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string,
 		Prompt: prompt.Text, Images: prompt.Images, Transport: a.gate, Emit: a.emit, Progress: a.watchdog.progress, CallTool: a.callTool,
 		AwaitCommands: func() (time.Duration, func()) { return min(a.executor.ToolTimeout, commandWait), a.watchdog.pause() },
 	}
-	if save := a.sink.Storage().Save; save != nil {
-		turn.Save = func(ctx context.Context, checkpoint runner.Checkpoint) error {
-			err := save(ctx, checkpoint)
+	storage := a.sink.Storage()
+	if turn.Suspend, turn.ParkAfter = storage.Suspend, storage.ParkAfter; storage.Save != nil {
+		turn.Save = func(ctx context.Context, c runner.Checkpoint) error {
+			// The sink may have to wait for its storage.
+			defer a.watchdog.pause()()
+			err := storage.Save(ctx, Checkpoint{c, runplan.Progress{Turns: a.gate.Turns(), Corrected: a.corrected, Waiting: c.Waiting}, a.session.Workspace()})
 			if err != nil && ctx.Err() == nil {
 				a.stop(err)
 			}
@@ -172,22 +189,6 @@ func (a *Attempt) emit(message agent.Message) {
 	if err := a.sink.Emit(a.ctx, message); err != nil {
 		a.stop(err)
 	}
-}
-
-func (a *Attempt) approve(ctx context.Context, request agent.Message) (agent.Answer, error) {
-	defer a.watchdog.pause()()
-	request.Type, request.ApprovalID = agent.TypeApprovalRequest, ids.New("apr")
-	a.emit(request)
-	limit := a.executor.ApprovalTimeout
-	return a.sink.Await(ctx, request, limit, agent.Answer{Failed: true,
-		Text: fmt.Sprintf("Nobody approved this within %s: the request timed out, and the tool was not run.", limit)})
-}
-
-func (a *Attempt) callTool(ctx context.Context, toolUseID string) (agent.Answer, error) {
-	defer a.watchdog.pause()()
-	limit := a.executor.ClientToolTimeout
-	return a.sink.Await(ctx, agent.Message{Type: agent.TypeToolUse, Kind: agent.KindClient, ToolUseID: toolUseID}, limit, agent.Answer{Failed: true,
-		Text: fmt.Sprintf("The tool timed out: the caller sent no result within %s. It may or may not have run.", limit)})
 }
 
 // explain adds what the relay knows to the reason why the attempt ended. The runtime saw only the relay's answers.
@@ -221,6 +222,9 @@ func StopFor(log *slog.Logger, err error) *agent.Stop {
 		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: known.Message}
 	}
 	log.Error("the runtime failed", "error", err)
+	if fault.IsDiskFull(err) {
+		return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: fault.ScratchFull.Message}
+	}
 	return &agent.Stop{Subtype: agent.ErrorRuntime, Reason: "the agent runtime could not start the session; the gateway's log has the cause under this run's id"}
 }
 

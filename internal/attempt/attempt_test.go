@@ -59,12 +59,13 @@ func (r *rig) Await(_ context.Context, _ agent.Message, limit time.Duration, onT
 }
 
 func (r *rig) Storage() Storage {
-	return Storage{Save: func(context.Context, runner.Checkpoint) error { return r.saveErr }}
+	return Storage{Save: func(context.Context, Checkpoint) error { return r.saveErr }}
 }
-func (r *rig) TakeSession(runner.Session)                     { r.note("taken") }
+func (r *rig) TakeSession(runner.Session, error)              { r.note("taken") }
 func (r *rig) BeginTurn(_ agent.PastMessage, d agent.Demands) { r.demands = append(r.demands, d) }
 func (r *rig) StateOf(string) *agent.ProviderState            { return nil }
 func (r *rig) Activity() (bool, time.Time)                    { return false, time.Time{} }
+func (r *rig) Turns() int                                     { return 0 }
 func (r *rig) Retrying() bool                                 { return false }
 func (r *rig) Close(context.Context) relay.Summary            { r.note("settled"); return r.summary }
 
@@ -74,7 +75,7 @@ func (r *rig) run(t *testing.T) Result {
 		Lifetime: t.Context(), Runner: &r.runner, Metrics: r.metrics, Log: slog.New(slog.DiscardHandler),
 		OpenGate:       func(_ context.Context, grant relay.Grant) Gate { r.grant = grant; return r },
 		SilenceTimeout: time.Minute, ToolTimeout: 10 * time.Minute, ApprovalTimeout: time.Hour, ClientToolTimeout: 2 * time.Hour,
-	}.Run(t.Context(), r.plan, r, Answer)
+	}.Run(t.Context(), r.plan, r, (*Attempt).AnswerPrompt)
 }
 
 type play = func(context.Context, runner.Turn) (string, error)

@@ -33,8 +33,9 @@ type watchdog struct {
 	runtimeSpoke bool
 	// queued is the wait for a free runtime, which only the run's timeout limits.
 	queued bool
-	// pauses are waits with limits of their own: approvals, the caller's tools, and commands that the agent awaits.
+	// pauses are waits with limits of their own: approvals, the caller's tools, checkpoints, and commands that the agent awaits.
 	pauses       int
+	pausedAt     time.Time
 	runningTools map[string]time.Time
 }
 
@@ -54,14 +55,17 @@ func (w *watchdog) setQueued(queued bool) {
 func (w *watchdog) pause() (resume func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.pauses++
+	if w.pauses++; w.pauses == 1 {
+		w.pausedAt = time.Now()
+	}
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.pauses--
-		w.lastProgress = time.Now()
-		for id := range w.runningTools {
-			w.runningTools[id] = w.lastProgress
+		if w.pauses, w.lastProgress = w.pauses-1, time.Now(); w.pauses > 0 {
+			return
+		}
+		for id, started := range w.runningTools {
+			w.runningTools[id] = w.lastProgress.Add(-max(w.pausedAt.Sub(started), 0))
 		}
 	}
 }

@@ -82,11 +82,13 @@ func (v *runView) text(m agent.Message) {
 
 func (v *runView) status(m agent.Message) {
 	switch m.Phase {
-	case agent.PhaseRetrying:
+	case agent.PhaseRetrying, agent.PhaseResumed:
 		if m.ParentToolUseID == "" {
 			v.dropUnfinished()
 		}
-		v.aside(m, "warning: retrying the model call")
+		if m.Phase == agent.PhaseRetrying {
+			v.aside(m, "warning: retrying the model call")
+		}
 	case agent.PhaseBudgetWarning:
 		v.aside(m, "warning: budget %s: %s", m.Budget, cmp.Or(m.Text, "nearly used up"))
 	case agent.PhaseWarning:

@@ -119,7 +119,8 @@ func cleanArguments(arguments string) (cleaned string, ok bool) {
 // agents would share ids, and with them answers, approvals and checkpoints. A call whose id is taken gets a new one.
 type CallIDs struct{ used sync.Map }
 
-func (c *CallIDs) add(id string) (wasFree bool) {
+// Add marks an id as taken.
+func (c *CallIDs) Add(id string) (wasFree bool) {
 	_, taken := c.used.LoadOrStore(id, true)
 	return !taken
 }
@@ -134,7 +135,7 @@ func (a *Answer) admitCall(id, name string, whole bool) (_ string, ok bool) {
 	case name == "":
 		a.fail(unreadable("a tool call has no name"))
 		return "", false
-	case id == "" || ids.CheckLabel("id", id) != nil || !a.usedIDs.add(id):
+	case id == "" || ids.CheckLabel("id", id) != nil || !a.usedIDs.Add(id):
 		// Nine letters and digits is a form that every provider takes back.
 		return rand.Text()[:9], true
 	}

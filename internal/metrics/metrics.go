@@ -18,24 +18,26 @@ const (
 
 // Metrics is the gateway's instruments. Pass tenant and model label values through Tenant and Model.
 type Metrics struct {
-	Runs               *prometheus.CounterVec // T × 12 subtypes
-	ActiveRuns         prometheus.Gauge
-	SilentStreamAborts *prometheus.CounterVec // 3 stages
-	TimeToFirstToken   prometheus.Histogram
-	RunDuration        prometheus.Histogram
-	ModelCallDuration  *prometheus.HistogramVec // M
-	HTTPDuration       *prometheus.HistogramVec // routes × statuses
-	UnreportedCalls    prometheus.Counter
-	UsageMismatches    prometheus.Counter
-	BudgetRejections   *prometheus.CounterVec // T
-	BudgetUsedRatio    *prometheus.GaugeVec   // T × budgets per tenant
-	BreakerState       *prometheus.GaugeVec   // T × M
-	Runtimes           *prometheus.GaugeVec   // 3 kinds: shared, dedicated, spare
-	RuntimeCrashes     prometheus.Counter
-	WorkflowRuns       *prometheus.CounterVec // T × 5 outcomes
-	WorkflowAgents     *prometheus.CounterVec // 3 outcomes
-	WorkflowSteps      *prometheus.CounterVec // 2 outcomes
-	WorkflowPhases     prometheus.Counter
+	Runs                       *prometheus.CounterVec // T × 12 subtypes
+	ActiveRuns                 prometheus.Gauge
+	ResumedRuns, AbandonedRuns prometheus.Counter
+	ParkedRuns                 prometheus.Gauge
+	SilentStreamAborts         *prometheus.CounterVec // 3 stages
+	TimeToFirstToken           prometheus.Histogram
+	RunDuration                prometheus.Histogram
+	ModelCallDuration          *prometheus.HistogramVec // M
+	HTTPDuration               *prometheus.HistogramVec // routes × statuses
+	UnreportedCalls            prometheus.Counter
+	UsageMismatches            prometheus.Counter
+	BudgetRejections           *prometheus.CounterVec // T
+	BudgetUsedRatio            *prometheus.GaugeVec   // T × budgets per tenant
+	BreakerState               *prometheus.GaugeVec   // T × M
+	Runtimes                   *prometheus.GaugeVec   // 3 kinds: shared, dedicated, spare
+	RuntimeCrashes             prometheus.Counter
+	WorkflowRuns               *prometheus.CounterVec // T × 5 outcomes
+	WorkflowAgents             *prometheus.CounterVec // 3 outcomes
+	WorkflowSteps              *prometheus.CounterVec // 2 outcomes
+	WorkflowPhases             prometheus.Counter
 
 	tokens  *prometheus.CounterVec // T × M × 5 kinds
 	credits *prometheus.CounterVec // T × M
@@ -59,6 +61,9 @@ func New(registry prometheus.Registerer) *Metrics {
 	m := &Metrics{
 		Runs:               auto.NewCounterVec(counter("runs_total", "Finished runs."), []string{"tenant", "subtype"}),
 		ActiveRuns:         auto.NewGauge(gauge("active_runs", "Runs executing on this replica.")),
+		ResumedRuns:        auto.NewCounter(counter("run_resumes_total", "Attempts after a run's first that began on this replica.")),
+		AbandonedRuns:      auto.NewCounter(counter("runs_given_up_total", "Runs ended because three attempts in a row made no progress.")),
+		ParkedRuns:         auto.NewGauge(gauge("parked_runs", "Runs that wait for an answer with no runtime, over all replicas.")),
 		SilentStreamAborts: auto.NewCounterVec(counter("silent_stream_aborts_total", "Runs ended by silence."), []string{"stage"}),
 		TimeToFirstToken:   auto.NewHistogram(seconds("time_to_first_token_seconds", "From accepting a run to its first model output.")),
 		RunDuration:        auto.NewHistogram(seconds("run_duration_seconds", "From accepting a run to its result.")),

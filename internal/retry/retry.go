@@ -2,6 +2,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -29,4 +30,15 @@ func Until(ctx context.Context, log *slog.Logger, what string, attempt func(cont
 		case <-time.After(wait):
 		}
 	}
+}
+
+// For is Until with a limit, past which it returns the last error. An attempt that has begun is not cut by the limit.
+func For(ctx context.Context, limit time.Duration, log *slog.Logger, what string, attempt func(context.Context) error) (last error) {
+	deadline := time.Now().Add(limit)
+	return cmp.Or(Until(ctx, log, what, func(ctx context.Context) error {
+		if last = attempt(ctx); time.Now().After(deadline) {
+			return nil
+		}
+		return last
+	}), last)
 }

@@ -12,6 +12,7 @@ import (
 	"tollgate/agent"
 	"tollgate/billing"
 	"tollgate/catalog"
+	"tollgate/internal/dialect"
 	"tollgate/internal/fault"
 	"tollgate/internal/routes"
 	"tollgate/internal/runstore"
@@ -42,9 +43,12 @@ type Settings struct {
 // Request is a checked request of a new or queued run, or of a workflow's agent.
 type Request struct {
 	RunID, KeyID, User string
-	Tenant             tenants.Tenant
-	Session            runstore.Session
-	Settings           Settings
+	Attempt            int
+	// Resumed is nil in a run's first attempt.
+	Resumed  *Resumed
+	Tenant   tenants.Tenant
+	Session  runstore.Session
+	Settings Settings
 	// KeepSettings applies Settings to this run alone.
 	KeepSettings bool
 	Access       agent.Access
@@ -60,6 +64,41 @@ type Request struct {
 	Limits                     billing.Limits
 	MaxTurns                   int
 }
+
+// Progress is how far a run had come at a checkpoint. Its prompt is in the stored conversation.
+type Progress struct {
+	Turns int `json:"turns"`
+	// Corrected is true once the model has been told that its answer misses the run's demands.
+	Corrected bool `json:"corrected,omitempty"`
+	// Waiting is that of the runner's checkpoint.
+	Waiting map[string]string `json:"waiting,omitempty"`
+}
+
+// Resumed is what a run's earlier attempts have left.
+type Resumed struct {
+	// Progress is nil if they stored no checkpoint, so that this one starts from the prompt.
+	Progress *Progress
+	// Text, OpenCalls and CallIDs are what clients have seen: the last answer, the tool calls with no result, and the ids of all.
+	Text      string
+	OpenCalls []agent.Message
+	CallIDs   []string
+}
+
+// ContinuedCalls returns the ids of the tool calls that go on in this attempt.
+func (r *Resumed) ContinuedCalls() (ids []string) {
+	if r.Progress == nil {
+		return nil
+	}
+	for _, call := range r.OpenCalls {
+		if _, waits := r.Progress.Waiting[call.ToolUseID]; waits || call.Kind == agent.KindClient && call.ParentToolUseID == "" {
+			ids = append(ids, call.ToolUseID)
+		}
+	}
+	return ids
+}
+
+// Progress returns how far the run had come when this attempt began, or nil.
+func (r Request) Progress() *Progress { return cmp.Or(r.Resumed, &Resumed{}).Progress }
 
 // Plan is all that an attempt needs. It is passed by value, and nothing changes it.
 type Plan struct {
@@ -144,8 +183,11 @@ func (p *Planner) spec(plan Plan, settings Settings, agents catalog.Plan) runner
 			spec.Models = append(slices.Clip(spec.Models), spec.Model)
 		}
 	}
-	if plan.Rewind {
+	if plan.Rewind || plan.Resumed != nil {
 		spec.Version = runner.NoVersion
+	}
+	if progress := plan.Progress(); progress != nil {
+		spec.Resume = &runner.Resume{Waiting: progress.Waiting, OpenCalls: plan.Resumed.OpenCalls}
 	}
 	if spec.Version <= 0 {
 		spec.History = plan.History
@@ -158,6 +200,10 @@ func (p *Planner) grant(plan Plan) relay.Grant {
 		Tenant: plan.Tenant.ID, User: plan.User, KeyID: plan.KeyID, RunID: plan.RunID, SessionID: plan.Session.ID, Agent: plan.Spec.Agent,
 		Provider: plan.Route.Targets[0].Provider, Aliases: map[string]string{plan.Spec.Model: plan.Model}, KeepHistory: plan.CallerKeepsHistory,
 		Models: plan.Tenant.AllowedModels, Limits: plan.Limits, MaxTurns: plan.MaxTurns,
+		Attempt: plan.Attempt, TurnsTaken: cmp.Or(plan.Progress(), &Progress{}).Turns, CallIDs: new(dialect.CallIDs),
+	}
+	for _, id := range cmp.Or(plan.Resumed, &Resumed{}).CallIDs {
+		grant.CallIDs.Add(id)
 	}
 	for _, message := range plan.History {
 		grant.PastCalls = append(grant.PastCalls, message.Calls...)

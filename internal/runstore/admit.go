@@ -25,8 +25,6 @@ type Admission struct {
 	// Rewind drops the session's conversation now, so that what was taken back stays gone even if the run stores nothing.
 	Rewind    bool
 	MaxQueued int
-	// Dispatch adds the job that will start a queued run.
-	Dispatch func(pgx.Tx) error
 }
 
 // Admit stores a run as its session's one writer, and returns its latest event. A refusal stores nothing.
@@ -54,7 +52,7 @@ func (s *Store) Admit(ctx context.Context, a Admission) (latest eventlog.Event, 
 		if latest, err = eventlog.Insert(ctx, tx, status); err != nil {
 			return err
 		}
-		return a.Dispatch(tx)
+		return s.dispatch(ctx, tx)
 	})
 	return latest, err
 }

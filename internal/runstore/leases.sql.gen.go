@@ -10,6 +10,17 @@ import (
 	"time"
 )
 
+const anyOtherReplica = `-- name: AnyOtherReplica :one
+SELECT EXISTS (SELECT FROM replicas WHERE id <> $1 AND expires_at > now())
+`
+
+func (q *Queries) AnyOtherReplica(ctx context.Context, id string) (bool, error) {
+	row := q.db.QueryRow(ctx, anyOtherReplica, id)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const dropExpiredLeases = `-- name: DropExpiredLeases :exec
 DELETE FROM replicas WHERE expires_at < now()
 `
@@ -29,7 +40,7 @@ func (q *Queries) DropLeases(ctx context.Context, replicas []string) error {
 }
 
 const possibleOrphans = `-- name: PossibleOrphans :many
-SELECT id, session_id, tenant_id, end_user, replica_id::text AS replica, created_at FROM runs
+SELECT id, session_id, tenant_id, end_user, replica_id::text AS replica, attempts AS attempt, created_at FROM runs
 WHERE status <> 'finished' AND replica_id IS NOT NULL AND (replica_id = $1::text OR replica_id NOT IN (SELECT id FROM replicas))
 `
 
@@ -39,6 +50,7 @@ type PossibleOrphansRow struct {
 	Tenant    string
 	User      string
 	Replica   string
+	Attempt   int32
 	CreatedAt time.Time
 }
 
@@ -58,6 +70,7 @@ func (q *Queries) PossibleOrphans(ctx context.Context, replica string) ([]Possib
 			&i.Tenant,
 			&i.User,
 			&i.Replica,
+			&i.Attempt,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err

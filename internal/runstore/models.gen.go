@@ -25,4 +25,6 @@ type Session struct {
 	UpdatedAt         time.Time
 	AgentFiles        []byte
 	ConversationOwner string
+	Progress          []byte
+	Progressed        bool
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"tollgate/agent"
 )
@@ -83,7 +84,7 @@ func TestTransitionsFollowTheStateMachine(t *testing.T) {
 						conversations[run.SessionID] = kept + fmt.Sprint(step)
 					}
 				case "ask":
-					if err = f.Ask(f.ctx, as, approval(question.ID), 0); allowed && !run.answered[question.ID] {
+					if err = f.Ask(f.ctx, as, approval(question.ID), 0, time.Hour); allowed && !run.answered[question.ID] {
 						run.answered[question.ID] = false
 					}
 				case "answer":

@@ -3,6 +3,8 @@ package runstore
 import (
 	"context"
 	"encoding/json"
+	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,11 +25,12 @@ func QuestionIn(message agent.Message) (_ Question, ok bool) {
 	return Question{"tool_use", message.ToolUseID}, message.Kind == agent.KindClient && ids.CheckLabel("", message.ToolUseID) == nil
 }
 
-// Ask stores the question of a message that is about to be event seq. Asking again changes nothing.
-func (s *Store) Ask(ctx context.Context, run Ref, message agent.Message, seq int64) error {
+// Ask stores the question of a message that is about to be event seq. Asking again keeps its answer and its time limit.
+func (s *Store) Ask(ctx context.Context, run Ref, message agent.Message, seq int64, timeout time.Duration) error {
 	question, _ := QuestionIn(message)
 	return s.fenced(ctx, run, "store a question", func(q *Queries, tx pgx.Tx) error {
-		if added, err := q.insertQuestion(ctx, run.ID, question.Kind, question.ID, seq); added == 0 || message.Type != agent.TypeApprovalRequest {
+		isNew, err := q.insertQuestion(ctx, insertQuestionParams{run.ID, question.Kind, question.ID, strings.ReplaceAll(message.ToolUseID, "\x00", ""), seq, timeout})
+		if !isNew || message.Type != agent.TypeApprovalRequest {
 			return err
 		}
 		return s.publish(ctx, tx, run.Tenant, webhooks.ApprovalNeeded, struct {
@@ -39,32 +42,59 @@ func (s *Store) Ask(ctx context.Context, run Ref, message agent.Message, seq int
 	})
 }
 
-// Answer stores the caller's answer, and notifies the run's replica. Only the first answer counts.
-func (s *Store) Answer(ctx context.Context, runID string, q Question, answer agent.Answer) error {
+// Answer stores the caller's answer, and notifies the run's replica or wakes the run if it is parked. Only the first answer counts.
+func (s *Store) Answer(ctx context.Context, runID string, question Question, answer agent.Answer) error {
 	encoded, _ := json.Marshal(answer)
-	if stored, err := s.answerQuestion(ctx, runID, q.Kind, q.ID, encoded); err != nil || stored > 0 {
-		return fault.Wrap(err, "store the answer")
-	}
-	earlier, err := s.answerOf(ctx, runID, q.Kind, q.ID)
+	return s.inTx(ctx, "store the answer", func(q *Queries, tx pgx.Tx) error {
+		if err := q.lockWaking(ctx, runID); err != nil {
+			return err
+		} else if stored, err := q.answerQuestion(ctx, runID, question.Kind, question.ID, encoded); err != nil {
+			return err
+		} else if stored == 0 {
+			return q.whyUnanswerable(ctx, runID, question)
+		} else if woken, err := q.wakeRun(ctx, runID); woken == 0 {
+			return err
+		}
+		return s.dispatch(ctx, tx)
+	})
+}
+
+func (q *Queries) whyUnanswerable(ctx context.Context, runID string, question Question) error {
+	earlier, err := q.answerOf(ctx, runID, question.Kind, question.ID)
 	if err != nil {
-		return ifNoRows(fault.Wrap(err, "find the question"), fault.Missing(q.Kind, q.ID))
-	} else if earlier != nil {
-		return fault.New(fault.Conflict, "already_answered", "%s %q has been answered, or has timed out", q.Kind, q.ID)
+		return ifNoRows(err, fault.Missing(question.Kind, question.ID))
+	} else if earlier.Answer != nil {
+		return fault.New(fault.Conflict, "already_answered", "%s %q has been answered, or has timed out", question.Kind, question.ID)
 	}
 	return fault.New(fault.Conflict, "run_finished", "the run has finished")
 }
 
-// AnswerTo returns a question's answer, or nil. If it has none and fallback is given, that becomes its answer.
-func (s *Store) AnswerTo(ctx context.Context, runID string, q Question, fallback *agent.Answer) (answer *agent.Answer, err error) {
-	var stored []byte
+// QuestionState is a question's answer or, if it has been Asked and has none, the time that it has left.
+type QuestionState struct {
+	Answer   *agent.Answer
+	Asked    bool
+	TimeLeft time.Duration
+}
+
+// AnswerTo looks at a question. If it has no answer and fallback is given, that becomes its answer.
+func (s *Store) AnswerTo(ctx context.Context, runID string, q Question, fallback *agent.Answer) (state QuestionState, err error) {
+	var stored answerOfRow
 	if fallback == nil {
 		stored, err = s.answerOf(ctx, runID, q.Kind, q.ID)
 	} else {
-		stored, _ = json.Marshal(fallback)
-		stored, err = s.closeQuestion(ctx, runID, q.Kind, q.ID, stored)
+		encoded, _ := json.Marshal(fallback)
+		stored.Answer, err = s.closeQuestion(ctx, runID, q.Kind, q.ID, encoded)
 	}
-	if err == nil && stored != nil {
-		err = json.Unmarshal(stored, &answer)
+	if state.Asked, state.TimeLeft = err == nil, stored.TimeLeft; stored.Answer != nil {
+		err = json.Unmarshal(stored.Answer, &state.Answer)
 	}
-	return answer, fault.Wrap(ifNoRows(err, nil), "read an answer")
+	return state, fault.Wrap(ifNoRows(err, nil), "read an answer")
+}
+
+// WithdrawQuestions closes the run's open questions, but for those about the tool calls in kept.
+func (s *Store) WithdrawQuestions(ctx context.Context, run Ref, kept []string) error {
+	failed, _ := json.Marshal(agent.Answer{Failed: true})
+	return s.fenced(ctx, run, "withdraw questions", func(q *Queries, _ pgx.Tx) error {
+		return q.withdrawQuestions(ctx, run.ID, failed, append([]string{}, kept...))
+	})
 }

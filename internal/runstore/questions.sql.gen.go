@@ -7,27 +7,40 @@ package runstore
 
 import (
 	"context"
+
+	"time"
 )
 
-const openToolCalls = `-- name: OpenToolCalls :many
-SELECT id, seq FROM questions WHERE run_id = $1 AND kind = 'tool_use' AND answer IS NULL ORDER BY seq
+const askedQuestions = `-- name: AskedQuestions :many
+SELECT q.run_id, q.kind, q.id, q.seq, (CASE WHEN q.answer IS NULL THEN e.data END)::bytea AS open_event
+FROM questions q JOIN events e USING (run_id, seq) WHERE q.run_id = ANY ($1::text[]) ORDER BY q.seq
 `
 
-type OpenToolCallsRow struct {
-	ID  string
-	Seq int64
+type AskedQuestionsRow struct {
+	RunID     string
+	Kind      string
+	ID        string
+	Seq       int64
+	OpenEvent []byte
 }
 
-func (q *Queries) OpenToolCalls(ctx context.Context, runID string) ([]OpenToolCallsRow, error) {
-	rows, err := q.db.Query(ctx, openToolCalls, runID)
+// AskedQuestions returns the questions of runs whose events have been stored, with the event of each that is open.
+func (q *Queries) AskedQuestions(ctx context.Context, runIds []string) ([]AskedQuestionsRow, error) {
+	rows, err := q.db.Query(ctx, askedQuestions, runIds)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []OpenToolCallsRow
+	var items []AskedQuestionsRow
 	for rows.Next() {
-		var i OpenToolCallsRow
-		if err := rows.Scan(&i.ID, &i.Seq); err != nil {
+		var i AskedQuestionsRow
+		if err := rows.Scan(
+			&i.RunID,
+			&i.Kind,
+			&i.ID,
+			&i.Seq,
+			&i.OpenEvent,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -39,14 +52,19 @@ func (q *Queries) OpenToolCalls(ctx context.Context, runID string) ([]OpenToolCa
 }
 
 const answerOf = `-- name: answerOf :one
-SELECT answer FROM questions WHERE run_id = $1 AND kind = $2 AND id = $3
+SELECT answer, (expires_at - now())::interval AS time_left FROM questions WHERE run_id = $1 AND kind = $2 AND id = $3
 `
 
-func (q *Queries) answerOf(ctx context.Context, runID string, kind string, iD string) ([]byte, error) {
+type answerOfRow struct {
+	Answer   []byte
+	TimeLeft time.Duration
+}
+
+func (q *Queries) answerOf(ctx context.Context, runID string, kind string, iD string) (answerOfRow, error) {
 	row := q.db.QueryRow(ctx, answerOf, runID, kind, iD)
-	var answer []byte
-	err := row.Scan(&answer)
-	return answer, err
+	var i answerOfRow
+	err := row.Scan(&i.Answer, &i.TimeLeft)
+	return i, err
 }
 
 const answerQuestion = `-- name: answerQuestion :execrows
@@ -86,19 +104,40 @@ func (q *Queries) closeQuestion(ctx context.Context, runID string, kind string, 
 	return answer_2, err
 }
 
-const insertQuestion = `-- name: insertQuestion :execrows
-INSERT INTO questions (run_id, kind, id, seq) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
+const insertQuestion = `-- name: insertQuestion :one
+INSERT INTO questions (run_id, kind, id, tool_use_id, seq, expires_at) VALUES ($1, $2, $3, $4, $5, now() + $6::interval)
+ON CONFLICT (run_id, kind, id) DO UPDATE SET seq = excluded.seq RETURNING (xmax = 0)::boolean AS is_new
 `
 
-func (q *Queries) insertQuestion(ctx context.Context, runID string, kind string, iD string, seq int64) (int64, error) {
-	result, err := q.db.Exec(ctx, insertQuestion,
-		runID,
-		kind,
-		iD,
-		seq,
+type insertQuestionParams struct {
+	RunID     string
+	Kind      string
+	ID        string
+	ToolUseID string
+	Seq       int64
+	Timeout   time.Duration
+}
+
+// An attempt may die between a question and its event. The next then asks again, under another seq.
+func (q *Queries) insertQuestion(ctx context.Context, arg insertQuestionParams) (bool, error) {
+	row := q.db.QueryRow(ctx, insertQuestion,
+		arg.RunID,
+		arg.Kind,
+		arg.ID,
+		arg.ToolUseID,
+		arg.Seq,
+		arg.Timeout,
 	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+	var is_new bool
+	err := row.Scan(&is_new)
+	return is_new, err
+}
+
+const withdrawQuestions = `-- name: withdrawQuestions :exec
+UPDATE questions SET answer = $2 WHERE run_id = $1 AND answer IS NULL AND tool_use_id <> ALL ($3::text[])
+`
+
+func (q *Queries) withdrawQuestions(ctx context.Context, runID string, answer []byte, kept []string) error {
+	_, err := q.db.Exec(ctx, withdrawQuestions, runID, answer, kept)
+	return err
 }

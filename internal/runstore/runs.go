@@ -3,6 +3,7 @@ package runstore
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,21 +14,70 @@ import (
 	"tollgate/webhooks"
 )
 
-// Claim gives a replica the oldest queued run of the tenant that has the fewest executing, if any is free.
-// take gets it before the commit, and its error leaves the run in the queue.
-func (s *Store) Claim(ctx context.Context, replica string, take func(run Ref, keyID string, request []byte) error) error {
-	return s.inTx(ctx, "claim a queued run", func(q *Queries, _ pgx.Tx) error {
-		next, err := q.claimNext(ctx, replica)
+// MaxStalls is how many attempts in a row a run may lose without making progress.
+const MaxStalls = 3
+
+// A replica that has lost a run may have marked its warm copy of the session with the next version, so that one is skipped.
+const nextVersion, skipAVersion = 1, 2
+
+// Claimed is what a new attempt needs of its run's row.
+type Claimed struct {
+	Ref
+	KeyID, Model string
+	Request      []byte
+	ParkedFor    time.Duration
+}
+
+// Claim gives a replica the oldest waiting run of the tenant that has the fewest executing, if any is free. It leaves out the
+// excepted runs, whose last attempt is still ending there. take gets the run before the commit, and its error undoes the claim.
+func (s *Store) Claim(ctx context.Context, replica string, excepted []string, take func(Claimed) error) error {
+	return s.inTx(ctx, "claim a run", func(q *Queries, _ pgx.Tx) error {
+		r, err := q.claimNext(ctx, replica, MaxStalls, append([]string{}, excepted...))
 		if err != nil {
 			return ifNoRows(err, nil)
 		}
-		return take(Ref{next.ID, next.SessionID, next.Tenant, next.User, replica, next.CreatedAt}, next.KeyID, next.Request)
+		return take(Claimed{Ref{r.ID, r.SessionID, r.Tenant, r.User, replica, r.Attempts, r.CreatedAt}, r.KeyID, r.Model, r.Request, r.ParkedFor})
 	})
+}
+
+// Has reports whether the attempt is still the run's current one.
+func (s *Store) Has(ctx context.Context, run Ref) (bool, error) {
+	_, err := s.shareRun(ctx, run.ID, run.Attempt, run.Replica)
+	return err == nil, fault.Wrap(ifNoRows(err, nil), "look at the run")
+}
+
+// Release says how an attempt ended that leaves its run unfinished.
+type Release struct {
+	// Lost is true unless it stopped of its own accord, with everything saved.
+	Lost bool
+	// WaitsFor are tool calls. If each has an open question, the run is parked until one is answered or times out.
+	WaitsFor []string
+}
+
+// Release ends an attempt, and leaves the run for any replica to claim.
+func (s *Store) Release(ctx context.Context, run Ref, how Release) error {
+	return s.inTx(ctx, "release the run", func(q *Queries, tx pgx.Tx) error {
+		if err := q.lockWaking(ctx, run.ID); err != nil {
+			return err
+		}
+		changed, err := q.releaseRun(ctx, releaseRunParams{ID: run.ID, Attempts: run.Attempt, Replica: run.Replica, Lost: how.Lost, WaitsFor: how.WaitsFor})
+		if err := ifUnchanged(changed, err, ErrFenced); err != nil {
+			return err
+		} else if err := q.endAttempt(ctx, run.SessionID, skipAVersion); err != nil {
+			return err
+		}
+		return s.dispatch(ctx, tx)
+	})
+}
+
+// lockWaking keeps an answer from slipping between a run's last look at its questions and its being parked.
+func (q *Queries) lockWaking(ctx context.Context, runID string) error {
+	return q.lockName(ctx, "wake/"+runID)
 }
 
 // SetModel records the model and agent that a claimed run has come to have.
 func (s *Store) SetModel(ctx context.Context, run Ref, model, agentName string) error {
-	changed, err := s.setModel(ctx, run.ID, model, agentName, run.Replica)
+	changed, err := s.setModel(ctx, setModelParams{run.ID, run.Attempt, model, agentName, run.Replica})
 	return fault.Wrap(ifUnchanged(changed, err, ErrFenced), "store the run's model")
 }
 
@@ -38,6 +88,9 @@ type Checkpoint struct {
 	Conversation []byte
 	// Files is nil if they are as they were.
 	Files *Files
+	// Progress, unless it is nil, is kept for the next attempt. Progressed is true if the run has got further.
+	Progress   []byte
+	Progressed bool
 }
 
 // Checkpoint stores a run's progress.
@@ -51,6 +104,9 @@ func (q *Queries) checkpoint(ctx context.Context, sessionID string, c Checkpoint
 	}
 	if err == nil && c.Files != nil {
 		err = q.setFiles(ctx, sessionID, c.Files.Key, c.Files.AgentFiles)
+	}
+	if err == nil && (c.Progress != nil || c.Progressed) {
+		err = q.setProgress(ctx, sessionID, c.Progress, c.Progressed)
 	}
 	return err
 }
@@ -70,13 +126,12 @@ type Ending struct {
 
 // Finish stores the result and the last checkpoint and frees the session, all together. It returns the result's event.
 func (s *Store) Finish(ctx context.Context, run Ref, end Ending) (eventlog.Event, error) {
-	return s.finish(ctx, run, end, 1)
+	return s.finish(ctx, run, end, nextVersion)
 }
 
-// Rescue is Finish for a run that nobody executes. It skips a version of the session,
-// because a replica that has lost the run may have marked its warm copy with the next one.
+// Rescue is Finish for a run that nobody executes.
 func (s *Store) Rescue(ctx context.Context, run Ref, end Ending) (eventlog.Event, error) {
-	return s.finish(ctx, run, end, 2)
+	return s.finish(ctx, run, end, skipAVersion)
 }
 
 func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64) (event eventlog.Event, err error) {
@@ -87,7 +142,7 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 		if err != nil {
 			return err
 		}
-		changed, err := q.finishRun(ctx, finishRunParams{run.ID, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, run.Replica})
+		changed, err := q.finishRun(ctx, finishRunParams{run.ID, run.Attempt, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, run.Replica})
 		if err := ifUnchanged(changed, err, ErrFenced); err != nil {
 			return err
 		} else if err := q.checkpoint(ctx, run.SessionID, end.Checkpoint); err != nil {

@@ -12,15 +12,28 @@ import (
 	"tollgate/agent"
 )
 
-const anyQueued = `-- name: AnyQueued :one
-SELECT EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested)
+const anyClaimable = `-- name: AnyClaimable :one
+SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested)
+    OR EXISTS (SELECT FROM runs r WHERE r.wake_at <= now() AND NOT r.cancel_requested AND r.stalls < $1))::boolean
 `
 
-func (q *Queries) AnyQueued(ctx context.Context) (bool, error) {
-	row := q.db.QueryRow(ctx, anyQueued)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
+// AnyClaimable reports whether a run waits for a replica. See claimNext.
+func (q *Queries) AnyClaimable(ctx context.Context, maxStalls int32) (bool, error) {
+	row := q.db.QueryRow(ctx, anyClaimable, maxStalls)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const countParked = `-- name: CountParked :one
+SELECT count(*) FROM runs WHERE wake_at > now()
+`
+
+func (q *Queries) CountParked(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, countParked)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
 }
 
 const exchanges = `-- name: Exchanges :many
@@ -69,26 +82,17 @@ func (q *Queries) Exchanges(ctx context.Context, sessionID string, after string,
 	return items, nil
 }
 
-const isUnfinished = `-- name: IsUnfinished :one
-SELECT EXISTS (SELECT FROM runs WHERE id = $1 AND status <> 'finished')
-`
-
-func (q *Queries) IsUnfinished(ctx context.Context, id string) (bool, error) {
-	row := q.db.QueryRow(ctx, isUnfinished, id)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
-}
-
 const listRuns = `-- name: ListRuns :many
-SELECT id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome, status FROM (
+SELECT id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome, attempts, status FROM (
     SELECT r.id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome,
-           (CASE WHEN status = 'running' AND EXISTS (SELECT FROM questions WHERE run_id = r.id AND answer IS NULL) THEN 'waiting' ELSE status END)::text AS status
+           greatest(attempts, (replica_id IS NOT NULL)::integer)::integer AS attempts,
+           (CASE WHEN status <> 'running' THEN status WHEN EXISTS (SELECT FROM questions WHERE run_id = r.id AND answer IS NULL) THEN 'waiting'
+                 WHEN replica_id IS NULL THEN 'queued' ELSE status END)::text AS status
     FROM runs r
     WHERE r.tenant_id = $1 AND ($2::text IS NULL OR r.id = $2) AND ($3::text = '' OR r.id < $3)
       AND ($4::text = '' OR session_id = $4) AND ($5::text = '' OR end_user = $5)
-      AND ($6::text IN ('', 'finished') OR status <> 'finished')
-) listed WHERE $6::text IN ('', status) ORDER BY id DESC LIMIT $7::bigint
+      AND ($6::text = '' OR $6 = 'finished' AND status = 'finished' OR $6 <> 'finished' AND status <> 'finished')
+) listed WHERE $6::text IN ('', 'finished') OR status = $6 ORDER BY id DESC LIMIT $7::bigint
 `
 
 type ListRunsParams struct {
@@ -118,6 +122,7 @@ type ListRunsRow struct {
 	Workflow    string
 	ResumedFrom *string
 	Outcome     []byte
+	Attempts    int32
 	Status      string
 }
 
@@ -155,6 +160,7 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 			&i.Workflow,
 			&i.ResumedFrom,
 			&i.Outcome,
+			&i.Attempts,
 			&i.Status,
 		); err != nil {
 			return nil, err
@@ -167,21 +173,36 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 	return items, nil
 }
 
+const now = `-- name: Now :one
+SELECT now()::timestamptz
+`
+
+func (q *Queries) Now(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, now)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const overdueInQueue = `-- name: OverdueInQueue :many
-SELECT id, session_id, tenant_id, end_user, ''::text AS replica, created_at FROM runs WHERE status = 'queued' AND (cancel_requested OR created_at < $1)
+SELECT id, session_id, tenant_id, end_user, attempts, created_at, cancel_requested, stalls FROM runs
+WHERE status = 'queued' AND (cancel_requested OR created_at < now() - $1::interval) OR wake_at IS NOT NULL AND (cancel_requested OR stalls >= $2)
 `
 
 type OverdueInQueueRow struct {
-	ID        string
-	SessionID string
-	Tenant    string
-	User      string
-	Replica   string
-	CreatedAt time.Time
+	ID              string
+	SessionID       string
+	Tenant          string
+	User            string
+	Attempts        int32
+	CreatedAt       time.Time
+	CancelRequested bool
+	Stalls          int32
 }
 
-func (q *Queries) OverdueInQueue(ctx context.Context, before time.Time) ([]OverdueInQueueRow, error) {
-	rows, err := q.db.Query(ctx, overdueInQueue, before)
+// OverdueInQueue returns the runs with no replica that are not to have another attempt.
+func (q *Queries) OverdueInQueue(ctx context.Context, timeout time.Duration, maxStalls int32) ([]OverdueInQueueRow, error) {
+	rows, err := q.db.Query(ctx, overdueInQueue, timeout, maxStalls)
 	if err != nil {
 		return nil, err
 	}
@@ -194,8 +215,10 @@ func (q *Queries) OverdueInQueue(ctx context.Context, before time.Time) ([]Overd
 			&i.SessionID,
 			&i.Tenant,
 			&i.User,
-			&i.Replica,
+			&i.Attempts,
 			&i.CreatedAt,
+			&i.CancelRequested,
+			&i.Stalls,
 		); err != nil {
 			return nil, err
 		}
@@ -233,17 +256,19 @@ func (q *Queries) StoredRequest(ctx context.Context, id string) ([]byte, error) 
 }
 
 const toStop = `-- name: ToStop :many
-SELECT r.id, r.status = 'finished' AS finished FROM runs r JOIN tenants t ON t.id = r.tenant_id
-WHERE r.id = ANY ($1::text[]) AND (r.cancel_requested OR r.status = 'finished' OR t.suspended)
+SELECT r.id, r.attempts, (r.status = 'finished' OR r.replica_id IS DISTINCT FROM $1::text)::boolean AS taken FROM runs r JOIN tenants t ON t.id = r.tenant_id
+WHERE r.id = ANY ($2::text[]) AND (r.cancel_requested OR r.status = 'finished' OR r.replica_id IS DISTINCT FROM $1::text OR t.suspended)
 `
 
 type ToStopRow struct {
 	ID       string
-	Finished bool
+	Attempts int32
+	Taken    bool
 }
 
-func (q *Queries) ToStop(ctx context.Context, ids []string) ([]ToStopRow, error) {
-	rows, err := q.db.Query(ctx, toStop, ids)
+// ToStop returns those of the runs that are cancelled, or no longer the replica's.
+func (q *Queries) ToStop(ctx context.Context, replica string, ids []string) ([]ToStopRow, error) {
+	rows, err := q.db.Query(ctx, toStop, replica, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -251,7 +276,7 @@ func (q *Queries) ToStop(ctx context.Context, ids []string) ([]ToStopRow, error)
 	var items []ToStopRow
 	for rows.Next() {
 		var i ToStopRow
-		if err := rows.Scan(&i.ID, &i.Finished); err != nil {
+		if err := rows.Scan(&i.ID, &i.Attempts, &i.Taken); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -273,11 +298,14 @@ func (q *Queries) Watch(ctx context.Context, id string) error {
 }
 
 const claimNext = `-- name: claimNext :one
-WITH busy AS MATERIALIZED (SELECT tenant_id, count(*) AS runs FROM runs WHERE status <> 'finished' AND status <> 'queued' GROUP BY 1)
-UPDATE runs SET status = 'running', replica_id = $1::text WHERE id = (
-    SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id) WHERE r.status = 'queued' AND NOT r.cancel_requested
+WITH busy AS MATERIALIZED (SELECT tenant_id, count(*) AS runs FROM runs WHERE status <> 'finished' AND replica_id IS NOT NULL GROUP BY 1)
+UPDATE runs SET status = 'running', replica_id = $1::text, attempts = attempts + 1, wake_at = NULL,
+    parked_for = parked_for + coalesce(wake_at - released_at, '0')
+WHERE id = (
+    SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
+    WHERE (r.status = 'queued' OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < $2 AND r.id <> ALL ($3::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
-RETURNING id, session_id, tenant_id, end_user, created_at, key_id, request
+RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for
 `
 
 type claimNextRow struct {
@@ -285,22 +313,28 @@ type claimNextRow struct {
 	SessionID string
 	Tenant    string
 	User      string
+	Attempts  int32
 	CreatedAt time.Time
 	KeyID     string
 	Request   []byte
+	Model     string
+	ParkedFor time.Duration
 }
 
-func (q *Queries) claimNext(ctx context.Context, replica string) (claimNextRow, error) {
-	row := q.db.QueryRow(ctx, claimNext, replica)
+func (q *Queries) claimNext(ctx context.Context, replica string, maxStalls int32, excepted []string) (claimNextRow, error) {
+	row := q.db.QueryRow(ctx, claimNext, replica, maxStalls, excepted)
 	var i claimNextRow
 	err := row.Scan(
 		&i.ID,
 		&i.SessionID,
 		&i.Tenant,
 		&i.User,
+		&i.Attempts,
 		&i.CreatedAt,
 		&i.KeyID,
 		&i.Request,
+		&i.Model,
+		&i.ParkedFor,
 	)
 	return i, err
 }
@@ -386,12 +420,13 @@ func (q *Queries) expireRuns(ctx context.Context, before time.Time, most int64) 
 }
 
 const finishRun = `-- name: finishRun :execrows
-UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, outcome = $6, finished_at = now()
-WHERE id = $1 AND coalesce(replica_id, '') = $7::text AND status <> 'finished'
+UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL
+WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $8::text AND status <> 'finished'
 `
 
 type finishRunParams struct {
 	ID         string
+	Attempts   int32
 	Subtype    *agent.Subtype
 	Text       []byte
 	Error      []byte
@@ -403,6 +438,7 @@ type finishRunParams struct {
 func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, error) {
 	result, err := q.db.Exec(ctx, finishRun,
 		arg.ID,
+		arg.Attempts,
 		arg.Subtype,
 		arg.Text,
 		arg.Error,
@@ -418,9 +454,9 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 
 const insertRun = `-- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status)
+                  idempotency_key, resumed_from, replica_id, status, attempts)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::text, ''), nullif($14::text, ''),
-        nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END)
+        nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END, ($15::text <> '')::integer)
 `
 
 type insertRunParams struct {
@@ -473,6 +509,38 @@ func (q *Queries) lockName(ctx context.Context, name string) error {
 	return err
 }
 
+const releaseRun = `-- name: releaseRun :execrows
+UPDATE runs r SET status = 'running', replica_id = NULL, released_at = now(),
+    stalls = CASE WHEN (SELECT s.progressed FROM sessions s WHERE s.id = r.session_id) THEN 0 ELSE stalls + ($3::boolean)::integer END,
+    wake_at = greatest(now(), (
+        SELECT min(coalesce(q.expires_at, now())) FROM unnest($4::text[]) waited
+        LEFT JOIN questions q ON q.run_id = r.id AND q.tool_use_id = waited AND q.answer IS NULL))
+WHERE r.id = $1 AND r.attempts = $2 AND r.replica_id = $5::text AND r.status <> 'finished'
+`
+
+type releaseRunParams struct {
+	ID       string
+	Attempts int32
+	Lost     bool
+	WaitsFor []string
+	Replica  string
+}
+
+// The run wakes when the first of the calls that it waits for times out, or now if any has no open question.
+func (q *Queries) releaseRun(ctx context.Context, arg releaseRunParams) (int64, error) {
+	result, err := q.db.Exec(ctx, releaseRun,
+		arg.ID,
+		arg.Attempts,
+		arg.Lost,
+		arg.WaitsFor,
+		arg.Replica,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const resumeOf = `-- name: resumeOf :one
 SELECT id FROM runs WHERE resumed_from = $1::text
 `
@@ -512,15 +580,24 @@ func (q *Queries) runWithKey(ctx context.Context, tenant string, key string) (ru
 }
 
 const setModel = `-- name: setModel :execrows
-UPDATE runs SET model = $2, agent = $3 WHERE id = $1 AND replica_id = $4::text AND status <> 'finished'
+UPDATE runs SET model = $3, agent = $4 WHERE id = $1 AND attempts = $2 AND replica_id = $5::text AND status <> 'finished'
 `
 
-func (q *Queries) setModel(ctx context.Context, iD string, model string, agent string, replica string) (int64, error) {
+type setModelParams struct {
+	ID       string
+	Attempts int32
+	Model    string
+	Agent    string
+	Replica  string
+}
+
+func (q *Queries) setModel(ctx context.Context, arg setModelParams) (int64, error) {
 	result, err := q.db.Exec(ctx, setModel,
-		iD,
-		model,
-		agent,
-		replica,
+		arg.ID,
+		arg.Attempts,
+		arg.Model,
+		arg.Agent,
+		arg.Replica,
 	)
 	if err != nil {
 		return 0, err
@@ -529,11 +606,11 @@ func (q *Queries) setModel(ctx context.Context, iD string, model string, agent s
 }
 
 const shareRun = `-- name: shareRun :one
-SELECT id FROM runs WHERE id = $1 AND coalesce(replica_id, '') = $2::text AND status <> 'finished' FOR SHARE
+SELECT id FROM runs WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $3::text AND status <> 'finished' FOR SHARE
 `
 
-func (q *Queries) shareRun(ctx context.Context, iD string, replica string) (string, error) {
-	row := q.db.QueryRow(ctx, shareRun, iD, replica)
+func (q *Queries) shareRun(ctx context.Context, iD string, attempts int32, replica string) (string, error) {
+	row := q.db.QueryRow(ctx, shareRun, iD, attempts, replica)
 	var id string
 	err := row.Scan(&id)
 	return id, err
@@ -550,4 +627,16 @@ func (q *Queries) takeRate(ctx context.Context, tenant string, spacing time.Dura
 	var wait time.Duration
 	err := row.Scan(&wait)
 	return wait, err
+}
+
+const wakeRun = `-- name: wakeRun :execrows
+UPDATE runs SET wake_at = now() WHERE id = $1 AND wake_at > now()
+`
+
+func (q *Queries) wakeRun(ctx context.Context, id string) (int64, error) {
+	result, err := q.db.Exec(ctx, wakeRun, id)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }

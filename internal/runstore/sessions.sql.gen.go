@@ -24,7 +24,7 @@ func (q *Queries) Conversation(ctx context.Context, sessionID string) ([]byte, e
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner FROM sessions
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions
 WHERE tenant_id = $1 AND ($2::text = '' OR id < $2) AND ($3::text = '' OR end_user = $3)
   AND ($4::text = '' OR conversation = $4)
 ORDER BY id DESC LIMIT $5::bigint
@@ -68,6 +68,8 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]S
 			&i.UpdatedAt,
 			&i.AgentFiles,
 			&i.ConversationOwner,
+			&i.Progress,
+			&i.Progressed,
 		); err != nil {
 			return nil, err
 		}
@@ -165,6 +167,17 @@ func (q *Queries) UnusedSessions(ctx context.Context, before time.Time, withFile
 	return items, nil
 }
 
+const workspaceKey = `-- name: WorkspaceKey :one
+SELECT workspace_key FROM sessions WHERE id = $1
+`
+
+func (q *Queries) WorkspaceKey(ctx context.Context, id string) (string, error) {
+	row := q.db.QueryRow(ctx, workspaceKey, id)
+	var workspace_key string
+	err := row.Scan(&workspace_key)
+	return workspace_key, err
+}
+
 const appendConversation = `-- name: appendConversation :exec
 WITH later AS (DELETE FROM session_state s WHERE s.session_id = $1 AND s.byte_offset > $2)
 INSERT INTO session_state (session_id, byte_offset, data) VALUES ($1, $2, $3) ON CONFLICT (session_id, byte_offset) DO UPDATE SET data = excluded.data
@@ -225,9 +238,18 @@ func (q *Queries) deleteSession(ctx context.Context, id string) error {
 	return err
 }
 
+const endAttempt = `-- name: endAttempt :exec
+UPDATE sessions SET version = version + $2::bigint, progressed = false WHERE id = $1
+`
+
+func (q *Queries) endAttempt(ctx context.Context, iD string, versions int64) error {
+	_, err := q.db.Exec(ctx, endAttempt, iD, versions)
+	return err
+}
+
 const insertSession = `-- name: insertSession :one
 INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed
 `
 
 type insertSessionParams struct {
@@ -268,12 +290,14 @@ func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (S
 		&i.UpdatedAt,
 		&i.AgentFiles,
 		&i.ConversationOwner,
+		&i.Progress,
+		&i.Progressed,
 	)
 	return i, err
 }
 
 const lockSession = `-- name: lockSession :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner FROM sessions WHERE id = $1 FOR UPDATE
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions WHERE id = $1 FOR UPDATE
 `
 
 func (q *Queries) lockSession(ctx context.Context, id string) (Session, error) {
@@ -294,6 +318,8 @@ func (q *Queries) lockSession(ctx context.Context, id string) (Session, error) {
 		&i.UpdatedAt,
 		&i.AgentFiles,
 		&i.ConversationOwner,
+		&i.Progress,
+		&i.Progressed,
 	)
 	return i, err
 }
@@ -309,7 +335,8 @@ func (q *Queries) outdateCopies(ctx context.Context, iD string, lostFiles bool) 
 }
 
 const releaseSession = `-- name: releaseSession :exec
-UPDATE sessions SET active_run_id = NULL, version = version + $2::bigint, interrupted = coalesce($3, interrupted), updated_at = now()
+UPDATE sessions SET active_run_id = NULL, version = version + $2::bigint, interrupted = coalesce($3, interrupted), updated_at = now(),
+    progress = NULL, progressed = false
 WHERE id = $1
 `
 
@@ -319,7 +346,7 @@ func (q *Queries) releaseSession(ctx context.Context, iD string, versions int64,
 }
 
 const sessionByID = `-- name: sessionByID :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
 `
 
 func (q *Queries) sessionByID(ctx context.Context, tenant string, iD string, user string) (Session, error) {
@@ -340,12 +367,14 @@ func (q *Queries) sessionByID(ctx context.Context, tenant string, iD string, use
 		&i.UpdatedAt,
 		&i.AgentFiles,
 		&i.ConversationOwner,
+		&i.Progress,
+		&i.Progressed,
 	)
 	return i, err
 }
 
 const sessionOfConversation = `-- name: sessionOfConversation :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3
 `
 
 func (q *Queries) sessionOfConversation(ctx context.Context, tenant string, conversation *string, conversationOwner string) (Session, error) {
@@ -366,15 +395,26 @@ func (q *Queries) sessionOfConversation(ctx context.Context, tenant string, conv
 		&i.UpdatedAt,
 		&i.AgentFiles,
 		&i.ConversationOwner,
+		&i.Progress,
+		&i.Progressed,
 	)
 	return i, err
 }
 
 const setFiles = `-- name: setFiles :exec
-UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1
+UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1 AND workspace_key <> $2
 `
 
 func (q *Queries) setFiles(ctx context.Context, iD string, workspaceKey string, agentFiles []byte) error {
 	_, err := q.db.Exec(ctx, setFiles, iD, workspaceKey, agentFiles)
+	return err
+}
+
+const setProgress = `-- name: setProgress :exec
+UPDATE sessions SET progress = coalesce($2, progress), progressed = progressed OR $3::boolean WHERE id = $1
+`
+
+func (q *Queries) setProgress(ctx context.Context, iD string, progress []byte, progressed bool) error {
+	_, err := q.db.Exec(ctx, setProgress, iD, progress, progressed)
 	return err
 }

@@ -1,9 +1,12 @@
 // Package runstore has all SQL on runs, sessions, questions and leases. A run changes only by a transition:
 //
 //	Admit ──> queued ──Claim──> running ──Finish──> finished
-//	  └───────────────────────────^  └─────Rescue─────^
+//	            ^                │   │
+//	            ├────Release─────┘   │
+//	            └─Answer, timeout─ parked (Release, while it waits for answers)
 //
-// While it runs, Checkpoint, Ask and Write pass one fence: they commit only for the replica that has the run.
+// A run with room is admitted as running. Rescue finishes one that nobody executes.
+// Each write for a run passes one fence: it commits only for the run's current attempt.
 package runstore
 
 import (
@@ -38,11 +41,12 @@ type Store struct {
 	Replanned *Queries
 	pool      *pgxpool.Pool
 	publish   Publish
+	dispatch  func(context.Context, pgx.Tx) error
 }
 
-// Open returns the Store in a database.
-func Open(pool *pgxpool.Pool, publish Publish) *Store {
-	return &Store{Queries: New(pool), Replanned: New(unprepared{pool}), pool: pool, publish: publish}
+// Open returns the Store in a database. dispatch adds the job that has a replica claim a run.
+func Open(pool *pgxpool.Pool, publish Publish, dispatch func(context.Context, pgx.Tx) error) *Store {
+	return &Store{Queries: New(pool), Replanned: New(unprepared{pool}), pool: pool, publish: publish, dispatch: dispatch}
 }
 
 type unprepared struct{ *pgxpool.Pool }
@@ -51,9 +55,10 @@ func (u unprepared) Query(ctx context.Context, sql string, args ...any) (pgx.Row
 	return u.Pool.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, args...)...)
 }
 
-// Ref names a run, and the replica that has it. Replica is empty while it is queued.
+// Ref names an attempt at a run. Replica is empty between attempts.
 type Ref struct {
 	ID, SessionID, Tenant, User, Replica string
+	Attempt                              int32
 	CreatedAt                            time.Time
 }
 
@@ -71,7 +76,7 @@ func (s *Store) inTx(ctx context.Context, doing string, steps func(*Queries, pgx
 // fenced only shares the run's row. The replica's one event writer shares it too, so a stronger lock would stall every stream.
 func (s *Store) fenced(ctx context.Context, run Ref, doing string, steps func(*Queries, pgx.Tx) error) error {
 	return s.inTx(ctx, doing, func(q *Queries, tx pgx.Tx) error {
-		if _, err := q.shareRun(ctx, run.ID, run.Replica); err != nil {
+		if _, err := q.shareRun(ctx, run.ID, run.Attempt, run.Replica); err != nil {
 			return ifNoRows(err, ErrFenced)
 		}
 		return steps(q, tx)

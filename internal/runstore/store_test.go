@@ -31,7 +31,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{t: t, ctx: t.Context()}
-	f.Store = Open(pgtest.Pool(t), func(context.Context, pgx.Tx, string, string, any) error { f.published.Add(1); return nil })
+	f.Store = Open(pgtest.Pool(t), func(context.Context, pgx.Tx, string, string, any) error { f.published.Add(1); return nil }, func(context.Context, pgx.Tx) error { return nil })
 	f.addTenant()
 	return f
 }
@@ -55,8 +55,8 @@ func (f *fixture) admission(conversation, replica string) Admission {
 	f.must(err)
 	session.Access = agent.AccessNone
 	return Admission{
-		Ref: Ref{ID: ids.New("run"), SessionID: session.ID, Tenant: session.Tenant, Replica: replica}, Quota: f.caller.Tenant,
-		Session: session, Request: []byte("{}"), MaxQueued: 100, Dispatch: func(pgx.Tx) error { return nil },
+		Ref: Ref{ID: ids.New("run"), SessionID: session.ID, Tenant: session.Tenant, Replica: replica, Attempt: int32(min(len(replica), 1))}, Quota: f.caller.Tenant,
+		Session: session, Request: []byte("{}"), MaxQueued: 100,
 	}
 }
 
@@ -68,7 +68,7 @@ func (f *fixture) admit(conversation, replica string) Ref {
 }
 
 func (f *fixture) claim(replica string) (claimed Ref) {
-	f.must(f.Claim(f.ctx, replica, func(run Ref, _ string, _ []byte) error { claimed = run; return nil }))
+	f.must(f.Claim(f.ctx, replica, nil, func(run Claimed) error { claimed = run.Ref; return nil }))
 	return claimed
 }
 
@@ -91,7 +91,7 @@ func codeOf(err error) string {
 var success = Ending{Result: agent.Message{Subtype: agent.Success}}
 
 func approval(id string) agent.Message {
-	return agent.Message{Type: agent.TypeApprovalRequest, ApprovalID: id}
+	return agent.Message{Type: agent.TypeApprovalRequest, ApprovalID: id, ToolUseID: id}
 }
 
 func TestARefusalStoresNothing(t *testing.T) {
@@ -151,7 +151,7 @@ func TestTheTenantWithFewestExecutingIsClaimedFirst(t *testing.T) {
 func TestExpiryTakesOnlyFinishedRunsEvents(t *testing.T) {
 	f := newFixture(t)
 	finished, running := f.admit("", "a"), f.admit("", "a")
-	f.must(f.Ask(f.ctx, finished, approval("1"), 2))
+	f.must(f.Ask(f.ctx, finished, approval("1"), 2, time.Hour))
 	_, err := f.Finish(f.ctx, finished, success)
 	f.must(err)
 	count, err := f.ExpireEvents(f.ctx, time.Now().Add(time.Hour), 10)

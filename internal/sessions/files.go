@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"io"
 	"os"
+	"slices"
 
 	"tollgate/agent"
 	"tollgate/catalog"
@@ -15,22 +16,28 @@ import (
 	"tollgate/internal/runstore"
 	"tollgate/tenants"
 	"tollgate/workspace"
+
+	"github.com/jackc/pgx/v5"
 )
 
-// SaveFiles stores a folder as a new version of a session's files. It returns nil if they are still as earlier has them.
-func (k *Keeper) SaveFiles(ctx context.Context, sessionID, dir string, earlier runstore.Files) (*runstore.Files, error) {
+// SaveFiles stores a folder as the next version of a session's files. It returns earlier if they are unchanged.
+func (k *Keeper) SaveFiles(ctx context.Context, sessionID, dir string, earlier runstore.Files) (runstore.Files, error) {
 	key, err := k.Workspaces.Save(ctx, sessionID, dir, earlier.Key)
 	if err != nil || key == earlier.Key {
-		return nil, fault.Wrap(err, "save the workspace")
+		return earlier, fault.Wrap(err, "save the workspace")
 	}
-	saved := &runstore.Files{Key: key}
-	if files := catalog.CollectWorkspace(dir); !files.Empty() {
-		saved.AgentFiles, err = json.Marshal(files)
-	}
-	return saved, err
+	return filesIn(key, dir), nil
 }
 
-// ReadFiles passes read the files of a session as its last run or upload left them.
+func filesIn(key, dir string) runstore.Files {
+	saved := runstore.Files{Key: key}
+	if files := catalog.CollectWorkspace(dir); !files.Empty() {
+		saved.AgentFiles, _ = json.Marshal(files)
+	}
+	return saved
+}
+
+// ReadFiles passes read the files of a session as they were last saved.
 func (k *Keeper) ReadFiles(ctx context.Context, caller tenants.Caller, sessionID string, read func(*workspace.Archive) error) error {
 	for retried := false; ; retried = true {
 		sess, err := k.Store.Session(ctx, caller, sessionID)
@@ -38,20 +45,21 @@ func (k *Keeper) ReadFiles(ctx context.Context, caller tenants.Caller, sessionID
 			return err
 		}
 		archive, err := k.Workspaces.Open(ctx, sess.WorkspaceKey)
+		if err == nil {
+			err = errors.Join(read(archive), archive.Close())
+		}
 		// A run may have replaced that version a moment ago.
-		if fault.Is(err, fault.Gone) && !retried {
-			continue
-		} else if err != nil {
+		if !fault.Is(err, fault.Gone) || retried {
 			return err
 		}
-		return errors.Join(read(archive), archive.Close())
 	}
 }
 
 var editSeed = maphash.MakeSeed()
 
 // EditFiles applies edit to an idle session's files, wholly or not at all. It may call edit more than once, each time with the whole upload.
-func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
+// edit touches only what is at or under path.
+func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID, path string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
 	found, err := k.Store.Session(ctx, caller, sessionID)
 	if err == nil && caller.User != "" {
 		// Files steer the agent, so a token that may change them must be one that could run it.
@@ -79,7 +87,7 @@ func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID
 		if err := cmp.Or(err, sess.Busy()); err != nil {
 			return err
 		}
-		done, err := k.tryEdit(ctx, sess, func(root *os.Root) error { return edit(root, io.NewSectionReader(spool, 0, size)) })
+		done, err := k.tryEdit(ctx, sess, path, func(root *os.Root) error { return edit(root, io.NewSectionReader(spool, 0, size)) })
 		if done || err != nil && !fault.Is(err, fault.Gone) {
 			return err
 		}
@@ -88,42 +96,41 @@ func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID
 }
 
 // tryEdit reports false if the session changed meanwhile.
-func (k *Keeper) tryEdit(ctx context.Context, sess runstore.Session, edit func(*os.Root) error) (bool, error) {
+func (k *Keeper) tryEdit(ctx context.Context, sess runstore.Session, path string, edit func(*os.Root) error) (bool, error) {
 	dir, err := os.MkdirTemp(k.ScratchDir, "edit-")
 	if err != nil {
 		return false, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return false, err
+	// The agents and skills are read again after each change.
+	paths := slices.Concat([]string{path}, catalog.AgentFolders, catalog.SkillFolders)
+	key, err := k.Workspaces.Edit(ctx, sess.ID, dir, sess.WorkspaceKey, paths, edit)
+	if err != nil || key == sess.WorkspaceKey {
+		return err == nil, fault.Wrap(err, "edit the workspace")
 	}
-	defer func() { _ = root.Close() }()
-	if err := k.Workspaces.Restore(ctx, sess.WorkspaceKey, dir); err != nil {
-		return false, err
-	}
-	if err := edit(root); err != nil {
-		return false, err
-	}
-	saved, err := k.SaveFiles(ctx, sess.ID, dir, runstore.Files{})
-	if err != nil {
-		return false, err
-	}
-	saved = cmp.Or(saved, &runstore.Files{})
+	saved := filesIn(key, dir)
 	if changed, err := k.Store.ReplaceIdleFiles(ctx, sess.ID, sess.Version, saved.Key, saved.AgentFiles); err != nil {
 		return false, fault.Wrap(err, "store the session's files")
 	} else if changed == 0 {
-		return false, k.Workspaces.Delete(ctx, saved.Key)
+		return false, k.Workspaces.Abandon(ctx, saved.Key)
 	}
-	k.DeleteReplaced(ctx, sess.Files(), *saved)
+	k.Collect(ctx, saved)
 	return true, nil
 }
 
-// DeleteReplaced deletes a version of a session's files that its row does not name.
-func (k *Keeper) DeleteReplaced(ctx context.Context, replaced, current runstore.Files) {
-	if replaced.Key == current.Key {
-		return
-	} else if err := k.Workspaces.Delete(ctx, replaced.Key); err != nil {
-		k.Log.Warn("could not delete a replaced workspace version", "key", replaced.Key, "error", err)
+// Collect deletes the content that a session's files no longer need. What it misses goes the next time.
+func (k *Keeper) Collect(ctx context.Context, current runstore.Files) {
+	if err := k.Workspaces.Collect(ctx, current.Key); err != nil {
+		k.Log.Warn("could not delete a workspace's replaced content", "key", current.Key, "error", err)
+	}
+}
+
+// Abandon tidies up after files whose commit was refused. An earlier try at that commit may have landed unheard,
+// so later versions may need them; only if the session is gone are they sure to be nobody's.
+func (k *Keeper) Abandon(ctx context.Context, sessionID string, files runstore.Files) {
+	if current, err := k.Store.WorkspaceKey(ctx, sessionID); errors.Is(err, pgx.ErrNoRows) {
+		_ = k.Workspaces.Abandon(ctx, files.Key)
+	} else if err == nil {
+		k.Collect(ctx, runstore.Files{Key: current})
 	}
 }

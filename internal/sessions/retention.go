@@ -33,7 +33,14 @@ func (r RetentionSweep) Schedule(queue *jobs.Queue) {
 			every = min(every, max(keep/2, time.Second))
 		}
 	}
-	jobs.Handle(queue, func(ctx context.Context, _ *river.Job[retentionJob]) error { return r.sweep(ctx, time.Now()) })
+	jobs.Handle(queue, func(ctx context.Context, _ *river.Job[retentionJob]) error {
+		// The database's clock, so that one replica's cannot delete early.
+		now, err := r.Keeper.Store.Now(ctx)
+		if err != nil {
+			return err
+		}
+		return r.sweep(ctx, now)
+	})
 	queue.Every(every, jobs.QueueUpkeep, retentionJob{})
 }
 

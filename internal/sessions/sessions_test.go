@@ -26,15 +26,15 @@ func must[T any](value T, err error) T {
 
 func TestRetentionTakesFilesThenTheSessionAndSparesABusyOne(t *testing.T) {
 	db, ctx := pgtest.Pool(t), t.Context()
-	k := &Keeper{Store: runstore.Open(db, nil), Workspaces: must(workspace.OpenFolder(t.TempDir())), Tenants: must(tenants.Open(ctx, db, "key", "")), ScratchDir: t.TempDir(), Log: slog.Default()}
+	k := &Keeper{Store: runstore.Open(db, nil, nil), Workspaces: must(workspace.OpenFolder(t.TempDir())), Tenants: must(tenants.Open(ctx, db, "key", "")), ScratchDir: t.TempDir(), Log: slog.Default()}
 	caller := tenants.Caller{Tenant: must(k.Tenants.Create(ctx, tenants.NewTenant{ID: "acme"}))}
 	idle, busy := must(k.Create(ctx, caller, "", "", "")), must(k.Create(ctx, caller, "", "", ""))
 	must(db.Exec(ctx, `UPDATE sessions SET active_run_id = 'run' WHERE id = $1`, busy.ID))
 	write := func(root *os.Root, upload io.Reader) error {
 		return root.WriteFile("a", must(io.ReadAll(upload)), 0o600)
 	}
-	must(0, k.EditFiles(ctx, caller, idle.ID, strings.NewReader("text"), write))
-	if err := k.EditFiles(ctx, caller, busy.ID, strings.NewReader("text"), write); !fault.Is(err, fault.Conflict) {
+	must(0, k.EditFiles(ctx, caller, idle.ID, "a", strings.NewReader("text"), write))
+	if err := k.EditFiles(ctx, caller, busy.ID, "a", strings.NewReader("text"), write); !fault.Is(err, fault.Conflict) {
 		t.Errorf("an upload to a busy session got %v", err)
 	}
 

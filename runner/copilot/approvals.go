@@ -1,8 +1,10 @@
 package copilot
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"crypto/sha256"
+	"fmt"
 	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -34,6 +36,9 @@ func (t *turn) permissionSlot(request sdk.PermissionRequest) chan *openTool {
 
 // awaitToolCall returns the announced call that a request is for, or nil if there is not exactly one.
 func (t *turn) awaitToolCall(request sdk.PermissionRequest) *openTool {
+	if request == nil {
+		return nil
+	}
 	var slot chan *openTool
 	t.update(func() { slot = t.permissionSlot(request) })
 	select {
@@ -50,22 +55,44 @@ func (t *turn) needsApproval(request sdk.PermissionRequest) bool {
 	return t.Approve != nil && request != nil && !isRead
 }
 
-// seekApproval returns why a call must not run, or "". A call is asked about once, however many permissions it needs.
-func (t *turn) seekApproval(tool *openTool) (refusal string) {
-	if tool == nil {
-		return refusedUnclearCall
+// permit returns why a call must not run, or "". A call is asked about once, however many permissions it needs.
+func (t *turn) permit(tool *openTool, request sdk.PermissionRequest) (refusal string) {
+	// The runtime goes on when a hook times out, so the checkpoint is confirmed here.
+	if refusal = t.session.judge(request); refusal == "" {
+		refusal = t.saveBeforeTool(toolCallOf(request))
 	}
-	tool.asked.Do(func() {
-		ctx, cancel := context.WithCancel(t.ctx)
-		defer cancel()
-		defer context.AfterFunc(tool.open, cancel)()
-		tool.refusal = t.askCaller(ctx, tool)
-	})
-	return tool.refusal
+	asks := t.needsApproval(request)
+	if tool == nil && asks {
+		return cmp.Or(refusal, refusedUnclearCall)
+	} else if tool == nil {
+		return refusal
+	}
+	if refusal == "" && asks {
+		tool.decided.Do(func() { tool.refusal = t.askCaller(tool) })
+		refusal = tool.refusal
+	}
+	if refusal == "" && tool.agentID == "" && !tool.permitted.Swap(true) && t.askedToSuspend() {
+		// It might outlast the gateway, so it is left for the next attempt to begin.
+		t.update(func() { t.waiting[tool.use.ToolUseID] = cmp.Or(tool.targets, t.targetsOf(tool)) })
+		<-t.ctx.Done()
+		return refusedNoTurn
+	}
+	return cmp.Or(t.endWait(tool.use.ToolUseID, refusal == ""), refusal)
 }
 
-func (t *turn) askCaller(ctx context.Context, tool *openTool) (refusal string) {
-	before := t.session.resolveAll(tool.writeTargets)
+// targetsOf is a digest of where a call's paths lead.
+func (t *turn) targetsOf(tool *openTool) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", t.session.resolveAll(tool.writeTargets))))
+}
+
+func (t *turn) askCaller(tool *openTool) (refusal string) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	defer context.AfterFunc(tool.open, cancel)()
+	tool.targets = cmp.Or(tool.targets, t.targetsOf(tool))
+	if refusal := t.beginWait(tool); refusal != "" {
+		return refusal
+	}
 	answer, err := t.Approve(ctx, agent.Message{
 		ToolUseID: tool.use.ToolUseID, Tool: tool.use.Tool, Kind: tool.use.Kind, Input: tool.use.Input,
 		ParentToolUseID: t.session.subagents.parent(tool.agentID),
@@ -77,7 +104,7 @@ func (t *turn) askCaller(ctx context.Context, tool *openTool) (refusal string) {
 		return deniedWithoutFeedback
 	case answer.Failed:
 		return t.session.fitToContext(answer.Text)
-	case !slices.Equal(before, t.session.resolveAll(tool.writeTargets)):
+	case tool.targets != t.targetsOf(tool):
 		return refusedPathChanged
 	}
 	return ""

@@ -70,10 +70,10 @@ func (t *turn) idleIfNothingRuns() {
 	quiet := t.nothingRuns()
 	t.update(func() {
 		quiet = quiet && t.agentIdle && t.startedTasks
-		if quiet && t.foundQuiet && !t.idle {
-			t.idle, t.stirred = true, true
+		if quiet && t.sawNothingRunning && !t.idle {
+			t.idle, t.hasNews = true, true
 		}
-		t.foundQuiet = quiet
+		t.sawNothingRunning = quiet
 	})
 }
 
@@ -117,7 +117,7 @@ func (t *turn) endBackgroundWork() {
 	if !now.startedTasks || s.settings.access == agent.AccessNone || !r.isAlive() {
 		return
 	}
-	s.unsettled = s.unsettled || now.stirred
+	s.unsettled = s.unsettled || now.hasNews
 	t.cancelAllTasks()
 	if err := r.process.KillStrays(); err != nil {
 		r.kill(err)

@@ -54,12 +54,15 @@ func (t *turn) isClientCall(key toolKey, name string, arguments any) bool {
 	return t.session.isClientTool(name) && (len(parsed) > 0 || !t.hadInput[key])
 }
 
-// expectCalls notes the calls of the caller's tools in a model's answer, which may come as several messages.
+// expectCalls notes the tool calls in a model's answer, which may come as several messages.
 func (t *turn) expectCalls(agentID string, answer *rpc.AssistantMessageData) {
 	if valueOf(answer.ChunkIndex) == 0 {
 		delete(t.dueCalls, agentID)
 	}
 	for _, call := range answer.ToolRequests {
+		if agentID == "" {
+			t.requested[call.ToolCallID] = true
+		}
 		if t.isClientCall(toolKey{agentID, call.ToolCallID}, call.Name, call.Arguments) && len(t.dueCalls[agentID]) < maxTracked {
 			t.dueCalls[agentID] = append(t.dueCalls[agentID], call.ToolCallID)
 		}
@@ -75,45 +78,6 @@ func (t *turn) startCall(key toolKey) (more bool) {
 	return len(due) > 0
 }
 
-// holdBack keeps a call from the caller, who acts on seeing it, until the conversation that asks for it is stored.
-// Otherwise a crash could make the model ask again. It is called with t.emitting held.
-func (t *turn) holdBack(message agent.Message) (held bool) {
-	switch {
-	case message.Type == agent.TypeToolUse && message.Kind == agent.KindClient:
-		t.heldCalls = append(t.heldCalls, message)
-		t.update(func() { t.callsHeld = true })
-		return true
-	case message.Type == agent.TypeToolResult:
-		t.releaseCalls(func(call agent.Message) bool { return call.ToolUseID == message.ToolUseID })
-	}
-	return false
-}
-
-func (t *turn) releaseCalls(due func(agent.Message) bool) {
-	for _, call := range t.heldCalls {
-		if due(call) && t.Emit != nil {
-			t.Emit(call)
-		}
-	}
-	t.heldCalls = slices.DeleteFunc(t.heldCalls, due)
-}
-
-// announceCalls stores the conversation and emits the calls that waited for that.
-func (t *turn) announceCalls() {
-	t.emitting.Lock()
-	covered := map[string]bool{}
-	for _, call := range t.heldCalls {
-		covered[call.ToolUseID] = true
-	}
-	t.emitting.Unlock()
-	// If this fails, so does the call's own save, which refuses it.
-	if _ = t.saveBeforeTool(""); t.ctx.Err() == nil {
-		t.emitting.Lock()
-		defer t.emitting.Unlock()
-		t.releaseCalls(func(call agent.Message) bool { return covered[call.ToolUseID] })
-	}
-}
-
 // onClientTool is called by the SDK on a goroutine of its own, so waiting here holds up nothing else.
 func (s *session) onClientTool(call sdk.ToolInvocation) (sdk.ToolResult, error) {
 	answer := agent.Answer{Text: refusedNoTurn, Failed: true}
@@ -121,23 +85,24 @@ func (s *session) onClientTool(call sdk.ToolInvocation) (sdk.ToolResult, error) 
 		defer t.leave()
 		answer = t.askForResult(call.TraceContext, call.ToolCallID)
 	}
+	return resultFor(answer), nil
+}
+
+func resultFor(answer agent.Answer) sdk.ToolResult {
 	if answer.Failed {
 		text := cmp.Or(answer.Text, "The tool failed.")
-		return sdk.ToolResult{ResultType: "failure", TextResultForLLM: text, Error: text}, nil
+		return sdk.ToolResult{ResultType: "failure", TextResultForLLM: text, Error: text}
 	}
-	return sdk.ToolResult{ResultType: "success", TextResultForLLM: answer.Text}, nil
+	return sdk.ToolResult{ResultType: "success", TextResultForLLM: answer.Text}
 }
 
 // askForResult waits for the caller until the turn or the call ends.
 func (t *turn) askForResult(call context.Context, toolCallID string) agent.Answer {
-	if refusal := t.saveBeforeTool(toolCallID); refusal != "" {
-		return agent.Answer{Text: refusal, Failed: true}
-	}
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	defer context.AfterFunc(call, cancel)()
 	answer, err := t.CallTool(ctx, toolCallID)
-	if err != nil {
+	if err != nil || t.endWait(toolCallID, false) != "" {
 		return agent.Answer{Text: "The run ended before the caller sent a result. The tool may or may not have run.", Failed: true}
 	}
 	answer.Text = t.session.fitToContext(answer.Text)

@@ -6,9 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -56,8 +58,11 @@ type openTool struct {
 	// idReused is set when another call has this one's id, so that an approval could be taken for either.
 	idReused bool
 
-	asked   sync.Once
-	refusal string
+	// decided makes one decision serve a call that needs several permissions. targets is where its paths led before that.
+	decided          sync.Once
+	refusal, targets string
+	// permitted is set by its first permission, after which it may have begun.
+	permitted atomic.Bool
 }
 
 func newTranscript() transcript {
@@ -84,25 +89,16 @@ func (s *session) onEvent(event sdk.SessionEvent) {
 	var message agent.Message
 	t.update(func() {
 		t.follow(agentID, event.Data)
-		message = t.translate(agentID, event.Data)
-		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots)+len(t.overrunning)+len(t.hadInput) > maxTracked {
+		if message = t.translate(agentID, event.Data); message.Type != "" {
+			t.enqueue(agentID, message)
+		}
+		if len(t.openTools)+len(t.unfinished)+len(t.dueCalls)+len(t.permissionSlots)+len(t.overrunning)+len(t.hadInput)+len(t.requested) > maxTracked {
 			s.runtime.kill(violation("too many open tools and messages"))
 		}
 	})
 	if message.Type != "" {
-		t.emit(agentID, message)
+		t.release(0)
 		s.resumeRefill()
-	}
-}
-
-func (t *turn) emit(agentID string, message agent.Message) {
-	if message.Type != agent.TypeSubagent {
-		message.ParentToolUseID = t.session.subagents.parent(agentID)
-	}
-	t.emitting.Lock()
-	defer t.emitting.Unlock()
-	if !t.holdBack(message) && t.Emit != nil {
-		t.Emit(message)
 	}
 }
 
@@ -121,7 +117,7 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 	case *rpc.SessionBackgroundTasksChangedData:
 		t.tasksChanged = true
 	case *rpc.PermissionRequestedData:
-		if request := data.PermissionRequest; t.needsApproval(request) && !valueOf(data.ResolvedByHook) {
+		if request := data.PermissionRequest; request != nil && !valueOf(data.ResolvedByHook) {
 			tool := t.openTools[toolKey{agentID, toolCallOf(request)}]
 			if tool != nil && tool.idReused {
 				tool = nil
@@ -136,7 +132,7 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 	case *rpc.UserMessageData:
 		t.prompted = true
 	case *rpc.AssistantTurnStartData:
-		t.idle, t.agentIdle, t.foundQuiet, t.failure = false, false, false, nil
+		t.idle, t.agentIdle, t.sawNothingRunning, t.failure = false, false, false, nil
 		t.prompted = t.prompted || t.Prompt == ""
 	case *rpc.AssistantIdleData:
 		t.agentIdle, t.tasksChanged = true, true
@@ -235,14 +231,16 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 	t.hasOutput = true
 	t.startedTasks = t.startedTasks || kind == kindShell || kind == kindTask
 	// The runtime polls for a detached command's end, and would wake the agent with the news during a later run.
-	t.stirred = t.stirred || kind == kindShell && asksToDetach(data.Arguments)
+	t.hasNews = t.hasNews || kind == kindShell && asksToDetach(data.Arguments)
 	tool := &openTool{
 		agentID: agentID, started: time.Now(), writeTargets: t.session.writeTargets(data.ToolName, data.Arguments),
 		use: agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input},
 	}
 	tool.use.More = t.startCall(key) && kind == agent.KindClient
 	tool.open, tool.close = context.WithCancel(t.ctx)
-	t.openTools[key] = tool
+	if t.openTools[key] = tool; agentID == "" && kind == agent.KindClient {
+		t.waiting[key.toolCallID] = ""
+	}
 	return tool.use
 }
 
@@ -256,7 +254,6 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 		t.keepFolders(t.openTools[key].writeTargets)
 	}
 	message := t.closeTool(key)
-	t.toolFinished = true
 	message.IsError = !data.Success
 	if data.Result != nil {
 		message.Text = data.Result.Content
@@ -283,6 +280,10 @@ func (t *turn) closeTool(key toolKey) agent.Message {
 	tool.close()
 	delete(t.openTools, key)
 	delete(t.savedTools, key.toolCallID)
+	if key.agentID == "" {
+		delete(t.requested, key.toolCallID)
+		delete(t.waiting, key.toolCallID)
+	}
 	result := agent.Message{Type: agent.TypeToolResult, ToolUseID: key.toolCallID, Tool: tool.use.Tool, DurationMS: time.Since(tool.started).Milliseconds()}
 	if tool.use.Kind == agent.KindClient {
 		result.Kind = agent.KindClient
@@ -296,6 +297,7 @@ func (t *turn) closeOpenTools() {
 	for _, key := range slices.SortedFunc(maps.Keys(t.openTools), byID) {
 		message := t.closeTool(key)
 		message.IsError, message.Text = true, "The turn ended before the tool did."
-		t.emit(key.agentID, message)
+		t.enqueue(key.agentID, message)
 	}
+	t.release(math.MaxInt)
 }

@@ -10,18 +10,37 @@ import (
 	"tollgate/agent"
 )
 
+type object = map[string]any
+
+// eventFile makes lines of the runtime's record of a conversation.
+type eventFile struct {
+	events []object
+	parent *string
+}
+
+func timestamp() string { return time.Now().UTC().Format("2006-01-02T15:04:05.000Z") }
+
+func (f *eventFile) add(kind string, data object) {
+	id := uuid.NewString()
+	f.events, f.parent = append(f.events, object{"type": kind, "data": data, "id": id, "timestamp": timestamp(), "parentId": f.parent}), &id
+}
+
+func (f *eventFile) encode() ([]byte, error) {
+	var state bytes.Buffer
+	lines := json.NewEncoder(&state)
+	for _, event := range f.events {
+		if err := lines.Encode(event); err != nil {
+			return nil, err
+		}
+	}
+	return state.Bytes(), nil
+}
+
 // stateOf writes a conversation as the event file that the runtime would have kept of it.
 func (s *session) stateOf(history []agent.PastMessage) ([]byte, error) {
-	type object = map[string]any
-	now := time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
-	var events []object
-	var parent *string
-	add := func(kind string, data object) {
-		id := uuid.NewString()
-		events = append(events, object{"type": kind, "data": data, "id": id, "timestamp": now, "parentId": parent})
-		parent = &id
-	}
-	add("session.start", object{"sessionId": s.id, "version": 1, "producer": "tollgate", "copilotVersion": "0.0.0", "startTime": now})
+	var file eventFile
+	add := file.add
+	add("session.start", object{"sessionId": s.id, "version": 1, "producer": "tollgate", "copilotVersion": "0.0.0", "startTime": timestamp()})
 	for _, message := range history {
 		switch message.Role {
 		case agent.RoleUser:
@@ -40,12 +59,5 @@ func (s *session) stateOf(history []agent.PastMessage) ([]byte, error) {
 			add("tool.execution_complete", object{"toolCallId": message.ToolUseID, "success": true, "result": object{"content": s.fitToContext(message.Text)}})
 		}
 	}
-	var state bytes.Buffer
-	lines := json.NewEncoder(&state)
-	for _, event := range events {
-		if err := lines.Encode(event); err != nil {
-			return nil, err
-		}
-	}
-	return state.Bytes(), nil
+	return file.encode()
 }

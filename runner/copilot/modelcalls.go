@@ -39,8 +39,9 @@ func (r *runtime) relay(request *http.Request, call *sdk.CopilotRequestContext) 
 	if t == nil {
 		return refusedCall(), nil
 	}
-	if t.ctx.Err() != nil || request.Context().Err() != nil {
-		// The abort is on its way. A refusal before it would be recorded as the model's failure.
+	origin := t.session.originOf(t.ctx, call)
+	if request.Context().Err() != nil || !t.beforeModelCall(request.Context(), origin) {
+		// The abort or the suspension is on its way. A refusal before it would be recorded as the model's failure.
 		defer t.leave()
 		select {
 		case <-request.Context().Done():
@@ -48,7 +49,6 @@ func (r *runtime) relay(request *http.Request, call *sdk.CopilotRequestContext) 
 		}
 		return refusedCall(), nil
 	}
-	t.update(func() { t.openCalls++; t.calledModel = true })
 	ctx, cancel := context.WithCancel(t.ctx)
 	unlink := context.AfterFunc(request.Context(), cancel)
 	finish := func() {
@@ -64,7 +64,7 @@ func (r *runtime) relay(request *http.Request, call *sdk.CopilotRequestContext) 
 		}
 	}()
 
-	outbound := request.WithContext(agent.WithCallOrigin(ctx, t.session.originOf(ctx, call)))
+	outbound := request.WithContext(agent.WithCallOrigin(ctx, origin))
 	outbound.URL = relayURL(request.URL.Path)
 	outbound.Host = ""
 	response, err := t.Transport.RoundTrip(outbound)

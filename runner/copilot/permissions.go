@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -32,22 +33,26 @@ func (s *session) beforeTool(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 		return denyTool(refusedNoTurn), nil
 	}
 	defer t.leave()
-	// The runtime asks no permission for its plan file in the home, so the tool's own arguments are checked.
-	targets := s.resolveAll(s.writeTargets(input.ToolName, input.ToolArgs))
-	if slices.Contains(targets, "") {
-		return denyTool(refusedOutside), nil
-	}
-	if reason := t.saveBeforeTool(input.ToolCallID); reason != "" {
+	if reason := cmp.Or(t.saveBeforeTool(input.ToolCallID), t.prepareTargets(input.ToolName, input.ToolArgs)); reason != "" {
 		return denyTool(reason), nil
-	}
-	if input.ToolName == "create" && s.settings.access.Includes(agent.AccessWrite) {
-		t.makeFolders(targets)
 	}
 	if t.Approve != nil && s.isServerTool(input.ToolName) {
 		// The runtime would ask no permission for a tool that its own server calls read-only.
 		return &sdk.PreToolUseHookOutput{PermissionDecision: "ask"}, nil
 	}
 	return nil, nil // No output leaves the decision to the permission request.
+}
+
+// prepareTargets checks where a call writes, since the runtime asks no permission for its plan file in the home, and makes its folders.
+func (t *turn) prepareTargets(tool string, arguments any) (refusal string) {
+	s := t.session
+	targets := s.resolveAll(s.writeTargets(tool, arguments))
+	if slices.Contains(targets, "") {
+		return refusedOutside
+	} else if tool == "create" && s.settings.access.Includes(agent.AccessWrite) {
+		t.makeFolders(targets)
+	}
+	return ""
 }
 
 func denyTool(reason string) *sdk.PreToolUseHookOutput {
@@ -91,22 +96,14 @@ func (s *session) onPermissionRequest(request sdk.PermissionRequest, _ sdk.Permi
 		return &rpc.PermissionDecisionReject{Feedback: new(refusedNoTurn)}, nil
 	}
 	defer t.leave()
-	var tool *openTool
-	if t.needsApproval(request) {
-		tool = t.awaitToolCall(request)
+	return decisionFor(t.permit(t.awaitToolCall(request), request)), nil
+}
+
+func decisionFor(refusal string) rpc.PermissionDecision {
+	if refusal != "" {
+		return &rpc.PermissionDecisionReject{Feedback: &refusal}
 	}
-	reason := s.judge(request)
-	if reason == "" {
-		// The runtime goes on when a hook times out, so the checkpoint is confirmed here.
-		reason = t.saveBeforeTool(toolCallOf(request))
-	}
-	if reason == "" && t.needsApproval(request) {
-		reason = t.seekApproval(tool)
-	}
-	if reason != "" {
-		return &rpc.PermissionDecisionReject{Feedback: &reason}, nil
-	}
-	return &rpc.PermissionDecisionApproveOnce{}, nil
+	return &rpc.PermissionDecisionApproveOnce{}
 }
 
 func toolCallOf(request sdk.PermissionRequest) string {

@@ -153,6 +153,9 @@ func (p *Pool) Open(ctx context.Context, spec runner.Spec) (runner.Session, erro
 	s.confine(ctx, spec)
 	if !warm {
 		if err := s.build(ctx, spec); err != nil {
+			if ctx.Err() == nil {
+				err = s.blame(err)
+			}
 			s.giveBack(nil)
 			return nil, err
 		}

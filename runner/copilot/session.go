@@ -54,6 +54,8 @@ type session struct {
 	// wokeAlone marks a session whose agent took a turn outside any run, so that it no longer equals the stored one.
 	wokeAlone atomic.Bool
 	subagents subagents
+	// unfinished is set from build until the first turn goes on with it.
+	unfinished *unfinishedTurn
 
 	saving sync.Mutex
 	stored cursor
@@ -122,6 +124,10 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 		return runtimeStop("to start", context.Cause(s.runtime.alive))
 	}
 	if spec.RestoreWorkspace != nil && s.Workspace() != "" {
+		// First, so that the files can be given their owner as they are made.
+		if err := sandbox.HandOver(s.Workspace(), "."); err != nil {
+			return runtimeStop("to restore the workspace", err)
+		}
 		if err := spec.RestoreWorkspace(ctx, s.Workspace()); err != nil {
 			return fmt.Errorf("restore the session's workspace: %w", err)
 		}
@@ -135,6 +141,13 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 	if len(state) > 0 {
 		state = renamed(state, s.id)
 		s.stored = cursorAfter(0, state)
+		if spec.Resume != nil {
+			var added []byte
+			if s.unfinished, added, err = s.readUnfinished(state, *spec.Resume); err != nil {
+				return runtimeStop("to resume the turn", err)
+			}
+			state = append(state, added...)
+		}
 	} else if len(spec.History) > 0 {
 		if state, err = s.stateOf(spec.History); err != nil {
 			return runtimeStop("to take the history", err)
@@ -229,17 +242,17 @@ func (s *session) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {
 }
 
 // save passes what is new to store.
-func (s *session) save(ctx context.Context, store func(context.Context, runner.Checkpoint) error) error {
+func (s *session) save(ctx context.Context, waiting map[string]string, always bool, store func(context.Context, runner.Checkpoint) error) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
 	checkpoint, next, err := readState(s.runtime.home(), s.id, s.stored)
-	if err != nil || len(checkpoint.Data) == 0 {
+	if err != nil || len(checkpoint.Data) == 0 && !always {
 		return err
 	}
-	s.offered = nil
+	s.offered, checkpoint.Waiting = nil, waiting
 	if err := store(ctx, checkpoint); err != nil {
 		// It may have been stored all the same, so only a whole copy is sure to fit.
 		s.stored = cursor{}

@@ -156,8 +156,8 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		OnPermissionRequest:            c.OnPermissionRequest,
 		Hooks:                          c.Hooks,
 		LargeOutput:                    c.LargeOutput,
-		// A tool that was cut off is reported to the model as interrupted, never run again.
-		ContinuePendingWork: new(false),
+		// Otherwise the runtime reports each open call to the model as interrupted.
+		ContinuePendingWork: new(s.unfinished != nil && len(s.unfinished.continued) > 0),
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"math"
 	"sync"
 	"time"
 
@@ -17,6 +17,9 @@ import (
 
 // settleTimeout bounds the wait for compaction and open model calls after the runtime is idle.
 const settleTimeout = 60 * time.Second
+
+// exitNoticeTime is how much later than a request a runtime may be seen to fail.
+const exitNoticeTime = 200 * time.Millisecond
 
 var errTurnEnded = errors.New("the turn has ended")
 
@@ -32,16 +35,14 @@ type turn struct {
 	changed   chan struct{}
 	callbacks sync.WaitGroup
 
-	emitting sync.Mutex
-	// heldCalls are the tool_use messages of the caller's tools that wait for a checkpoint.
-	heldCalls []agent.Message
-
-	// savingTools lets parallel calls share one checkpoint.
-	savingTools sync.Mutex
+	// emitting keeps messages in order, and committing lets parallel calls share one checkpoint.
+	emitting, committing sync.Mutex
 
 	mu sync.Mutex
 	progress
 	transcript
+	outbox
+	suspension
 	// savedTools are the tool calls that a stored checkpoint precedes.
 	savedTools map[string]bool
 	// madeFolders were made for calls of the create tool that have not succeeded, parents first.
@@ -56,15 +57,13 @@ type progress struct {
 	agentIdle bool
 	// startedTasks is set by any tool that can leave a shell or a subagent running.
 	startedTasks bool
-	// stirred is background work that may have left the runtime with news for the agent, so that it cannot be kept warm.
-	stirred bool
-	// foundQuiet is the last look for a missing idle event having found nothing running.
-	foundQuiet   bool
-	tasksChanged bool
-	toolFinished bool
-	callsHeld    bool
-	compacting   bool
-	openCalls    int
+	// hasNews is true if the runtime may tell the agent of background work later, so that the session cannot be kept warm.
+	hasNews bool
+	// sawNothingRunning is true if nothing was running when idleIfNothingRuns last asked.
+	sawNothingRunning bool
+	tasksChanged      bool
+	compacting        bool
+	openCalls         int
 }
 
 // enterTurn returns the session's live turn on this runtime, which then lasts until leave; or nil.
@@ -98,12 +97,12 @@ func (t *turn) update(change func()) {
 	}
 }
 
-// takeProgress returns the current state, and clears the flags that ask for one action.
+// takeProgress returns the current state, and clears the flag that asks for one action.
 func (t *turn) takeProgress() progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.progress
-	t.tasksChanged, t.toolFinished, t.callsHeld = false, false, false
+	t.tasksChanged = false
 	return now
 }
 
@@ -116,13 +115,20 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	t := &turn{
 		Turn: request, session: s, ctx: turnCtx, over: make(chan struct{}), changed: make(chan struct{}, 1),
 		transcript: newTranscript(), savedTools: map[string]bool{},
+		suspension: suspension{requested: map[string]bool{}, waiting: map[string]string{}},
 	}
 	s.runtime.turns.Store(s.id, t)
 
 	err := t.drive()
 	if err != nil {
-		cancel(err)
-		t.abort()
+		if ctx.Err() == nil {
+			err = s.blame(err)
+		}
+		if cancel(err); errors.Is(err, runner.ErrSuspended) {
+			s.unsettled = true
+		} else {
+			t.abort()
+		}
 	}
 	t.endBackgroundWork()
 
@@ -131,6 +137,10 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	cancel(errTurnEnded)
 	t.callbacks.Wait()
 	t.removeUnusedFolders()
+	// The next attempt will report these calls as its conversation has them.
+	if !agent.IsResumable(err) {
+		t.release(math.MaxInt)
+	}
 	if err == nil {
 		t.closeOpenTools()
 		err = t.verdict(ctx)
@@ -153,6 +163,15 @@ func (t *turn) drive() error {
 				return err
 			}
 		}
+		if earlier := s.unfinished; earlier != nil {
+			s.unfinished = nil
+			if t.resume(earlier); len(earlier.continued) > 0 {
+				return t.continueCalls(ctx, earlier)
+			} else if earlier.endsWithAnswer {
+				_, err := s.remote.Send(ctx, sdk.MessageOptions{Prompt: restartNotice})
+				return err
+			}
+		}
 		if t.Prompt == "" {
 			// An empty batch runs a turn over the conversation as it stands.
 			_, err := s.remote.RPC.SendMessages(ctx, &rpc.SendMessagesRequest{Messages: []rpc.SendMessageItem{}})
@@ -172,6 +191,7 @@ func (t *turn) drive() error {
 	var settleBy <-chan time.Time
 	rest := rest{turn: t}
 	defer rest.end()
+	parking, suspend := parking{turn: t}, t.Suspend
 	for {
 		select {
 		case <-t.changed:
@@ -179,6 +199,9 @@ func (t *turn) drive() error {
 			rest.giveUp()
 		case <-rest.lookAgain:
 			rest.look()
+		case <-suspend:
+			suspend = nil
+		case <-parking.lookAgain:
 		case <-t.ctx.Done():
 		case <-r.alive.Done():
 			if t.ctx.Err() == nil {
@@ -198,14 +221,31 @@ func (t *turn) drive() error {
 			settleBy = time.After(settleTimeout)
 		}
 		rest.follow(now)
-		if now.callsHeld {
-			t.announceCalls()
-		}
-		if now.toolFinished && t.Save != nil {
-			// If this fails, the next checkpoint carries the same lines.
-			_ = s.save(t.ctx, t.Save)
+		// If this fails, the next checkpoint carries the same lines.
+		_ = t.commitIfNeeded()
+		if parking.shouldSuspend() {
+			return t.suspend()
 		}
 	}
+}
+
+// blame marks the failure of a runtime as resumable, unless the run may have caused it.
+func (s *session) blame(err error) error {
+	r := s.runtime
+	stop, _ := errors.AsType[*agent.Stop](err)
+	if stop == nil || stop.Subtype != agent.ErrorRuntime {
+		return err
+	}
+	select {
+	case <-r.alive.Done():
+	case <-time.After(exitNoticeTime):
+		return err
+	}
+	<-r.started
+	// No tenant's code runs in a shared runtime. In a run's own, a broken limit or protocol is the run's doing.
+	cause := context.Cause(r.alive)
+	shared := s.settings.access == agent.AccessNone && !errors.Is(cause, errRetired)
+	return &agent.Stop{Subtype: stop.Subtype, Reason: stop.Reason, Resumable: r.server != nil && (shared || errors.Is(cause, errExited))}
 }
 
 // abort stops the runtime's work on the turn, and kills a runtime that does not stop.
@@ -241,33 +281,4 @@ func (t *turn) abort() {
 	default:
 		r.kill(errUnresponsive)
 	}
-}
-
-// saveBeforeTool stores the conversation up to a tool call, once. It returns why the tool must not run, or "".
-func (t *turn) saveBeforeTool(toolCallID string) (refusal string) {
-	t.savingTools.Lock()
-	defer t.savingTools.Unlock()
-	t.mu.Lock()
-	saved, covered := t.savedTools[toolCallID], maps.Clone(t.openTools)
-	t.mu.Unlock()
-	switch {
-	case t.ctx.Err() != nil:
-		return refusedNoTurn
-	case saved || t.Save == nil:
-		return ""
-	}
-	if err := t.session.save(t.ctx, t.Save); err != nil {
-		t.session.pool.config.Logger.WarnContext(t.ctx, "a tool was refused because its checkpoint failed", "error", err)
-		return refusedUnsaved
-	}
-	t.update(func() {
-		t.savedTools[toolCallID] = toolCallID != ""
-		// A caller may answer as soon as it sees a call, so that must not wait for one more save per call.
-		for key, tool := range covered {
-			if tool.use.Kind == agent.KindClient && t.openTools[key] == tool {
-				t.savedTools[key.toolCallID] = true
-			}
-		}
-	})
-	return ""
 }

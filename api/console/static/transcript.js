@@ -5,7 +5,7 @@ import { duration, figure, outcome, pretty } from "./format.js";
 import { markdown } from "./markdown.js";
 
 /** @type {Record<string, string>} */
-const ACTIVITY = { initializing: "Starting…", queued: "Queued…", retrying: "Retrying…" };
+const ACTIVITY = { initializing: "Starting…", queued: "Queued…", retrying: "Retrying…", resumed: "Resuming…" };
 const AWAITING_APPROVAL = "Waiting for approval";
 
 /** The argument that says most about a call. @param {any} input */
@@ -97,7 +97,7 @@ export class Transcript {
 
   /** @param {AgentMessage} event @param {HTMLElement} into */
   #status(event, into) {
-    if (event.phase === "retrying") {
+    if (event.phase === "retrying" || event.phase === "resumed") {
       for (const key of [`text:${event.message_id}`, `reasoning:${event.message_id}`]) {
         this.#messages.get(key)?.element.remove();
         this.#messages.delete(key);

@@ -1,5 +1,7 @@
--- name: insertQuestion :execrows
-INSERT INTO questions (run_id, kind, id, seq) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING;
+-- name: insertQuestion :one
+-- An attempt may die between a question and its event. The next then asks again, under another seq.
+INSERT INTO questions (run_id, kind, id, tool_use_id, seq, expires_at) VALUES ($1, $2, $3, $4, $5, now() + @timeout::interval)
+ON CONFLICT (run_id, kind, id) DO UPDATE SET seq = excluded.seq RETURNING (xmax = 0)::boolean AS is_new;
 
 -- name: answerQuestion :execrows
 WITH answered AS (
@@ -11,8 +13,13 @@ SELECT pg_notify('tollgate_answer', run_id) FROM answered;
 INSERT INTO questions AS q (run_id, kind, id, answer) VALUES ($1, $2, $3, $4)
 ON CONFLICT (run_id, kind, id) DO UPDATE SET answer = coalesce(q.answer, excluded.answer) RETURNING answer;
 
--- name: answerOf :one
-SELECT answer FROM questions WHERE run_id = $1 AND kind = $2 AND id = $3;
+-- name: withdrawQuestions :exec
+UPDATE questions SET answer = $2 WHERE run_id = $1 AND answer IS NULL AND tool_use_id <> ALL (@kept::text[]);
 
--- name: OpenToolCalls :many
-SELECT id, seq FROM questions WHERE run_id = $1 AND kind = 'tool_use' AND answer IS NULL ORDER BY seq;
+-- name: answerOf :one
+SELECT answer, (expires_at - now())::interval AS time_left FROM questions WHERE run_id = $1 AND kind = $2 AND id = $3;
+
+-- name: AskedQuestions :many
+-- AskedQuestions returns the questions of runs whose events have been stored, with the event of each that is open.
+SELECT q.run_id, q.kind, q.id, q.seq, (CASE WHEN q.answer IS NULL THEN e.data END)::bytea AS open_event
+FROM questions q JOIN events e USING (run_id, seq) WHERE q.run_id = ANY (@run_ids::text[]) ORDER BY q.seq;

@@ -19,32 +19,49 @@ SELECT id FROM runs WHERE resumed_from = @run_id::text;
 
 -- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status)
+                  idempotency_key, resumed_from, replica_id, status, attempts)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif(@idempotency_key::text, ''), nullif(@resumed_from::text, ''),
-        nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END);
+        nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END, (@replica::text <> '')::integer);
 
 -- name: runWithKey :one
 SELECT id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @key::text;
 
--- name: AnyQueued :one
-SELECT EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested);
+-- name: AnyClaimable :one
+-- AnyClaimable reports whether a run waits for a replica. See claimNext.
+SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested)
+    OR EXISTS (SELECT FROM runs r WHERE r.wake_at <= now() AND NOT r.cancel_requested AND r.stalls < @max_stalls))::boolean;
 
 -- name: claimNext :one
-WITH busy AS MATERIALIZED (SELECT tenant_id, count(*) AS runs FROM runs WHERE status <> 'finished' AND status <> 'queued' GROUP BY 1)
-UPDATE runs SET status = 'running', replica_id = @replica::text WHERE id = (
-    SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id) WHERE r.status = 'queued' AND NOT r.cancel_requested
+WITH busy AS MATERIALIZED (SELECT tenant_id, count(*) AS runs FROM runs WHERE status <> 'finished' AND replica_id IS NOT NULL GROUP BY 1)
+UPDATE runs SET status = 'running', replica_id = @replica::text, attempts = attempts + 1, wake_at = NULL,
+    parked_for = parked_for + coalesce(wake_at - released_at, '0')
+WHERE id = (
+    SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
+    WHERE (r.status = 'queued' OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < @max_stalls AND r.id <> ALL (@excepted::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
-RETURNING id, session_id, tenant_id, end_user, created_at, key_id, request;
+RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for;
 
 -- name: shareRun :one
-SELECT id FROM runs WHERE id = $1 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished' FOR SHARE;
+SELECT id FROM runs WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished' FOR SHARE;
 
 -- name: setModel :execrows
-UPDATE runs SET model = $2, agent = $3 WHERE id = $1 AND replica_id = @replica::text AND status <> 'finished';
+UPDATE runs SET model = $3, agent = $4 WHERE id = $1 AND attempts = $2 AND replica_id = @replica::text AND status <> 'finished';
+
+-- name: releaseRun :execrows
+-- The run wakes when the first of the calls that it waits for times out, or now if any has no open question.
+UPDATE runs r SET status = 'running', replica_id = NULL, released_at = now(),
+    stalls = CASE WHEN (SELECT s.progressed FROM sessions s WHERE s.id = r.session_id) THEN 0 ELSE stalls + (@lost::boolean)::integer END,
+    wake_at = greatest(now(), (
+        SELECT min(coalesce(q.expires_at, now())) FROM unnest(@waits_for::text[]) waited
+        LEFT JOIN questions q ON q.run_id = r.id AND q.tool_use_id = waited AND q.answer IS NULL))
+WHERE r.id = $1 AND r.attempts = $2 AND r.replica_id = @replica::text AND r.status <> 'finished';
+
+-- name: wakeRun :execrows
+UPDATE runs SET wake_at = now() WHERE id = $1 AND wake_at > now();
 
 -- name: finishRun :execrows
-UPDATE runs SET status = 'finished', subtype = $2, text = $3, error = $4, duration_ms = $5, outcome = $6, finished_at = now()
-WHERE id = $1 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished';
+UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL
+WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished';
 
 -- name: RequestCancel :exec
 -- RequestCancel marks one run of a tenant or, with no id, all. It locks them in order of id, as the event writer does.
@@ -59,14 +76,20 @@ SELECT pg_notify('tollgate_cancel', id) FROM asked;
 UPDATE runs SET watched = true WHERE id = $1 AND NOT watched AND status <> 'finished';
 
 -- name: ToStop :many
-SELECT r.id, r.status = 'finished' AS finished FROM runs r JOIN tenants t ON t.id = r.tenant_id
-WHERE r.id = ANY (@ids::text[]) AND (r.cancel_requested OR r.status = 'finished' OR t.suspended);
+-- ToStop returns those of the runs that are cancelled, or no longer the replica's.
+SELECT r.id, r.attempts, (r.status = 'finished' OR r.replica_id IS DISTINCT FROM @replica::text)::boolean AS taken FROM runs r JOIN tenants t ON t.id = r.tenant_id
+WHERE r.id = ANY (@ids::text[]) AND (r.cancel_requested OR r.status = 'finished' OR r.replica_id IS DISTINCT FROM @replica::text OR t.suspended);
 
 -- name: OverdueInQueue :many
-SELECT id, session_id, tenant_id, end_user, ''::text AS replica, created_at FROM runs WHERE status = 'queued' AND (cancel_requested OR created_at < @before);
+-- OverdueInQueue returns the runs with no replica that are not to have another attempt.
+SELECT id, session_id, tenant_id, end_user, attempts, created_at, cancel_requested, stalls FROM runs
+WHERE status = 'queued' AND (cancel_requested OR created_at < now() - @timeout::interval) OR wake_at IS NOT NULL AND (cancel_requested OR stalls >= @max_stalls);
 
--- name: IsUnfinished :one
-SELECT EXISTS (SELECT FROM runs WHERE id = $1 AND status <> 'finished');
+-- name: CountParked :one
+SELECT count(*) FROM runs WHERE wake_at > now();
+
+-- name: Now :one
+SELECT now()::timestamptz;
 
 -- name: runAccess :one
 SELECT access FROM runs WHERE tenant_id = $1 AND id = $2 AND @end_user::text IN ('', end_user);
@@ -77,12 +100,14 @@ SELECT request FROM runs WHERE id = $1;
 -- name: ListRuns :many
 SELECT * FROM (
     SELECT r.id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome,
-           (CASE WHEN status = 'running' AND EXISTS (SELECT FROM questions WHERE run_id = r.id AND answer IS NULL) THEN 'waiting' ELSE status END)::text AS status
+           greatest(attempts, (replica_id IS NOT NULL)::integer)::integer AS attempts,
+           (CASE WHEN status <> 'running' THEN status WHEN EXISTS (SELECT FROM questions WHERE run_id = r.id AND answer IS NULL) THEN 'waiting'
+                 WHEN replica_id IS NULL THEN 'queued' ELSE status END)::text AS status
     FROM runs r
     WHERE r.tenant_id = $1 AND (sqlc.narg(id)::text IS NULL OR r.id = sqlc.narg(id)) AND (@before::text = '' OR r.id < @before)
       AND (@session_id::text = '' OR session_id = @session_id) AND (@end_user::text = '' OR end_user = @end_user)
-      AND (@status::text IN ('', 'finished') OR status <> 'finished')
-) listed WHERE @status::text IN ('', status) ORDER BY id DESC LIMIT @most::bigint;
+      AND (@status::text = '' OR @status = 'finished' AND status = 'finished' OR @status <> 'finished' AND status <> 'finished')
+) listed WHERE @status::text IN ('', 'finished') OR status = @status ORDER BY id DESC LIMIT @most::bigint;
 
 -- name: Exchanges :many
 SELECT id, request, text, subtype, created_at, finished_at FROM runs

@@ -10,11 +10,18 @@ UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at =
 WHERE id = $1 AND active_run_id IS NULL AND version = $5;
 
 -- name: releaseSession :exec
-UPDATE sessions SET active_run_id = NULL, version = version + @versions::bigint, interrupted = coalesce(sqlc.narg(interrupted), interrupted), updated_at = now()
+UPDATE sessions SET active_run_id = NULL, version = version + @versions::bigint, interrupted = coalesce(sqlc.narg(interrupted), interrupted), updated_at = now(),
+    progress = NULL, progressed = false
 WHERE id = $1;
 
+-- name: setProgress :exec
+UPDATE sessions SET progress = coalesce(sqlc.narg(progress), progress), progressed = progressed OR @progressed::boolean WHERE id = $1;
+
+-- name: endAttempt :exec
+UPDATE sessions SET version = version + @versions::bigint, progressed = false WHERE id = $1;
+
 -- name: setFiles :exec
-UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1;
+UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1 AND workspace_key <> $2;
 
 -- name: ReplaceIdleFiles :execrows
 -- ReplaceIdleFiles changes no row if the session has a run, or is no longer at that version.
@@ -26,6 +33,9 @@ SELECT pg_notify('tollgate_forget', tenant_id || ' ' || id) FROM changed;
 
 -- name: deleteSession :exec
 DELETE FROM sessions WHERE id = $1;
+
+-- name: WorkspaceKey :one
+SELECT workspace_key FROM sessions WHERE id = $1;
 
 -- name: lockSession :one
 SELECT * FROM sessions WHERE id = $1 FOR UPDATE;
