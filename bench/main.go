@@ -29,6 +29,8 @@ var measures = []measure{
 	{"growth", measureGrowth},
 	{"delay", measureDelay},
 	{"readers", measureReaders},
+	{"checkpoints", measureCheckpoints},
+	{"parking", measureParking},
 }
 
 var errTargetMissed = errors.New("target missed")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,11 +23,11 @@ const spares = 2
 
 // rig is a gateway on its private Postgres, a tenant with a budget, and the model that both sides call.
 type rig struct {
-	dir      string
-	model    *scriptedmodel.Model
-	provider *httptest.Server
-	gateway  *gatewaytest.Process
-	key      string
+	dir, binary string
+	model       *scriptedmodel.Model
+	provider    *httptest.Server
+	gateway     *gatewaytest.Process
+	key         string
 }
 
 func startRig(ctx context.Context) (*rig, error) {
@@ -44,16 +45,26 @@ func startRig(ctx context.Context) (*rig, error) {
 
 func (r *rig) providerURL() string { return r.provider.URL + "/v1" }
 
-func (r *rig) launch(ctx context.Context) error {
-	binary, err := gatewaytest.Build(ctx, r.dir)
-	if err != nil {
-		return err
+// serve starts the gateway, or starts it again, with more settings.
+func (r *rig) serve(more gatewaytest.Env) (err error) {
+	if r.gateway != nil {
+		if err := r.gateway.Stop(); err != nil {
+			return err
+		}
 	}
-	r.gateway, err = gatewaytest.Launch(binary, "serve", gatewaytest.Env{
+	env := gatewaytest.Env{
 		"GATEWAY_DATA_DIR": filepath.Join(r.dir, "data"), "GATEWAY_ADMIN_KEY": gatewaytest.AdminKey,
 		"GATEWAY_PROVIDER_URL": r.providerURL(), "GATEWAY_MODEL": scriptedmodel.Name, "GATEWAY_SPARES": strconv.Itoa(spares),
-	})
-	if err != nil {
+	}
+	maps.Copy(env, more)
+	r.gateway, err = gatewaytest.Launch(r.binary, "serve", env)
+	return err
+}
+
+func (r *rig) launch(ctx context.Context) (err error) {
+	if r.binary, err = gatewaytest.Build(ctx, r.dir); err != nil {
+		return err
+	} else if err := r.serve(nil); err != nil {
 		return err
 	}
 	if _, err := r.admin(ctx, http.MethodPost, "", gatewaytest.Body{"id": "bench"}); err != nil {

@@ -33,7 +33,7 @@ func TestWhatEachReleaseStoredOpensAndGoesOn(t *testing.T) {
 	t.Parallel()
 	for _, release := range gatewaytest.Releases(t) {
 		t.Run(release, func(t *testing.T) {
-			gateway := gatewaytest.StartRelease(t, release, nil)
+			gateway := gatewaytest.StartRelease(t, release, env{"GATEWAY_MAX_RUNS": "1"})
 			tenant, admin := gateway.NewTenant(t), gateway.Admin(t)
 			// The model refuses any other key, so each later run shows that this stored secret still opens.
 			own := body{"type": "openai", "url": gateway.Env["GATEWAY_PROVIDER_URL"], "key": gatewaytest.ProviderKey}
@@ -68,7 +68,25 @@ func TestWhatEachReleaseStoredOpensAndGoesOn(t *testing.T) {
 				return shown
 			}
 			before, usage := read(), tenant.Usage()
+
+			// As the docs say: the old gateway stops, its run finishes, and the queued ones wait for the new.
+			other := gateway.NewTenant(t)
+			before["/v1/admin/audit"] = read()["/v1/admin/audit"]
+			draining, queued := occupy(t, other, "upgrade"), [3]gatewaytest.Run{}
+			for i := range queued {
+				other.Submit(body{"prompt": script(use(bash("echo queued > log"))), "access": "full", "background": true}).Want(http.StatusAccepted).Into(&queued[i])
+			}
+			terminate(t, gateway)
+			gateway.Model.Open("upgrade")
+			draining.FinishAs(agent.Success)
+			awaitExit(t, gateway)
+			waited := len(other.ModelCalls()) < 1+2*len(queued)
 			gateway.Upgrade(t)
+			for _, run := range queued {
+				other.Events(run.ID).FinishAs(agent.Success)
+				equal(t, "a queued run's file", fileOf(other, run.SessionID, "log"), "queued\n")
+			}
+			equal(t, "runs waited for the upgrade", waited, true)
 			wantKept(t, "GET ", before, read())
 			equal(t, "the events", tenant.Events(first.RunID()).Finish(), first)
 			equal(t, "a replayed request", tenant.WithHeader("Idempotency-Key", "once").Succeed(request).RunID(), first.RunID())

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"tollgate/agent"
 	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
@@ -25,6 +27,7 @@ const (
 
 // saveCheckpoint stores the conversation together with the files, so that what the model was told is what a later attempt finds.
 func (d *durableSink) saveCheckpoint(ctx context.Context, c attempt.Checkpoint) error {
+	defer prometheus.NewTimer(d.config.Metrics.CheckpointDuration).ObserveDuration()
 	progress, _ := json.Marshal(c.Progress)
 	stored := runstore.Checkpoint{Offset: c.Offset, Conversation: c.Data, Progress: progress, Progressed: c.Progress.Turns > max(d.turns, d.plan.Grant.TurnsTaken)}
 	if d.plan.Session.Access.Includes(agent.AccessWrite) {

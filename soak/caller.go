@@ -91,6 +91,8 @@ func (r *rig) follow(ctx context.Context, c *client.Client, run *run) error {
 		case event.Type == agent.TypeResult:
 			run.result = event
 			return nil
+		case event.Type == agent.TypeToolResult:
+			run.toolResults = append(run.toolResults, event)
 		case event.Type != agent.TypeAssistantDelta:
 		case run.kind == cancelled && !run.cancelSent:
 			run.cancelSent = true

@@ -26,7 +26,7 @@ type matching struct {
 
 func checkCalls(ctx context.Context, report *report, db *pgx.Conn, served []scriptedmodel.Call) error {
 	result, _ := db.Query(ctx, `
-		SELECT c.id, coalesce(r.idempotency_key, ''), coalesce(r.subtype, ''), c.state,
+		SELECT c.id, coalesce(r.idempotency_key, ''), CASE WHEN r.attempts > 1 THEN 'resumed' ELSE coalesce(r.subtype, '') END, c.state,
 		       coalesce(sum(l.input_tokens), 0)::bigint, coalesce(sum(l.output_tokens), 0)::bigint
 		FROM calls c LEFT JOIN runs r ON r.id = c.run_id LEFT JOIN ledger l ON l.call_id = c.id
 		GROUP BY c.id, r.id`)
@@ -67,7 +67,7 @@ func match(served []scriptedmodel.Call, rows []callRow) (m matching) {
 		}
 	}
 	for _, row := range others {
-		// A run that succeeded read its answers whole, so usage that the model reported must not have become an estimate.
+		// A run that succeeded at its first attempt read its answers whole, so usage that the model reported must not have become an estimate.
 		cut := row.Subtype != "success"
 		switch {
 		case row.State == "released":

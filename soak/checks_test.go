@@ -4,7 +4,9 @@ import (
 	"io"
 	"testing"
 
+	"tollgate/agent"
 	"tollgate/internal/scriptedmodel"
+	"tollgate/runner"
 )
 
 func TestMatchingFindsLostAndDoubledCalls(t *testing.T) {
@@ -44,6 +46,25 @@ func TestHeapCheckFailsOnSteadyGrowth(t *testing.T) {
 		r := &report{out: io.Discard}
 		if checkHeap(r, samples); r.failures != failures {
 			t.Errorf("growing by %v a sample: %d failures, want %d", bytesPerSample, r.failures, failures)
+		}
+	}
+}
+
+func TestARepeatedOrLostToolIsNoticed(t *testing.T) {
+	ran := func(number int, texts ...string) (r *run) {
+		r = &run{number: number}
+		for _, text := range texts {
+			r.toolResults = append(r.toolResults, agent.Message{Text: text})
+		}
+		return r
+	}
+	for wantProblems, conversation := range [][]*run{
+		{ran(1, runner.CutOff, "1\n<exit 0>"), ran(2, runner.CutOff), ran(3, "1\n3\n")},
+		{ran(1, "1\n", "1\n1\n")},
+		{ran(1, "1\n"), ran(2, "2\n"), ran(3, "2\n3\n")},
+	} {
+		if _, problems := expectedNotes(conversation); len(problems) != wantProblems {
+			t.Errorf("got %q, want %d problems", problems, wantProblems)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Soak runs a seeded mix of runs through two gateways on one Postgres, all on loopback, while it kills
+// Soak runs a seeded mix of runs through two gateways on one Postgres, all on loopback, while it kills, freezes and restarts
 // replicas, runtimes and Postgres. It then checks that nothing was lost, doubled or leaked, and exits 1 if
 // anything was. The seed fixes the runs and the faults, but not how they interleave.
 // With only a few hundred runs the heap is still warming up, and its check may fail.
@@ -25,7 +25,7 @@ const (
 	minRuns, maxRuns = 200, 20_000
 	callers          = 12
 	// The whole soak may take baseTime, and timePerRun for each run.
-	baseTime, timePerRun = 6 * time.Minute, 300 * time.Millisecond
+	baseTime, timePerRun = 6 * time.Minute, 500 * time.Millisecond
 )
 
 func main() {
@@ -113,7 +113,7 @@ func (l *load) drive(ctx context.Context) error {
 			due = due[1:]
 			l.report.note("%4.0f s  run %5d  %s", time.Since(began).Seconds(), started, f.name)
 			striking.Go(func() {
-				if err := f.inflict(ctx, l.rig); err != nil {
+				if err := f.strike(ctx, l.rig); err != nil {
 					abort(fmt.Errorf("%s: %w", f.name, err))
 				} else if f.beginsSteadyStretch {
 					sampler.Go(func() { l.heap = l.rig.sampleHeap(sampling) })

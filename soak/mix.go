@@ -31,17 +31,18 @@ type run struct {
 	conversation string
 	replica      int
 
-	id         string
-	lastSeq    int64
-	cancelSent bool
-	result     agent.Message
-	err        error
+	id          string
+	lastSeq     int64
+	cancelSent  bool
+	result      agent.Message
+	toolResults []agent.Message
+	err         error
 }
 
 // planConversations deals out the runs to conversations of one to four, each run on either replica.
 func planConversations(random *rand.Rand, runs int) (conversations [][]*run) {
 	for number := 0; number < runs; {
-		name, usesShell := fmt.Sprint("conversation-", len(conversations)), random.IntN(100) < 2
+		name, usesShell := fmt.Sprint("conversation-", len(conversations)), random.IntN(100) < 20
 		conversation := make([]*run, min(1+random.IntN(4), runs-number))
 		for i := range conversation {
 			conversation[i] = &run{number: number, kind: shell, conversation: name, replica: random.IntN(2)}
@@ -101,9 +102,12 @@ func (r *run) body() gatewaytest.Body {
 	return body
 }
 
-// endedAsPlanned reports whether the run ended as it would with no fault.
+// endedAsPlanned reports whether the run ended as it should, whatever faults it met.
 func (r *run) endedAsPlanned() bool {
-	if r.result.Subtype == "cancelled" {
+	// A run that needs its client is not resumed once its replica, and so that client, has gone.
+	if r.kind == abandoned && r.result.Subtype == agent.ErrorInterrupted {
+		return true
+	} else if r.result.Subtype == "cancelled" {
 		return r.kind == cancelled || r.kind == abandoned
 	}
 	return r.result.Subtype == "success" && strings.TrimSpace(r.result.Text) == r.answer()

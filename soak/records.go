@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -67,15 +66,15 @@ func checkRecords(ctx context.Context, report *report, l *load) error {
 }
 
 type storedRun struct {
-	ID                string
-	Subtype           agent.Subtype
-	LastSeq           int64
-	Created, Finished time.Time
+	ID       string
+	Subtype  agent.Subtype
+	LastSeq  int64
+	Attempts int
 }
 
 func checkRuns(ctx context.Context, report *report, db *pgx.Conn, l *load) error {
 	rows, _ := db.Query(ctx, `
-		SELECT id, coalesce(subtype, ''), (SELECT coalesce(max(seq), 0) FROM events WHERE run_id = runs.id), created_at, coalesce(finished_at, now())
+		SELECT id, coalesce(subtype, ''), (SELECT coalesce(max(seq), 0) FROM events WHERE run_id = runs.id), attempts
 		FROM runs`)
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[storedRun])
 	if err != nil {
@@ -87,23 +86,26 @@ func checkRuns(ctx context.Context, report *report, db *pgx.Conn, l *load) error
 	}
 	runs := slices.Concat(l.conversations...)
 	kinds, subtypes := map[kind]int{}, map[agent.Subtype]int{}
+	resumed := 0
 	var unanswered, differing, unexcused []string
 	for _, run := range runs {
 		row, name := stored[run.id], fmt.Sprintf("%s (%s) %s", run.label(), run.kind, run.id)
 		kinds[run.kind]++
 		subtypes[row.Subtype]++
+		resumed += min(row.Attempts-1, 1)
 		switch {
 		case run.err != nil:
 			unanswered = append(unanswered, fmt.Sprintf("%s: %v", name, run.err))
 		case row.Subtype != run.result.Subtype || row.LastSeq != run.lastSeq:
 			differing = append(differing, fmt.Sprintf("%s: saw %s at %d, stored %s at %d", name, run.result.Subtype, run.lastSeq, row.Subtype, row.LastSeq))
-		case !run.endedAsPlanned() && (row.Subtype == "success" || !slices.ContainsFunc(l.faults, func(f *fault) bool { return f.excuses(row.Created, row.Finished) })):
+		case !run.endedAsPlanned():
 			unexcused = append(unexcused, fmt.Sprintf("%s: %s %q %q", name, row.Subtype, run.result.Text, run.result.Error))
 		}
 	}
 	report.check(len(all) == len(runs), "runs stored: %d of %d, %v, ending %v", len(all), len(runs), kinds, subtypes)
+	report.check(resumed > 0, "runs that had more than one attempt: %d", resumed)
 	report.none("runs whose caller did not get gapless events up to a result", unanswered)
 	report.none("runs stored otherwise than their caller saw them", differing)
-	report.none("runs with a wrong answer, or that failed with no crash to explain it", unexcused)
-	return nil
+	report.none("runs with a wrong answer, or that a fault ended", unexcused)
+	return checkFiles(ctx, report, l)
 }

@@ -42,6 +42,12 @@ groups:
         annotations:
           summary: "The breaker of {{ $labels.model }} on {{ $labels.provider }} has not closed."
 
+      - alert: TollgateRunsGivenUp
+        expr: sum(increase(gateway_runs_given_up_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A run was given up after three attempts that made no progress."
+
       - alert: TollgateRuntimesCrashing
         expr: sum(increase(gateway_runtime_crashes_total[15m])) > 3
         labels: {severity: warning}

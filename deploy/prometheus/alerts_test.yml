@@ -127,6 +127,25 @@ tests:
         eval_time: 30m
         exp_alerts: []
 
+  - name: TollgateRunsGivenUp fires
+    interval: 1m
+    input_series:
+      - {series: gateway_runs_given_up_total, values: 0x25 1x4}
+    alert_rule_test:
+      - alertname: TollgateRunsGivenUp
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "A run was given up after three attempts that made no progress."}
+  - name: TollgateRunsGivenUp stays quiet
+    interval: 1m
+    input_series:
+      - {series: gateway_runs_given_up_total, values: 0x5 1x24}
+    alert_rule_test:
+      - alertname: TollgateRunsGivenUp
+        eval_time: 30m
+        exp_alerts: []
+
   - name: TollgateRuntimesCrashing fires
     interval: 1m
     input_series:

@@ -23,6 +23,7 @@ type Metrics struct {
 	ResumedRuns, AbandonedRuns prometheus.Counter
 	ParkedRuns                 prometheus.Gauge
 	SilentStreamAborts         *prometheus.CounterVec // 3 stages
+	CheckpointDuration         prometheus.Histogram
 	TimeToFirstToken           prometheus.Histogram
 	RunDuration                prometheus.Histogram
 	ModelCallDuration          *prometheus.HistogramVec // M
@@ -65,6 +66,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		AbandonedRuns:      auto.NewCounter(counter("runs_given_up_total", "Runs ended because three attempts in a row made no progress.")),
 		ParkedRuns:         auto.NewGauge(gauge("parked_runs", "Runs that wait for an answer with no runtime, over all replicas.")),
 		SilentStreamAborts: auto.NewCounterVec(counter("silent_stream_aborts_total", "Runs ended by silence."), []string{"stage"}),
+		CheckpointDuration: auto.NewHistogram(seconds("checkpoint_duration_seconds", "To store a run's conversation and files, before or after a tool.")),
 		TimeToFirstToken:   auto.NewHistogram(seconds("time_to_first_token_seconds", "From accepting a run to its first model output.")),
 		RunDuration:        auto.NewHistogram(seconds("run_duration_seconds", "From accepting a run to its result.")),
 		ModelCallDuration:  auto.NewHistogramVec(seconds("model_call_duration_seconds", "From sending a model call to its last byte."), []string{"model"}),
