@@ -172,7 +172,7 @@ func TestCrashWhileWaitingDoesNotAskTheCallerTwice(t *testing.T) {
 	t.Parallel()
 	gateway := gatewaytest.Start(t, nil)
 	tenant := gateway.NewTenant(t)
-	call := tenant.Stream(body{"tools": callerTools("lookup"), "prompt": script(use(tool("lookup", nil)))}).Until(agent.TypeToolUse)
+	call := tenant.Stream(body{"tools": callerTools("lookup"), "on_interrupt": "fail", "prompt": script(use(tool("lookup", nil)))}).Until(agent.TypeToolUse)
 	gateway.Kill()
 	gateway.Restart(t)
 	tenant.Events(call.RunID).FinishAs(agent.ErrorInterrupted)

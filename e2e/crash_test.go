@@ -53,7 +53,7 @@ func TestBrokenRuntimeFailsOnlyItsOwnRunsAndIsReplaced(t *testing.T) {
 			gateway := gatewaytest.Start(t, nil)
 			victim, bystander := gateway.NewTenant(t), gateway.NewTenant(t)
 			start := func(tenant gatewaytest.Tenant) *gatewaytest.Stream {
-				stream := tenant.Stream(body{"prompt": script(gated("Working", "finish"))})
+				stream := tenant.Stream(body{"on_interrupt": "fail", "prompt": script(gated("Working", "finish"))})
 				stream.Until(agent.TypeAssistantDelta)
 				return stream
 			}
@@ -112,7 +112,7 @@ func TestSessionKilledDuringAToolResumesWithoutRunningItAgain(t *testing.T) {
 			gateway, sleep := gatewaytest.Start(t, nil), newSleeper()
 			tenant := gateway.NewTenant(t)
 			session := tenant.Succeed(body{"access": "full", "prompt": script(use(bash("echo saved > before")))}).SessionID()
-			stream := tenant.Stream(body{"session_id": session, "prompt": script(use(bash(sleep.command())))})
+			stream := tenant.Stream(body{"session_id": session, "on_interrupt": "fail", "prompt": script(use(bash(sleep.command())))})
 			toolUse := stream.Until(agent.TypeToolUse)
 			sleep.await(t, 1)
 
@@ -135,7 +135,7 @@ func TestGatewayKilledDuringACallReclaimsItsHold(t *testing.T) {
 	gateway := gatewaytest.Start(t, nil)
 	tenant := gateway.NewTenant(t)
 	tenant.SetBudget("cap", body{"unit": "tokens", "limit": 1_000_000, "period": "total"})
-	runID := tenant.Stream(body{"prompt": script(hang)}).Until(agent.TypeAssistantDelta).RunID
+	runID := tenant.Stream(body{"on_interrupt": "fail", "prompt": script(hang)}).Until(agent.TypeAssistantDelta).RunID
 	gateway.Kill()
 	gateway.Restart(t)
 	tenant.Events(runID).FinishAs(agent.ErrorInterrupted)

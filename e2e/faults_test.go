@@ -47,10 +47,10 @@ func TestSurvivorEndsTheRunsOfAKilledReplica(t *testing.T) {
 	calling, working, sleep := doomed.NewTenant(t), doomed.NewTenant(t), newSleeper()
 	calling.SetBudget("cap", roomyBudget)
 	session := working.Succeed(body{"access": "full", "prompt": script(use(bash("echo saved > before")))}).SessionID()
-	inTool := working.Stream(body{"session_id": session, "prompt": script(use(bash(sleep.command())))})
+	inTool := working.Stream(body{"session_id": session, "on_interrupt": "fail", "prompt": script(use(bash(sleep.command())))})
 	toolUse := inTool.Until(agent.TypeToolUse)
 	sleep.await(t, 1)
-	inCall := calling.Stream(body{"prompt": script(hang)}).Until(agent.TypeAssistantDelta)
+	inCall := calling.Stream(body{"on_interrupt": "fail", "prompt": script(hang)}).Until(agent.TypeAssistantDelta)
 	calling, working = calling.On(t, survivor), working.On(t, survivor)
 	equal(t, "the call holds budget", onlyBudget(t, calling).Held > 0, true)
 
@@ -112,13 +112,14 @@ func TestReplicaFrozenPastItsLeaseWritesOnlyLateUsage(t *testing.T) {
 	there := here.On(t, other)
 	here.SetBudget("cap", roomyBudget)
 	late := priced(3, gated("Working", "frozen"))
-	late.Tools = append(late.Tools, bash("echo late > owner"))
-	stream := here.Stream(body{"access": "full", "prompt": script(use(bash("echo stale > owner")), late)})
+	late.Tools = append(late.Tools, bash("echo late >> owner"))
+	stream := here.Stream(body{"access": "full", "prompt": script(use(bash("echo early > owner")), late)})
 	running := stream.Until(agent.TypeAssistantDelta)
 
 	thaw := frozen.Freeze(t)
 	frozen.Model.Open("frozen")
-	rescued := there.Events(running.RunID).FinishAs(agent.ErrorInterrupted)
+	rescued := there.Events(running.RunID).FinishAs(agent.Success)
+	equal(t, "each command's line", fileOf(there, running.SessionID, "owner"), "early\nlate\n")
 	equal(t, "estimated calls", there.Usage().UnreportedCalls, 1)
 	shellOutput(t, there, running.SessionID, "echo fresh > owner")
 	db := pgtest.Connect(t, other.Env["DATABASE_URL"])
@@ -161,9 +162,8 @@ func TestPostgresOutageLongerThanALeaseEndsNoRunByRescue(t *testing.T) {
 	}
 	wantsMore := priced(4, gated("Working", "during"))
 	wantsMore.Tools = append(wantsMore.Tools, tool("glob", body{"pattern": "*"}))
-	cutShort := start(here, wantsMore)
-	spared := []*gatewaytest.Stream{
-		start(there, priced(8, gated("Working", "during"))),
+	streams := []*gatewaytest.Stream{
+		start(here, wantsMore), start(there, priced(8, gated("Working", "during"))),
 		start(here, priced(1, gated("Working", "after"))), start(there, priced(2, gated("Working", "after"))),
 	}
 
@@ -190,10 +190,10 @@ func TestPostgresOutageLongerThanALeaseEndsNoRunByRescue(t *testing.T) {
 	awaitTrue(t, db, `SELECT count(*) = 2 FROM replicas WHERE expires_at > now()`)
 
 	quick.Model.Open("after")
-	for _, stream := range spared {
-		stream.FinishAs(agent.Success)
+	for _, stream := range streams {
+		equal(t, "resumes", len(stream.FinishAs(agent.Success).InPhase(agent.PhaseResumed)), 0)
 	}
-	cutShort.FinishAs(agent.ErrorInterrupted)
+	equal(t, "model calls", len(here.ModelCalls()), 5)
 	wantLedgerAsServed(t, here)
 	equal(t, "budget", onlyBudget(t, here), budget{Spent: float64(servedTokens(here))})
 	wantVerified(t, quick, here)
@@ -220,7 +220,7 @@ func TestDrainInterruptsARunThatOutlastsTheGracePeriod(t *testing.T) {
 	leaving, staying := startReplicas(t, env{"GATEWAY_DRAIN_TIMEOUT": "1s"})
 	here := leaving.NewTenant(t)
 	there := here.On(t, staying)
-	stream := here.Stream(body{"access": "full", "prompt": script(use(bash("echo unsaved > work")), hang)})
+	stream := here.Stream(body{"access": "full", "on_interrupt": "fail", "prompt": script(use(bash("echo unsaved > work")), hang)})
 	running := stream.Until(agent.TypeAssistantDelta)
 
 	leaving.Signal(syscall.SIGTERM)

@@ -148,7 +148,7 @@ func TestAWorkflowResumesOnAnotherReplicaAfterAPauseAndAKill(t *testing.T) {
 	equal(t, "checkpoint", paused.Result().PausedAt, "review")
 	pushFlow(tenant, "", `return "the new version";`).Want(http.StatusOK)
 
-	resumed := resumeFlow(tenant.On(t, second), paused.RunID(), body{})
+	resumed := resumeFlow(tenant.On(t, second), paused.RunID(), body{"on_interrupt": "fail"})
 	killedRun := resumed.Next().RunID
 	tenant.AwaitStall()
 	second.Kill()

@@ -125,7 +125,8 @@ func (d *durableSink) TakeSession(session runner.Session, attemptErr error) {
 		}
 		d.last.Files = &files
 	}
-	if err != nil {
+	// On a full disk, the runtime may have failed to write the end of the conversation.
+	if err = cmp.Or(err, checkScratch(d.config.ScratchDir)); err != nil {
 		d.saveErr = d.unsavedFiles(err)
 		return
 	}

@@ -57,7 +57,7 @@ func (s *Service) sentBefore(ctx context.Context, submission Submission, body []
 
 // admit plans the run and stores it. If this replica has room, the run then starts in a goroutine of its own.
 func (s *Service) admit(ctx context.Context, submission Submission, body []byte) (Accepted, error) {
-	if err := s.checkScratch(); err != nil && !submission.Background {
+	if err := checkScratch(s.ScratchDir); err != nil && !submission.Background {
 		return Accepted{}, err
 	}
 	session, err := s.store.SessionFor(ctx, submission.Caller, submission.SessionID, submission.Conversation, submission.User)

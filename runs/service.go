@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -134,7 +133,7 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 	}
 	claims := dispatcher{s.store, s.local, c.Replica, c.Jobs, s.canStartRuns, s.startClaimed}
 	jobs.Handle(c.Jobs, claims.dispatch)
-	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims}
+	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims, scratchSweep{c.ScratchDir, s.local}}
 	sessions.RetentionSweep{Keeper: s.sessions, Events: c.Retention.Events, Workspaces: c.Retention.Workspaces, Sessions: c.Retention.Sessions}.Schedule(c.Jobs)
 	s.background.Go(func() { lease.keep(s.lifetime) })
 	s.background.Go(func() {
@@ -161,18 +160,7 @@ func (s *Service) canStartRuns() error {
 	if s.local.leaving.Load() {
 		return errDraining
 	}
-	return s.checkScratch()
-}
-
-// minScratchBytes is room for a few runtimes' homes.
-const minScratchBytes = 4 << 20
-
-func (s *Service) checkScratch() error {
-	var disk syscall.Statfs_t
-	if syscall.Statfs(s.ScratchDir, &disk) == nil && (disk.Bavail*uint64(disk.Bsize) < minScratchBytes || disk.Files > 0 && disk.Ffree == 0) {
-		return fault.ScratchFull
-	}
-	return nil
+	return checkScratch(s.ScratchDir)
 }
 
 // Alone reports whether no other replica is known to be alive, so that the runs which this one has handed over will wait for the next.

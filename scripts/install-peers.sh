@@ -6,14 +6,18 @@ cd "$(dirname "$0")/.." || exit
 peers=${1:?usage: $0 FOLDER}
 mkdir -p "$peers/bin"
 
-llama_server() {
-	if ! command -v llama-server >/dev/null; then
-		local conda
+# from_conda links a program from the PATH, or else installs its package from conda-forge.
+from_conda() {
+	local program=$1 package=$2 folder=$peers/${2%%=*} conda
+	if ! command -v "$program" >/dev/null && [[ ! -x $folder/bin/$program ]]; then
 		conda=$(command -v micromamba || command -v mamba || command -v conda) || return
-		"$conda" create -q -y -p "$peers/llama.cpp" --override-channels -c conda-forge 'llama.cpp=*=cpu*' >/dev/null || return
+		"$conda" create -q -y -p "$folder" --override-channels -c conda-forge "$package" >/dev/null || return
 	fi
-	ln -sf "$(PATH=$PATH:$peers/llama.cpp/bin command -v llama-server)" "$peers/bin/llama-server"
+	ln -sf "$(PATH=$PATH:$folder/bin command -v "$program")" "$peers/bin/$program"
 }
+
+llama_server() { from_conda llama-server 'llama.cpp=*=cpu*'; }
+seaweedfs() { from_conda weed seaweedfs; }
 
 # Each program has an environment of its own, because their pins conflict.
 python_env() {
@@ -38,3 +42,4 @@ need() {
 need bin/llama-server llama_server "llama.cpp's server" "Put llama-server on PATH, or install micromamba or conda."
 need model.gguf model "SmolLM2-135M-Instruct" "It needs Python 3.11 or later with venv, PyPI and Hugging Face. Or put a chat model at $peers/model.gguf."
 need bin/litellm litellm "LiteLLM's proxy" "It needs Python 3.11 or later with venv, and PyPI."
+need bin/weed seaweedfs "SeaweedFS" "Put weed on PATH, or install micromamba or conda."

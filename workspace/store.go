@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/url"
 	"strings"
 	"time"
 
@@ -31,11 +32,11 @@ func OpenFolder(dir string) (*Store, error) {
 }
 
 // OpenURL returns a store in an s3:// bucket or a file:// folder, having checked that it can be reached.
-func OpenURL(ctx context.Context, url string) (*Store, error) {
-	if dir, ok := strings.CutPrefix(url, "file://"); ok {
+func OpenURL(ctx context.Context, bucketURL string) (*Store, error) {
+	if dir, ok := strings.CutPrefix(bucketURL, "file://"); ok {
 		return OpenFolder(dir)
 	}
-	bucket, err := blob.OpenBucket(ctx, url)
+	bucket, err := blob.OpenBucket(ctx, withoutResponseChecksums(bucketURL))
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +44,17 @@ func OpenURL(ctx context.Context, url string) (*Store, error) {
 		return nil, errors.Join(err, bucket.Close())
 	}
 	return &Store{bucket, new(folders)}, nil
+}
+
+// withoutResponseChecksums keeps the AWS SDK from comparing a range with the checksum of its whole object, which some servers send,
+// and from logging plain text when a server sends none. Content is checked against its own hash.
+func withoutResponseChecksums(bucketURL string) string {
+	parsed, err := url.Parse(bucketURL)
+	if err != nil || parsed.Scheme != "s3" || parsed.Query().Has("response_checksum_validation") {
+		return bucketURL
+	}
+	parsed.RawQuery = strings.TrimPrefix(parsed.RawQuery+"&response_checksum_validation=when_required", "&")
+	return parsed.String()
 }
 
 // Close releases the bucket.

@@ -31,16 +31,26 @@ func installed(t *testing.T, name string) string {
 	return path
 }
 
+func freePort(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	must(t, listener.Close())
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
 // startServer runs a program on a free loopback port until the test ends, and returns its URL once healthPath answers.
 func startServer(t *testing.T, program, healthPath string, env []string, args ...string) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	url, port := "http://"+listener.Addr().String(), listener.Addr().(*net.TCPAddr).Port
-	must(t, listener.Close())
+	port := freePort(t)
+	return startOn(t, port, program, healthPath, env, append(args, "--host", "127.0.0.1", "--port", port)...)
+}
+
+func startOn(t *testing.T, port, program, healthPath string, env []string, args ...string) string {
+	t.Helper()
+	url := "http://127.0.0.1:" + port
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	must(t, err)
-	cmd := exec.Command(installed(t, program), append(args, "--host", "127.0.0.1", "--port", strconv.Itoa(port))...)
+	cmd := exec.Command(installed(t, program), args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	must(t, cmd.Start())

@@ -57,6 +57,18 @@ func (r *runtime) endRun() {
 	}
 }
 
+// checkWorkspace ends a runtime whose files have passed their limit since the watch last looked, before a checkpoint can store them.
+func (s *session) checkWorkspace() error {
+	if !s.runtime.sandboxed || !s.settings.access.Includes(agent.AccessWrite) {
+		return nil
+	}
+	err := sandbox.CheckMount(sandbox.Mount{Host: s.Workspace(), Inside: insideWorkspace}, s.pool.config.Limits)
+	if passed, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		s.runtime.kill(passed)
+	}
+	return err
+}
+
 // Checkpoint implements runner.Session. It fails past a disk limit: saved, that workspace would end every later run.
 // It also fails for any limit that was passed since the watch last looked.
 func (l *loan) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {

@@ -245,7 +245,7 @@ func (s *session) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {
 func (s *session) save(ctx context.Context, waiting map[string]string, always bool, store func(context.Context, runner.Checkpoint) error) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	if err := s.flush(ctx); err != nil {
+	if err := cmp.Or(s.flush(ctx), s.checkWorkspace()); err != nil {
 		return err
 	}
 	checkpoint, next, err := readState(s.runtime.home(), s.id, s.stored)
