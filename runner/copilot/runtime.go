@@ -124,10 +124,12 @@ func (r *runtime) sandboxSpec(config Config) sandbox.Spec {
 
 // start launches the process in fresh folders and connects the SDK.
 func (r *runtime) start(config Config) error {
-	for _, dir := range []string{r.home(), filepath.Join(r.dir, "workspace")} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
+	workspace := filepath.Join(r.dir, "workspace")
+	// Made later, for one session, the folder of all sessions' states would be closed to the others until it was handed over.
+	if err := cmp.Or(os.MkdirAll(filepath.Join(r.home(), stateDir("")), 0o700), os.MkdirAll(workspace, 0o700)); err != nil {
+		return err
+	}
+	for _, dir := range []string{r.home(), workspace} {
 		if err := sandbox.HandOverAll(dir); err != nil {
 			return err
 		}

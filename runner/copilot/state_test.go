@@ -109,3 +109,15 @@ func TestReadState(t *testing.T) {
 		}
 	}
 }
+
+func TestAColdRuntimeOwnsTheFolderThatItsSessionsShare(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, Config{})
+	var cold *runtime
+	pool.update(func() { cold = pool.launch("") })
+	<-cold.started
+	ownerOf := func(dir string) uint32 { return must(os.Stat(dir)).Sys().(*syscall.Stat_t).Uid }
+	if got, want := ownerOf(filepath.Join(cold.home(), stateDir(""))), ownerOf(cold.home()); got != want {
+		t.Errorf("its owner is %d, want %d", got, want)
+	}
+}
