@@ -56,7 +56,7 @@ func (d *durableSink) saveFiles(ctx context.Context, dir string) (files runstore
 
 // commit stores a checkpoint after the events that led to it.
 func (d *durableSink) commit(ctx context.Context, what string, c runstore.Checkpoint) error {
-	err := d.write(ctx, what, func(ctx context.Context) error {
+	err := d.withDatabase(ctx, "save "+what, func(ctx context.Context) error {
 		flushCtx, cancel := context.WithTimeout(ctx, max(d.config.DatabaseWait, renewEvery))
 		defer cancel()
 		if err := d.events.Flush(flushCtx); err != nil {
@@ -77,10 +77,10 @@ func (d *durableSink) commit(ctx context.Context, what string, c runstore.Checkp
 	return err
 }
 
-// write waits for Postgres if it is away. Its error is the reason to end the attempt.
-func (d *durableSink) write(ctx context.Context, what string, try func(context.Context) error) error {
+// withDatabase waits for Postgres if it is away. Its error is the reason to end the attempt.
+func (d *durableSink) withDatabase(ctx context.Context, what string, try func(context.Context) error) error {
 	var fenced bool
-	err := retry.For(ctx, d.config.DatabaseWait, d.run.log, "save "+what, func(ctx context.Context) error {
+	err := retry.For(ctx, d.config.DatabaseWait, d.run.log, what, func(ctx context.Context) error {
 		err := try(ctx)
 		if fenced = errors.Is(err, runstore.ErrFenced); fenced {
 			return nil
@@ -92,8 +92,8 @@ func (d *durableSink) write(ctx context.Context, what string, try func(context.C
 	} else if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	d.run.log.Warn("could not save "+what, "error", err)
-	return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: what + " could not be saved to the database", Resumable: true}
+	d.run.log.Warn("could not "+what, "error", err)
+	return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the database was away, so the gateway could not " + what, Resumable: true}
 }
 
 func (d *durableSink) collectFiles() {

@@ -75,7 +75,13 @@ func (d *durableSink) append(message agent.Message, prepare func(seq int64)) err
 func (d *durableSink) Storage() attempt.Storage {
 	storage := attempt.Storage{Save: d.saveCheckpoint}
 	if !d.plan.Session.IsNew() {
-		storage.LoadState = func(ctx context.Context) ([]byte, error) { return d.store.Conversation(ctx, d.run.SessionID) }
+		storage.LoadState = func(ctx context.Context) (state []byte, err error) {
+			err = d.withDatabase(ctx, "load the conversation", func(ctx context.Context) (err error) {
+				state, err = d.store.Conversation(ctx, d.run.SessionID)
+				return err
+			})
+			return state, err
+		}
 	}
 	if key := d.plan.Session.WorkspaceKey; key != "" {
 		storage.RestoreWorkspace = func(ctx context.Context, dir string) error { return d.sessions.Workspaces.Restore(ctx, key, dir) }

@@ -2,8 +2,10 @@ package runs
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/runnertest"
@@ -68,5 +70,18 @@ func TestAQuestionIsAskedAndAnsweredWhileTheRunsRowIsShared(t *testing.T) {
 	must(0, f.Answer(f.ctx, f.caller, run, Question{Approval, asked.ApprovalID}, agent.Answer{Text: "yes"}))
 	if text := f.until(run, agent.TypeAssistant).Text; text != "yes" || status != "waiting" {
 		t.Errorf("it was %s, and got %q", status, text)
+	}
+}
+
+func TestLoadingTheConversationWaitsForTheDatabase(t *testing.T) {
+	f := newFixture(t, func(context.Context, runner.Turn) (string, error) { return "done", nil })
+	f.DatabaseWait = time.Minute
+	first := f.until(f.submit(Request{Prompt: "hi"}), agent.TypeResult)
+	f.until(f.submit(Request{Prompt: "again", SessionID: first.SessionID}), agent.TypeResult)
+	must(f.DB.Exec(f.ctx, `ALTER TABLE session_state RENAME TO away`))
+	ctx, cancel := context.WithTimeout(f.ctx, 100*time.Millisecond)
+	defer cancel()
+	if _, err := f.Runner.(*runnertest.Runner).Opened()[1].LoadState(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("it gave up before its run did: %v", err)
 	}
 }

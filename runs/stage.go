@@ -109,7 +109,7 @@ func (s *Stage) Usage() agent.Usage {
 // Write runs change in a transaction that commits only while the run is still this replica's. It may be tried more than once.
 // If it fails for good, the attempt is stopped.
 func (s *Stage) Write(ctx context.Context, change func(pgx.Tx) error) error {
-	return s.stopIfUnsaved(ctx, s.sink.write(ctx, "the workflow's progress", func(ctx context.Context) error {
+	return s.stopIfUnsaved(ctx, s.sink.withDatabase(ctx, "save the workflow's progress", func(ctx context.Context) error {
 		return s.sink.store.Write(ctx, s.sink.run.Ref, change)
 	}))
 }
