@@ -1450,7 +1450,7 @@ components:
       type: object
       required: [prompt]
       additionalProperties: false
-      description: "`model`, `system_prompt`, `effort`, `agent` and `approval` stay with the session until a run gives others; an empty string clears one."
+      description: "`model`, `system_prompt`, `system_prompt_mode`, `effort`, `agent` and `approval` stay with the session until a run gives others; an empty string clears one."
       properties:
         prompt: {type: string, minLength: 1, description: At most 1 MiB. It reaches the model as text.}
         session_id: {type: string, description: Continue this session.}
@@ -1458,6 +1458,7 @@ components:
         user: {type: string, maxLength: 256, description: "The end user to meter. Default: that of the session's first run."}
         model: {type: string, maxLength: 256}
         system_prompt: {type: string, description: Added to the agent's own. At most 1 MiB.}
+        system_prompt_mode: {type: string, enum: ["", append, replace], description: "With `replace`, the model gets `system_prompt` and a custom agent's prompt, and nothing of Copilot's own. Default: `append`."}
         effort: {type: string, enum: ["", none, minimal, low, medium, high, xhigh, max], description: Reasoning effort.}
         access: {$ref: "#/components/schemas/Access"}
         max_turns: {type: integer, minimum: 1, maximum: 10000, default: 50, description: "Model calls, subagents' included, retries and compaction not."}
@@ -1597,6 +1598,7 @@ components:
         allowed_models: {type: array, nullable: true, maxItems: 200, items: {type: string}, description: Null allows any. It binds subagents too.}
         max_access: {type: string, nullable: true, enum: [none, read, write, full, null]}
         max_concurrent_runs: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: "Default: 100."}
+        max_concurrent_runs_per_user: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: "Null limits only browser tokens: to 10, or half of the tenant's if that is less."}
         runs_per_minute: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: Null is no limit.}
         allowed_hosts: {type: array, nullable: true, items: {type: string}, description: "What its sandboxes may reach: host, host:port or *.domain. Default: nothing."}
         provider:
@@ -1897,6 +1899,10 @@ components:
         user: {type: string}
         access: {$ref: "#/components/schemas/Access"}
         run_id: {type: string}
+        approval: {type: string, enum: [auto, ask], description: "Pins it for the token's runs. With `auto`, the token may turn a session's approvals off."}
+        agent: {type: string, description: Pins it.}
+        model: {type: string, description: "Pins it, for subagents too."}
+        system_prompt: {type: string, description: "Pins it. At most 4,000 bytes, which the token's holder cannot read from it."}
         expires_in: {type: integer, minimum: 1, maximum: 43200, default: 900, description: Seconds.}
     Token:
       type: object
@@ -1907,6 +1913,9 @@ components:
         user: {type: string}
         access: {$ref: "#/components/schemas/Access"}
         run_id: {type: string}
+        approval: {type: string}
+        agent: {type: string}
+        model: {type: string}
     Erasure:
       type: object
       required: [deleted_sessions, cleared_sessions]
@@ -1919,11 +1928,11 @@ components:
       properties:
         url: {type: string}
         events: {type: array, description: "Default: all.", items: {type: string, enum: [run.finished, approval.needed, budget.warning, budget.exhausted]}}
-        new_secret: {type: boolean, writeOnly: true, description: Replace the signing secret.}
+        new_secret: {type: boolean, writeOnly: true, description: Replace the signing secret. The old one signs too for a day.}
     Webhook:
       allOf:
         - $ref: "#/components/schemas/WebhookSpec"
-        - {type: object, required: [name, events], properties: {name: {type: string}, secret: {type: string, description: Only when it is new.}}}
+        - {type: object, required: [name, events], properties: {name: {type: string}, secret: {type: string, description: Only when it is new.}, disabled: {type: boolean, description: The receiver answered 410. Put it again to go on.}}}
     Workflow:
       type: object
       required: [name, description, limits, version, warnings, updated_at]

@@ -39,6 +39,8 @@ func (s *Server) admin(handle handler) http.HandlerFunc {
 		if !s.isAdminKey(key) {
 			return fault.New(fault.Unauthorized, "invalid_key", "this route needs the admin key")
 		}
+		r, done := s.chargeBody(r, tenants.Caller{})
+		defer done()
 		return handle(w, r)
 	})
 }
@@ -82,6 +84,8 @@ func (s *Server) guard(takes audience, fail func(http.ResponseWriter, *http.Requ
 		case caller.User != "" && takes < userTokens:
 			err = fault.New(fault.Forbidden, "token_not_allowed", "this route needs an API key, not a browser token")
 		default:
+			r, done := s.chargeBody(r, caller)
+			defer done()
 			err = handle(w, r, caller)
 		}
 		if err != nil {

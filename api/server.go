@@ -17,6 +17,7 @@ import (
 	"tollgate/billing"
 	"tollgate/catalog"
 	"tollgate/internal/fault"
+	"tollgate/internal/intake"
 	"tollgate/internal/metrics"
 	"tollgate/internal/routes"
 	"tollgate/runs"
@@ -39,12 +40,15 @@ type Server struct {
 	AdminKey  string
 	// CORSOrigins are the origins whose pages may call the API.
 	CORSOrigins []string
+
+	bodies *intake.Limits
 }
 
 // Router returns every route of the API.
 func (s *Server) Router() chi.Router {
 	r := chi.NewRouter()
-	r.Use(s.observe, s.allowOrigins, refuseUnreadablePath)
+	s.bodies = intake.NewLimits()
+	r.Use(finishRefusedBody, s.observe, s.allowOrigins, refuseUnreadablePath)
 	r.NotFound(public(func(_ http.ResponseWriter, r *http.Request) error {
 		return fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path)
 	}))

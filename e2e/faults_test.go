@@ -124,7 +124,8 @@ func TestReplicaFrozenPastItsLeaseWritesOnlyLateUsage(t *testing.T) {
 	shellOutput(t, there, running.SessionID, "echo fresh > owner")
 	db := pgtest.Connect(t, other.Env["DATABASE_URL"])
 	stored := func() (digests []string) {
-		for _, table := range []string{"runs", "events", "sessions", "session_state"} {
+		awaitTrue(t, db, `SELECT count(*) = 0 FROM events`)
+		for _, table := range []string{"runs", "event_packs", "sessions", "session_state"} {
 			var digest string
 			noError(t, db.QueryRow(t.Context(), `SELECT md5(string_agg(r::text, '' ORDER BY r::text)) FROM `+table+` r`).Scan(&digest))
 			digests = append(digests, table+" "+digest)

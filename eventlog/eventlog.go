@@ -75,9 +75,9 @@ func Insert(ctx context.Context, tx pgx.Tx, message agent.Message) (Event, error
 	return event, err
 }
 
-// Delete removes the events of runs, in the caller's transaction.
+// Delete removes the events of runs, in the caller's transaction, which must hold their rows.
 func Delete(ctx context.Context, tx pgx.Tx, runIDs []string) error {
-	_, err := tx.Exec(ctx, `DELETE FROM events WHERE run_id = ANY($1)`, runIDs)
+	_, err := tx.Exec(ctx, `WITH packs AS (DELETE FROM event_packs WHERE run_id = ANY($1)) DELETE FROM events WHERE run_id = ANY($1)`, runIDs)
 	return err
 }
 
@@ -85,7 +85,8 @@ func Delete(ctx context.Context, tx pgx.Tx, runIDs []string) error {
 func (l *Log) Head(ctx context.Context, runID string) (seq int64, last bool, err error) {
 	err = l.db.QueryRow(ctx, `
 		SELECT coalesce(max(seq), 0), coalesce(bool_or(last), false)
-		FROM (SELECT seq, last FROM events WHERE run_id = $1 ORDER BY seq DESC LIMIT 1) newest`, runID).Scan(&seq, &last)
+		FROM ((SELECT seq, last FROM events WHERE run_id = $1 ORDER BY seq DESC LIMIT 1)
+			UNION ALL (SELECT last_seq, last FROM event_packs WHERE run_id = $1 ORDER BY last_seq DESC LIMIT 1)) newest`, runID).Scan(&seq, &last)
 	return seq, last, err
 }
 
@@ -104,13 +105,20 @@ func (l *Log) Each(ctx context.Context, runID string, visit func(Event) error) e
 	}
 }
 
+const readBytes = 256 << 10
+
 // read returns the stored events that follow after, up to about readBytes.
 func (l *Log) read(ctx context.Context, runID string, after int64) ([]Event, error) {
-	const readEvents, readBytes = 500, 256 << 10
+	const readEvents = 500
 	rows, _ := l.db.Query(ctx, `
 		SELECT seq, last, data FROM (
 			SELECT *, sum(octet_length(data)) OVER (ORDER BY seq) - octet_length(data) AS bytes_before
 			FROM (SELECT * FROM events WHERE run_id = $1 AND seq > $2 ORDER BY seq LIMIT $3) next
 		) sized WHERE bytes_before < $4 ORDER BY seq`, runID, after, readEvents, readBytes)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Event])
+	events, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Event])
+	if err != nil || len(events) > 0 {
+		return events, err
+	}
+	// A run's events move all at once, and only this way, so none can be missed between the two looks.
+	return l.readPack(ctx, runID, after)
 }

@@ -76,6 +76,7 @@ func (g *Gate) admit(req *http.Request) (*call, *http.Response) {
 	}
 	if origin == (agent.CallOrigin{}) {
 		request.Require(demands)
+		request.Sample(g.grant.Sampling)
 		request.KeepPrompt(prompt)
 		request.Restore(g.grant.PastCalls)
 	}

@@ -41,6 +41,9 @@ func (c *call) attempt(target Target, request *dialect.Request) attempt {
 	}
 	premiumRequests := g.relay.premiumRequests(g.admitCtx, u, target.Model, c.initiator(request))
 	ownCap := cmp.Or(c.route.MaxOutputTokens, request.OutputCap)
+	if request.CapIsCallers {
+		ownCap = min(ownCap, request.OutputCap)
+	}
 	hold, stop := c.takeHold(target, request, ownCap)
 	if hold == nil {
 		return attempt{stop: stop}

@@ -12,8 +12,8 @@ import (
 const (
 	runsLostToOpen = 5
 	breakerRest    = 30 * time.Second
-	// maxBreakers bounds memory, since callers choose model names. Past it, further names go unguarded.
-	maxBreakers = 10_000
+	// maxBreakers bounds one tenant's memory, since callers choose model names. Past it, further names go unguarded.
+	maxBreakers = 1000
 )
 
 // The values of gateway_breaker_state.
@@ -23,13 +23,13 @@ const (
 	breakerOpen
 )
 
-// breakers give a rest to a target that has failed several runs in a row. They count runs, not calls,
-// so that the retries of one run cannot shut out the others.
+// breakers give a rest to a target that has failed several of a tenant's runs in a row. They count runs, not calls,
+// so that the retries of one run cannot shut out the others. Each tenant has its own: a prompt can make a provider fail.
 type breakers struct {
 	metrics *metrics.Metrics
 	mu      sync.Mutex
-	// failing has the targets that have lost a run since they last answered.
-	failing map[targetKey]*breaker
+	// failing has, by tenant, the targets that have lost a run since they last answered.
+	failing map[string]map[targetKey]*breaker
 }
 
 type breaker struct {
@@ -37,24 +37,25 @@ type breaker struct {
 	restUntil time.Time
 }
 
+func (b *breaker) isOpen() bool { return b != nil && b.lost >= runsLostToOpen }
+
 func (b *breakers) show(target Target, state float64) {
 	b.metrics.BreakerState.WithLabelValues(target.label(), b.metrics.Model(target.Model)).Set(state)
 }
 
-func (b *breakers) closed(target Target) bool {
+func (b *breakers) closed(tenant string, target Target) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	guard := b.failing[target.key("")]
-	return guard == nil || guard.lost < runsLostToOpen
+	return !b.failing[tenant][target.key("")].isOpen()
 }
 
 // allow returns how long the target still rests. If that is 0 and its breaker is open, the caller is its one probe:
 // the next comes after another rest, or once this one calls giveUp.
-func (b *breakers) allow(target Target) (rest time.Duration, giveUp func()) {
+func (b *breakers) allow(tenant string, target Target) (rest time.Duration, giveUp func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	guard := b.failing[target.key("")]
-	if guard == nil || guard.lost < runsLostToOpen {
+	guard := b.failing[tenant][target.key("")]
+	if !guard.isOpen() {
 		return 0, func() {}
 	}
 	if rest = time.Until(guard.restUntil); rest > 0 {
@@ -72,28 +73,41 @@ func (b *breakers) allow(target Target) (rest time.Duration, giveUp func()) {
 	}
 }
 
-func (b *breakers) answered(target Target) {
+func (b *breakers) answered(tenant string, target Target) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	key := target.key("")
-	if guard := b.failing[key]; guard != nil && guard.lost >= runsLostToOpen {
-		b.show(target, breakerClosed)
+	guard := b.failing[tenant][key]
+	if delete(b.failing[tenant], key); len(b.failing[tenant]) == 0 {
+		delete(b.failing, tenant)
 	}
-	delete(b.failing, key)
-}
-
-func (b *breakers) lostRun(target Target) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	key := target.key("")
-	if b.failing[key] == nil {
-		if len(b.failing) >= maxBreakers {
+	if !guard.isOpen() {
+		return
+	}
+	// The gauge has no tenant, so it shows a target as closed once it is for all.
+	for _, others := range b.failing {
+		if others[key].isOpen() {
 			return
 		}
-		b.failing[key] = &breaker{}
 	}
-	guard := b.failing[key]
-	if guard.lost++; guard.lost >= runsLostToOpen {
+	b.show(target, breakerClosed)
+}
+
+func (b *breakers) lostRun(tenant string, target Target) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	key := target.key("")
+	if b.failing[tenant] == nil {
+		b.failing[tenant] = map[targetKey]*breaker{}
+	}
+	guard := b.failing[tenant][key]
+	if guard == nil && len(b.failing[tenant]) >= maxBreakers {
+		return
+	} else if guard == nil {
+		guard = &breaker{}
+		b.failing[tenant][key] = guard
+	}
+	if guard.lost++; guard.isOpen() {
 		guard.restUntil = time.Now().Add(breakerRest)
 		b.show(target, breakerOpen)
 	}
@@ -101,13 +115,13 @@ func (b *breakers) lostRun(target Target) {
 
 // Admit refuses a new run if every target of its model's route is resting. Otherwise the caller calls
 // done when the run has ended or will not start, since it may be the one that probes a target.
-func (r *Relay) Admit(model string, route Route) (done func(), err error) {
-	if slices.ContainsFunc(route.Targets, r.breakers.closed) {
+func (r *Relay) Admit(tenant, model string, route Route) (done func(), err error) {
+	if slices.ContainsFunc(route.Targets, func(target Target) bool { return r.breakers.closed(tenant, target) }) {
 		return func() {}, nil
 	}
 	wait := breakerRest
 	for _, target := range route.Targets {
-		rest, giveUp := r.breakers.allow(target)
+		rest, giveUp := r.breakers.allow(tenant, target)
 		if rest == 0 {
 			return giveUp, nil
 		}
@@ -120,6 +134,7 @@ func (r *Relay) Admit(model string, route Route) (done func(), err error) {
 // outages are the targets whose latest call in one run met an outage.
 type outages struct {
 	breakers *breakers
+	tenant   string
 	mu       sync.Mutex
 	byKey    map[targetKey]*outage
 }
@@ -135,7 +150,7 @@ func (o *outages) note(target Target, down bool) {
 	defer o.mu.Unlock()
 	if key := target.key(""); !down {
 		delete(o.byKey, key)
-		o.breakers.answered(target)
+		o.breakers.answered(o.tenant, target)
 	} else if o.byKey[key] == nil {
 		o.byKey[key] = &outage{target: target}
 	}
@@ -154,7 +169,7 @@ func (o *outages) count() {
 	for _, lost := range o.byKey {
 		if !lost.counted {
 			lost.counted = true
-			o.breakers.lostRun(lost.target)
+			o.breakers.lostRun(o.tenant, lost.target)
 		}
 	}
 }

@@ -11,18 +11,21 @@ func TestBreakerOpensAfterFiveLostRunsAndClosesOnAProbe(t *testing.T) {
 		r, target := New(nil, Options{}), Target{Owner: "p", Model: "m"}
 		expect := func(step string, allowed bool, targets ...Target) (done func()) {
 			t.Helper()
-			done, err := r.Admit("m", Route{Targets: targets})
+			done, err := r.Admit("acme", "m", Route{Targets: targets})
 			if (err == nil) != allowed {
 				t.Fatalf("%s: error %v, want allowed %v", step, err, allowed)
 			}
 			return done
 		}
-		lost, answered := r.breakers.lostRun, r.breakers.answered
+		lost, answered := func(t Target) { r.breakers.lostRun("acme", t) }, func(t Target) { r.breakers.answered("acme", t) }
 		for _, end := range []func(Target){lost, lost, answered, lost, lost, lost, lost, lost} {
 			expect("before five in a row", true, target)
 			end(target)
 		}
 		expect("open", false, target)
+		if _, err := r.Admit("other", "m", Route{Targets: []Target{target}}); err != nil {
+			t.Errorf("another tenant is refused: %v", err)
+		}
 		expect("a route with another target", true, target, Target{Owner: "p", Model: "other"})
 
 		time.Sleep(breakerRest + time.Second)

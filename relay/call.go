@@ -44,7 +44,7 @@ func (c *call) serve() {
 		return
 	}
 	var stop *agent.Stop
-	for n := 0; n < maxContinuations && c.answer.Finish() == agent.FinishLength; n++ {
+	for n := 0; n < maxContinuations && !c.request.CapIsCallers && c.answer.Finish() == agent.FinishLength; n++ {
 		next := c.ask(c.answer.Continuation())
 		if next.completed {
 			last = next
@@ -63,7 +63,7 @@ func (c *call) serve() {
 		}
 		break
 	}
-	if stop == nil && c.answer.Empty() && c.answer.Finish() == agent.FinishLength {
+	if stop == nil && !c.request.CapIsCallers && c.answer.Empty() && c.answer.Finish() == agent.FinishLength {
 		stop = &agent.Stop{Subtype: agent.ErrorProvider, Reason: "the model reached the output cap before it gave an answer; lower the effort, or raise the cap"}
 	}
 	c.record(last, stop)
@@ -153,7 +153,7 @@ func (c *call) targets(yield func(Target) bool) {
 	ordered, tried := slices.Concat(first, last), false
 	for _, target := range ordered {
 		if len(ordered) > 1 {
-			if rest, _ := g.relay.breakers.allow(target); rest > 0 {
+			if rest, _ := g.relay.breakers.allow(g.grant.Tenant, target); rest > 0 {
 				continue
 			}
 		}

@@ -26,6 +26,8 @@ type Grant struct {
 	Aliases map[string]string
 	// PastCalls are the tool calls in a history that the caller sent, oldest first.
 	PastCalls []agent.PastCall
+	// Sampling has the caller's settings for the main agent's calls, as members of a request for chat completions.
+	Sampling map[string]json.RawMessage
 	// KeepHistory makes a history that is too large an error. Its caller could not tell that it had been shortened.
 	KeepHistory bool
 	// Models are the allowed models. Empty allows any.
@@ -101,7 +103,7 @@ var errRunEnded = errors.New("the run has ended")
 func (r *Relay) Open(ctx context.Context, grant Grant) *Gate {
 	g := &Gate{relay: r, grant: grant, lastActivity: time.Now(), turns: turnCounter{limit: grant.MaxTurns, turns: grant.TurnsTaken},
 		refusals: map[agent.CallOrigin]*callError{}, overflows: map[string]int64{},
-		outages: outages{breakers: r.breakers, byKey: map[targetKey]*outage{}},
+		outages: outages{breakers: r.breakers, tenant: grant.Tenant, byKey: map[targetKey]*outage{}},
 		log:     r.opts.Logger.With("tenant", grant.Tenant, "run_id", grant.RunID)}
 	g.grant.CallIDs = cmp.Or(grant.CallIDs, new(dialect.CallIDs))
 	g.callCtx, g.cutCalls = context.WithCancel(ctx)

@@ -69,7 +69,7 @@ func New(ledger *billing.Ledger, opts Options) *Relay {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	},
 		copilotAPIs: &cache[*url.URL]{lifetime: copilotAPILifetime}, catalogs: &cache[[]dialect.ListedModel]{lifetime: catalogLifetime},
-		breakers: &breakers{metrics: opts.Metrics, failing: map[targetKey]*breaker{}}, fixes: &learnedFixes{byTarget: map[targetKey]learned{}},
+		breakers: &breakers{metrics: opts.Metrics, failing: map[string]map[targetKey]*breaker{}}, fixes: &learnedFixes{byTarget: map[targetKey]learned{}},
 	}
 }
 

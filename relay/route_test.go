@@ -136,7 +136,7 @@ func TestOneRunsRetriesOpenNoBreaker(t *testing.T) {
 		f.post(streamed)
 	}
 	f.finish()
-	if lost := f.relay.breakers.failing[Target{Provider: f.grant.Provider, Model: "m"}.key("")].lost; lost != 1 {
+	if lost := f.relay.breakers.failing[f.grant.Tenant][Target{Provider: f.grant.Provider, Model: "m"}.key("")].lost; lost != 1 {
 		t.Errorf("%d runs count as lost", lost)
 	}
 }

@@ -36,7 +36,9 @@ type Spec struct {
 	Wire         agent.Wire
 	Model        string
 	SystemPrompt string
-	Effort       string
+	// ReplacePrompt leaves out the runtime's own system prompt.
+	ReplacePrompt bool
+	Effort        string
 	// ContextTokens is the largest prompt that the model takes, or 0 to leave that to the runtime.
 	ContextTokens int64
 	// Models bind the session's subagents too. Empty allows any.

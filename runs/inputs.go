@@ -3,6 +3,7 @@ package runs
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/internal/images"
 )
 
 // Limits on what comes with a prompt.
@@ -40,7 +42,7 @@ func DecodeImages(attachments []Attachment) ([]agent.Image, error) {
 	if len(attachments) > MaxAttachments {
 		return nil, fault.Field("attachments", "has %d images; the limit is %d", len(attachments), MaxAttachments)
 	}
-	var images []agent.Image
+	var decoded []agent.Image
 	for i, attachment := range attachments {
 		field, encoded := fmt.Sprintf("attachments[%d]", i), attachment.Data
 		if strings.HasPrefix(encoded, "data:") {
@@ -56,12 +58,12 @@ func DecodeImages(attachments []Attachment) ([]agent.Image, error) {
 		case !slices.Contains(imageTypes, mediaType):
 			return nil, fault.Field(field, "must be a PNG, JPEG, GIF or WebP image, not %s; upload other files to the session's workspace", mediaType)
 		}
-		if err := ids.CheckLabel(field+".name", attachment.Name); err != nil {
+		if err := errors.Join(images.Check(field, data), ids.CheckLabel(field+".name", attachment.Name)); err != nil {
 			return nil, err
 		}
-		images = append(images, agent.Image{MediaType: mediaType, Data: data, Name: attachment.Name})
+		decoded = append(decoded, agent.Image{MediaType: mediaType, Data: data, Name: attachment.Name})
 	}
-	return images, nil
+	return decoded, nil
 }
 
 func checkClientTools(tools []agent.ClientTool) error {

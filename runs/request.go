@@ -66,8 +66,15 @@ type Job struct {
 	OneOff bool `json:"one_off,omitempty"`
 	// ClientLeavesToAnswer is a run that is cancelled when its client goes, unless it then waits for that client's tool.
 	ClientLeavesToAnswer bool `json:"client_leaves_to_answer,omitempty"`
-	// Demands are those of a OneOff run, whose system prompt states them.
+	// Demands are those of a OneOff run.
 	Demands agent.Demands `json:"demands,omitzero"`
+	// AsWritten and Sampling are members of a request for chat completions, for a OneOff run with no agent.
+	// AsWritten is the same conversation as the fields above. If the provider speaks that wire, it is sent with no runtime.
+	AsWritten map[string]json.RawMessage `json:"as_written,omitempty"`
+	Sampling  map[string]json.RawMessage `json:"sampling,omitempty"`
+	// AgentPinned and ModelPinned are set by Submit, from the caller's token.
+	AgentPinned bool `json:"agent_pinned,omitempty"`
+	ModelPinned bool `json:"model_pinned,omitempty"`
 	// Program, if set, takes the place of the prompt.
 	Program *Program `json:"program,omitempty"`
 }
@@ -76,6 +83,11 @@ type Job struct {
 type Settings runplan.Settings
 
 func valueOr[T any](p *T, fallback T) T { return *cmp.Or(p, &fallback) }
+
+// withoutConversation is what is kept of a run that goes straight to its provider.
+func (r Job) withoutConversation() Job {
+	return Job{Request: Request{Prompt: r.Prompt, Delivery: Delivery{OnInterrupt: "fail"}}, OneOff: true}
+}
 
 func (r Job) hasOutputSchema() bool {
 	return len(r.OutputSchema) > 0 && string(r.OutputSchema) != "null"
@@ -103,6 +115,8 @@ func (r Job) validate() error {
 		return fault.Field("conversation", "cannot be given together with session_id")
 	case !slices.Contains([]string{"", "auto", "ask"}, valueOr(r.Approval, "")):
 		return fault.Field("approval", "must be auto or ask")
+	case !slices.Contains([]string{"", "append", "replace"}, valueOr(r.SystemPromptMode, "")):
+		return fault.Field("system_prompt_mode", "must be append or replace")
 	case effort != "" && !slices.Contains(efforts, effort):
 		return fault.Field("effort", "must be one of %s", strings.Join(efforts, ", "))
 	case turns < 1 || turns > MaxMaxTurns:

@@ -66,7 +66,7 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 	}
 	ref := runstore.Ref{ID: ids.New("run"), SessionID: session.ID, Tenant: session.Tenant, User: cmp.Or(submission.User, session.User), CreatedAt: time.Now()}
 	request, err := submission.planRequest(ref, session)
-	if err != nil {
+	if err := cmp.Or(err, submission.checkTightens(session)); err != nil {
 		return Accepted{}, err
 	}
 	plan, err := s.planner.Resolve(ctx, request)
@@ -74,7 +74,7 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 		return Accepted{}, err
 	}
 	// A provider that is known to be down refuses all runs but one, which probes it.
-	endProbe, err := s.Relay.Admit(plan.Model, plan.Route)
+	endProbe, err := s.Relay.Admit(ref.Tenant, plan.Model, plan.Route)
 	if err != nil {
 		return Accepted{}, err
 	}
@@ -103,6 +103,10 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 
 // newSink returns what stores all that the attempt produces, as the events that follow latest.
 func (s *Service) newSink(run *localRun, plan runplan.Plan, job Job, latest eventlog.Event) *durableSink {
+	if plan.Plain {
+		// What another attempt would need is not stored.
+		job = job.withoutConversation()
+	}
 	return &durableSink{
 		run: run, plan: plan, job: job, files: plan.Session.Files(), events: s.events.Writer(run.ID, run.SessionID, latest),
 		config: &s.Config, store: s.store, sessions: s.sessions, lifetime: s.lifetime, handOver: s.local.draining.Done(),

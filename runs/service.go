@@ -135,6 +135,7 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 	jobs.Handle(c.Jobs, claims.dispatch)
 	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims, scratchSweep{c.ScratchDir, s.local}}
 	sessions.RetentionSweep{Keeper: s.sessions, Events: c.Retention.Events, Workspaces: c.Retention.Workspaces, Sessions: c.Retention.Sessions}.Schedule(c.Jobs)
+	schedulePacking(c.Jobs, s.events)
 	s.background.Go(func() { lease.keep(s.lifetime) })
 	s.background.Go(func() {
 		bus.Listen(s.lifetime, c.DB.Config().ConnConfig, c.Logger, map[string]func(string){

@@ -70,7 +70,7 @@ func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) erro
 		s.sink.run.log.Warn("could not start a workflow's agent", "error", err)
 		return &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway's database is unavailable, so the next agent was not started", Resumable: true}
 	}
-	endProbe, err := s.service.Relay.Admit(plan.Model, plan.Route)
+	endProbe, err := s.service.Relay.Admit(s.Tenant.ID, plan.Model, plan.Route)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"errors"
+	"strings"
 
 	"tollgate/agent"
 	"tollgate/internal/ids"
@@ -29,7 +30,7 @@ type Accepted struct {
 // checkAndEncode refuses a bad submission, fills in what a token implies, and returns the request as it is stored.
 func (s *Submission) checkAndEncode() (request []byte, err error) {
 	s.User, err = s.Caller.ActingFor(s.User)
-	if err := errors.Join(err, s.validate(), s.Caller.CheckAccess(s.Access), ids.CheckLabel("Idempotency-Key", s.IdempotencyKey)); err != nil {
+	if err := errors.Join(err, s.validate(), s.applyPins(), s.Caller.CheckAccess(s.Access), ids.CheckLabel("Idempotency-Key", s.IdempotencyKey)); err != nil {
 		return nil, err
 	}
 	if s.IdempotencyKey != "" && s.Caller.User != "" {
@@ -48,6 +49,16 @@ func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (run
 		// A Program's model is its own, and not the next prompt's.
 		KeepSettings: s.Program != nil,
 	}
+	if request.OnlyStoredAgents = s.AgentPinned; s.ModelPinned && request.Tenant.Allows(*s.Model) {
+		// This binds its subagents too.
+		request.Tenant.AllowedModels = []string{*s.Model}
+	}
+	if s.OneOff && valueOr(s.Agent, "") == "" {
+		request.Bare, request.AsWritten, request.Sampling = true, s.AsWritten, s.Sampling
+	}
+	if demands := s.Demands.Instructions(); demands != "" {
+		request.Settings.SystemPrompt = new(strings.TrimSpace(valueOr(s.SystemPrompt, "") + "\n\n" + demands))
+	}
 	if s.hasOutputSchema() {
 		request.Demands.Format = &agent.Format{Schema: s.OutputSchema, Strict: true, AfterTools: true}
 		request.Prompt.Text += "\n\n" + request.Demands.Instructions()
@@ -56,9 +67,13 @@ func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (run
 }
 
 func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byte, maxQueued int) runstore.Admission {
+	if plan.Plain && run.Replica != "" {
+		// Its client sends the whole conversation each time, and no other attempt will need it.
+		request, _ = s.withoutConversation().encode()
+	}
 	program := valueOr(s.Program, Program{})
 	return runstore.Admission{
-		Ref: run, Quota: plan.Tenant, Session: plan.Session, KeyID: plan.KeyID, Model: plan.Model, Agent: plan.Spec.Agent, Rewind: s.Rewind,
+		Ref: run, Quota: plan.Tenant, ByToken: s.Caller.User != "", Session: plan.Session, KeyID: plan.KeyID, Model: plan.Model, Agent: plan.Spec.Agent, Rewind: s.Rewind,
 		Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata, MaxQueued: maxQueued,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/internal/scriptedmodel"
 )
@@ -24,7 +25,7 @@ type matching struct {
 	withoutRow, withoutCall   []string
 }
 
-func checkCalls(ctx context.Context, report *report, db *pgx.Conn, served []scriptedmodel.Call) error {
+func checkCalls(ctx context.Context, report *report, db *pgxpool.Pool, served []scriptedmodel.Call) error {
 	result, _ := db.Query(ctx, `
 		SELECT c.id, coalesce(r.idempotency_key, ''), CASE WHEN r.attempts > 1 THEN 'resumed' ELSE coalesce(r.subtype, '') END, c.state,
 		       coalesce(sum(l.input_tokens), 0)::bigint, coalesce(sum(l.output_tokens), 0)::bigint

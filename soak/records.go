@@ -4,24 +4,21 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/agent"
+	"tollgate/eventlog"
 	"tollgate/internal/gatewaytest"
 )
 
 // leftovers are queries that must find nothing.
 var leftovers = []struct{ what, query string }{
 	{"unfinished runs", `SELECT id || ' ' || status FROM runs WHERE status <> 'finished'`},
-	{"runs without gapless seqs and exactly one result, last", `
-		SELECT r.id FROM runs r LEFT JOIN (
-			SELECT run_id, seq, convert_from(data, 'UTF8')::json AS event FROM events) e ON e.run_id = r.id
-		GROUP BY r.id HAVING (
-			min(seq) = 1 AND max(seq) = count(*) AND bool_and((event->>'seq')::bigint = seq)
-			AND array_agg(seq) FILTER (WHERE event->>'type' = 'result') = ARRAY[max(seq)]) IS NOT TRUE`},
 	{"calls not charged exactly once, or charged though released", `
 		SELECT c.id || ' ' || c.state FROM calls c LEFT JOIN ledger l ON l.call_id = c.id
 		GROUP BY c.id HAVING coalesce(sum(l.calls), 0) <> (c.state <> 'released')::int`},
@@ -33,11 +30,11 @@ var leftovers = []struct{ what, query string }{
 
 // checkRecords holds the database against what the callers and the model saw.
 func checkRecords(ctx context.Context, report *report, l *load) error {
-	db, err := pgx.Connect(ctx, l.rig.postgres.URL())
+	db, err := pgxpool.New(ctx, l.rig.postgres.URL())
 	if err != nil {
 		return err
 	}
-	defer func() { _ = db.Close(ctx) }()
+	defer db.Close()
 	if err := checkRuns(ctx, report, db, l); err != nil {
 		return err
 	}
@@ -72,18 +69,30 @@ type storedRun struct {
 	Attempts int
 }
 
-func checkRuns(ctx context.Context, report *report, db *pgx.Conn, l *load) error {
-	rows, _ := db.Query(ctx, `
-		SELECT id, coalesce(subtype, ''), (SELECT coalesce(max(seq), 0) FROM events WHERE run_id = runs.id), attempts
-		FROM runs`)
+func checkRuns(ctx context.Context, report *report, db *pgxpool.Pool, l *load) error {
+	rows, _ := db.Query(ctx, `SELECT id, coalesce(subtype, ''), 0, attempts FROM runs`)
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[storedRun])
 	if err != nil {
 		return err
 	}
 	stored := map[string]storedRun{}
+	events := eventlog.New(db, db, "soak", slog.Default())
+	defer events.Close()
+	var broken []string
 	for _, row := range all {
+		var last agent.Message
+		if err := events.Each(ctx, row.ID, func(event eventlog.Event) error {
+			ended := last.Type == agent.TypeResult
+			if row.LastSeq++; json.Unmarshal(event.Data, &last) != nil || last.Seq != row.LastSeq || ended {
+				return fmt.Errorf("event %d is %.200s", row.LastSeq, event.Data)
+			}
+			return nil
+		}); err != nil || last.Type != agent.TypeResult {
+			broken = append(broken, fmt.Sprintf("%s, ending in %s: %v", row.ID, last.Type, err))
+		}
 		stored[row.ID] = row
 	}
+	report.none("runs without gapless seqs and exactly one result, last", broken)
 	runs := slices.Concat(l.conversations...)
 	kinds, subtypes := map[kind]int{}, map[agent.Subtype]int{}
 	resumed := 0

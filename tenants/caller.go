@@ -19,7 +19,9 @@ type Caller struct {
 	// User, under a token, is the one end user whose sessions, runs and usage it reaches.
 	User string
 	// OnlyRun is set for a token that can only read that run.
-	OnlyRun   string
+	OnlyRun string
+	// Pins are those of a token.
+	Pins      Pins
 	expiresAt time.Time
 }
 

@@ -1,7 +1,9 @@
 package tenants
 
 import (
+	"encoding/base64"
 	"errors"
+	"strings"
 	"testing"
 
 	"tollgate/agent"
@@ -64,5 +66,18 @@ func TestATokenIsOneUsersAndCannotBeAltered(t *testing.T) {
 		if altered[at] ^= 1; refusal(store.Authenticate(t.Context(), string(altered))) == "" {
 			t.Errorf("it passed with byte %d changed", at)
 		}
+	}
+}
+
+func TestATokenCarriesItsPinsButDoesNotShowItsPrompt(t *testing.T) {
+	store, _, backend := newCaller(t)
+	pins := Pins{Approval: "ask", Agent: "helper", Model: "small", SystemPrompt: strings.Repeat("hush", maxPinnedPromptBytes/4)}
+	minted := must(store.MintToken(backend, NewToken{TokenGrant: TokenGrant{User: "ann", Pins: pins}}))
+	claims := must(base64.RawURLEncoding.DecodeString(strings.Split(minted.Token, ".")[1]))
+	if got := must(store.Authenticate(t.Context(), minted.Token)).Pins; got != pins {
+		t.Errorf("got %+v", got)
+	}
+	if strings.Contains(string(claims)+minted.SystemPrompt, "hushhush") || len(minted.Token) > 8000 {
+		t.Errorf("a token of %d bytes has the claims %.200s", len(minted.Token), claims)
 	}
 }

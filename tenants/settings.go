@@ -45,15 +45,16 @@ type NewProvider struct {
 
 // Change is a change to a tenant's settings.
 type Change struct {
-	Name              Optional[string]       `json:"name,omitzero"`
-	Suspended         Optional[bool]         `json:"suspended,omitzero"`
-	DefaultModel      Optional[string]       `json:"default_model,omitzero"`
-	AllowedModels     Optional[[]string]     `json:"allowed_models,omitzero"`
-	MaxAccess         Optional[agent.Access] `json:"max_access,omitzero"`
-	MaxConcurrentRuns Optional[int]          `json:"max_concurrent_runs,omitzero"`
-	RunsPerMinute     Optional[int]          `json:"runs_per_minute,omitzero"`
-	AllowedHosts      Optional[[]string]     `json:"allowed_hosts,omitzero"`
-	Provider          Optional[NewProvider]  `json:"provider,omitzero"`
+	Name                     Optional[string]       `json:"name,omitzero"`
+	Suspended                Optional[bool]         `json:"suspended,omitzero"`
+	DefaultModel             Optional[string]       `json:"default_model,omitzero"`
+	AllowedModels            Optional[[]string]     `json:"allowed_models,omitzero"`
+	MaxAccess                Optional[agent.Access] `json:"max_access,omitzero"`
+	MaxConcurrentRuns        Optional[int]          `json:"max_concurrent_runs,omitzero"`
+	RunsPerMinute            Optional[int]          `json:"runs_per_minute,omitzero"`
+	MaxConcurrentRunsPerUser Optional[int]          `json:"max_concurrent_runs_per_user,omitzero"`
+	AllowedHosts             Optional[[]string]     `json:"allowed_hosts,omitzero"`
+	Provider                 Optional[NewProvider]  `json:"provider,omitzero"`
 }
 
 // Allows reports whether the tenant may use a model.
@@ -83,6 +84,7 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	change.MaxAccess.applyTo(&t.MaxAccess, agent.AccessFull)
 	change.MaxConcurrentRuns.applyTo(&t.MaxConcurrentRuns, DefaultMaxConcurrentRuns)
 	change.RunsPerMinute.applyToNullable(&t.RunsPerMinute)
+	change.MaxConcurrentRunsPerUser.applyToNullable(&t.MaxConcurrentRunsPerUser)
 	change.AllowedHosts.applyTo(&t.AllowedHosts, []string{})
 	if err := t.validate(); err != nil {
 		return Tenant{}, err
@@ -94,8 +96,8 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	}
 	_, err = tx.Exec(ctx, `
 		UPDATE tenants SET name = $2, suspended = $3, default_model = $4, allowed_models = $5, max_access = $6,
-			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10 WHERE id = $1`,
-		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider, t.AllowedHosts)
+			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10, max_concurrent_runs_per_user = $11 WHERE id = $1`,
+		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider, t.AllowedHosts, t.MaxConcurrentRunsPerUser)
 	return t, err
 }
 
@@ -107,6 +109,8 @@ func (t Tenant) validate() error {
 		return fault.Field("max_concurrent_runs", "must be from 1 to %d", maxRunCount)
 	case t.RunsPerMinute != nil && (*t.RunsPerMinute < 1 || *t.RunsPerMinute > maxRunCount):
 		return fault.Field("runs_per_minute", "must be from 1 to %d, or null for no limit", maxRunCount)
+	case t.MaxConcurrentRunsPerUser != nil && (*t.MaxConcurrentRunsPerUser < 1 || *t.MaxConcurrentRunsPerUser > maxRunCount):
+		return fault.Field("max_concurrent_runs_per_user", "must be from 1 to %d, or null for the default", maxRunCount)
 	case t.AllowedModels != nil && (len(t.AllowedModels) == 0 || len(t.AllowedModels) > maxAllowedModels || slices.Contains(t.AllowedModels, "")):
 		return fault.Field("allowed_models", "must name from 1 to %d models, or be null to allow any", maxAllowedModels)
 	case t.DefaultModel != "" && !t.Allows(t.DefaultModel):

@@ -28,6 +28,8 @@ type Tenant struct {
 	MaxAccess         agent.Access `json:"max_access"`
 	MaxConcurrentRuns int          `json:"max_concurrent_runs"`
 	RunsPerMinute     *int         `json:"runs_per_minute"`
+	// MaxConcurrentRunsPerUser is nil if only browser tokens have such a limit.
+	MaxConcurrentRunsPerUser *int `json:"max_concurrent_runs_per_user"`
 	// AllowedHosts are what its sandboxes may reach.
 	AllowedHosts []string `json:"allowed_hosts"`
 	// Provider is nil for a tenant on the gateway's default provider.
@@ -36,11 +38,11 @@ type Tenant struct {
 }
 
 const tenantColumns = `t.id, t.name, t.suspended, t.default_model, t.allowed_models, t.max_access,
-	t.max_concurrent_runs, t.runs_per_minute, t.allowed_hosts, t.provider, t.created_at`
+	t.max_concurrent_runs, t.runs_per_minute, t.max_concurrent_runs_per_user, t.allowed_hosts, t.provider, t.created_at`
 
 func (t *Tenant) columns() []any {
 	return []any{&t.ID, &t.Name, &t.Suspended, &t.DefaultModel, &t.AllowedModels, &t.MaxAccess,
-		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.AllowedHosts, &t.Provider, &t.CreatedAt}
+		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.MaxConcurrentRunsPerUser, &t.AllowedHosts, &t.Provider, &t.CreatedAt}
 }
 
 func scanTenant(row pgx.CollectableRow) (Tenant, error) {

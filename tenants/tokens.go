@@ -25,6 +25,7 @@ type TokenGrant struct {
 	User   string       `json:"user,omitempty"`
 	Access agent.Access `json:"access,omitempty"`
 	RunID  string       `json:"run_id,omitempty"`
+	Pins
 }
 
 // NewToken is the request to mint a token.
@@ -44,6 +45,8 @@ type Token struct {
 type claims struct {
 	jwt.RegisteredClaims
 	TokenGrant
+	// SealedPrompt stands for the pinned system prompt, since whoever holds a token can read its claims.
+	SealedPrompt []byte `json:"sealed_prompt,omitempty"`
 }
 
 // IsToken tells a token from an API key by its form.
@@ -60,6 +63,8 @@ func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
 		return Token{}, fault.Field("expires_in", "must be from 1 to %d seconds", MaxTokenLife)
 	case grant.RunID != "" && grant.Access != "":
 		return Token{}, fault.Field("access", "cannot be given with run_id: such a token only reads that run")
+	case grant.RunID != "" && grant.Pins != Pins{}:
+		return Token{}, fault.Field("run_id", "cannot be given with settings to pin: such a token only reads that run")
 	case grant.RunID == "" && caller.User != "":
 		return Token{}, fault.New(fault.Forbidden, "token_not_allowed", "a token can mint only a token that reads one of its runs")
 	case grant.RunID == "" && grant.User == "":
@@ -67,7 +72,7 @@ func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
 	case grant.RunID == "":
 		grant.Access = cmp.Or(grant.Access, agent.AccessNone)
 	}
-	if err := errors.Join(ids.CheckLabel("user", grant.User), caller.CheckAccess(grant.Access)); err != nil {
+	if err := errors.Join(ids.CheckLabel("user", grant.User), caller.CheckAccess(grant.Access), grant.check(caller.Tenant)); err != nil {
 		return Token{}, err
 	}
 	// Rounded up, since a JWT has whole seconds.
@@ -75,8 +80,12 @@ func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
 	if caller.User != "" && caller.expiresAt.Before(expiresAt) {
 		expiresAt = caller.expiresAt
 	}
+	var sealed []byte
+	if grant.SystemPrompt != "" {
+		sealed, grant.SystemPrompt = s.keys[0].seal(pinnedPrompt, Secret(grant.SystemPrompt)), ""
+	}
 	signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		jwt.RegisteredClaims{Subject: caller.KeyID, ExpiresAt: jwt.NewNumericDate(expiresAt)}, grant,
+		jwt.RegisteredClaims{Subject: caller.KeyID, ExpiresAt: jwt.NewNumericDate(expiresAt)}, grant, sealed,
 	}).SignedString(s.keys[0].derive("tokens"))
 	return Token{Token: signed, ExpiresAt: expiresAt, TokenGrant: grant}, err
 }
@@ -96,6 +105,12 @@ func (s *Store) authenticateToken(ctx context.Context, token string) (Caller, er
 	}
 	caller, err := s.callerWhere(ctx, "k.id = $1", c.Subject)
 	caller.User, caller.OnlyRun, caller.expiresAt = c.User, c.RunID, c.ExpiresAt.UTC()
+	caller.Pins = c.Pins
+	for _, key := range s.keys {
+		if prompt, err := key.cipher().Open(nil, nil, c.SealedPrompt, pinnedPrompt.binding()); err == nil {
+			caller.Pins.SystemPrompt = string(prompt)
+		}
+	}
 	if granted := cmp.Or(c.Access, agent.AccessNone); caller.Tenant.MaxAccess.Includes(granted) {
 		caller.Tenant.MaxAccess = granted
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -19,6 +20,7 @@ import (
 	"tollgate/billing"
 	"tollgate/internal/fault"
 	"tollgate/internal/jobs"
+	"tollgate/internal/share"
 	"tollgate/tenants"
 )
 
@@ -31,9 +33,12 @@ const (
 )
 
 const (
-	maxWebhooks                    = 20
-	maxURL                         = 2048
-	secretKind  tenants.SecretKind = "webhook"
+	maxWebhooks                      = 20
+	maxURL                           = 2048
+	secretKind    tenants.SecretKind = "webhook"
+	oldSecretKind tenants.SecretKind = "webhook_old"
+	// secretOverlap gives a receiver time to change to a new secret.
+	secretOverlap = 24 * time.Hour
 )
 
 var (
@@ -49,11 +54,13 @@ type Service struct {
 	queue   *jobs.Queue
 	client  *http.Client
 	log     *slog.Logger
+	// deliveries keeps a receiver that hangs from holding all the workers. A member is a webhook.
+	deliveries share.Pool
 }
 
 // New registers the service's jobs with a queue that has not started.
 func New(db *pgxpool.Pool, store *tenants.Store, ledger *billing.Ledger, queue *jobs.Queue, log *slog.Logger) *Service {
-	s := &Service{db: db, tenants: store, ledger: ledger, queue: queue, log: log, client: &http.Client{
+	s := &Service{db: db, tenants: store, ledger: ledger, queue: queue, log: log, deliveries: share.Pool{Member: 16, Tenant: 48}, client: &http.Client{
 		Timeout: deliveryTimeout,
 		// A redirect would take the event to an address that the admin did not set.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -79,6 +86,8 @@ type Webhook struct {
 	URL    string   `json:"url"`
 	Events []string `json:"events"`
 	Secret string   `json:"secret,omitempty" db:"-"`
+	// Disabled is true once the receiver has answered 410, until the webhook is put again.
+	Disabled bool `json:"disabled"`
 }
 
 // Check refuses a bad Spec. It returns the Spec for the audit log, whose URL is only a host: a path may be a secret.
@@ -114,13 +123,27 @@ func (s *Service) Put(ctx context.Context, tenant, name string, spec Spec) (Webh
 		random := make([]byte, 32)
 		_, _ = rand.Read(random)
 		hook.Secret = "whsec_" + base64.StdEncoding.EncodeToString(random)
-		if err := s.tenants.PutSecret(ctx, secretOf(tenant, name), tenants.Secret(hook.Secret)); err != nil {
-			return Webhook{}, err
-		}
 	}
-	_, err = s.db.Exec(ctx, `INSERT INTO webhooks VALUES ($1, $2, $3, $4) ON CONFLICT (tenant_id, name) DO UPDATE SET url = $3, events = $4`,
-		tenant, name, hook.URL, hook.Events)
-	return hook, err
+	oldSecret, err := s.tenants.Secret(ctx, secretOf(tenant, name))
+	if err != nil {
+		return Webhook{}, err
+	}
+	return hook, pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `
+			INSERT INTO webhooks (tenant_id, name, url, events) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (tenant_id, name) DO UPDATE SET url = $3, events = $4, disabled = false,
+				old_secret_until = CASE WHEN $5 THEN now() + $6 ELSE webhooks.old_secret_until END`,
+			tenant, name, hook.URL, hook.Events, spec.NewSecret, secretOverlap)
+		if err != nil || hook.Secret == "" {
+			return err
+		}
+		return errors.Join(s.tenants.ReplaceSecretIn(ctx, tx, oldSecretOf(tenant, name), oldSecret),
+			s.tenants.ReplaceSecretIn(ctx, tx, secretOf(tenant, name), tenants.Secret(hook.Secret)))
+	})
+}
+
+func oldSecretOf(tenant, name string) tenants.SecretRef {
+	return tenants.SecretRef{Tenant: tenant, Kind: oldSecretKind, Name: name}
 }
 
 func secretOf(tenant, name string) tenants.SecretRef {
@@ -132,13 +155,16 @@ func (s *Service) List(ctx context.Context, tenant string) ([]Webhook, error) {
 	if _, err := s.tenants.Get(ctx, tenant); err != nil {
 		return nil, err
 	}
-	rows, _ := s.db.Query(ctx, `SELECT name, url, events FROM webhooks WHERE tenant_id = $1 ORDER BY name`, tenant)
+	rows, _ := s.db.Query(ctx, `SELECT name, url, events, disabled FROM webhooks WHERE tenant_id = $1 ORDER BY name`, tenant)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Webhook])
 }
 
 // Delete removes a webhook. What it has not been sent yet is dropped.
 func (s *Service) Delete(ctx context.Context, tenant, name string) error {
-	if _, err := s.db.Exec(ctx, `DELETE FROM webhooks WHERE tenant_id = $1 AND name = $2`, tenant, name); err != nil {
+	if err := pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `DELETE FROM webhooks WHERE tenant_id = $1 AND name = $2`, tenant, name)
+		return errors.Join(err, s.tenants.ReplaceSecretIn(ctx, tx, oldSecretOf(tenant, name), ""))
+	}); err != nil {
 		return err
 	}
 	return s.tenants.DeleteSecret(ctx, secretOf(tenant, name))

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
@@ -42,7 +44,7 @@ func newService(t *testing.T) *Service {
 func (s *Service) queued(t *testing.T) (found []*river.Job[deliveryJob]) {
 	rows, _ := s.db.Query(t.Context(), `SELECT args FROM river_job ORDER BY id`)
 	for _, args := range must(pgx.CollectRows(rows, pgx.RowTo[deliveryJob])) {
-		found = append(found, &river.Job[deliveryJob]{JobRow: &rivertype.JobRow{}, Args: args})
+		found = append(found, &river.Job[deliveryJob]{JobRow: &rivertype.JobRow{CreatedAt: time.Now()}, Args: args})
 	}
 	return found
 }
@@ -100,5 +102,78 @@ func TestASpecIsCheckedAndItsPathKeptFromTheAuditLog(t *testing.T) {
 	}
 	if audited := must(Spec{URL: "https://example.com/secret?token=1"}.Check()); audited.URL != "https://example.com" {
 		t.Errorf("the audit log would have %s", audited.URL)
+	}
+}
+
+// receiving puts a webhook whose receiver is handle, and returns a delivery to it.
+func (s *Service) receiving(t *testing.T, name string, handle http.HandlerFunc) (Webhook, *river.Job[deliveryJob]) {
+	receiver := httptest.NewServer(handle)
+	t.Cleanup(receiver.Close)
+	return must(s.Put(t.Context(), "acme", name, Spec{URL: receiver.URL})),
+		&river.Job[deliveryJob]{JobRow: &rivertype.JobRow{CreatedAt: time.Now()}, Args: deliveryJob{"acme", name, "msg_1", []byte("{}")}}
+}
+
+func snoozeOf(err error) time.Duration {
+	snooze, _ := errors.AsType[*river.JobSnoozeError](err)
+	return cmp.Or(snooze, &river.JobSnoozeError{}).Duration
+}
+
+func TestAReceiverThatHangsHoldsOnlyItsShareOfTheWorkers(t *testing.T) {
+	s, arrived := newService(t), make(chan bool)
+	_, hung := s.receiving(t, "hung", func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.ReadAll(r.Body)
+		arrived <- true
+		<-r.Context().Done()
+	})
+	_, healthy := s.receiving(t, "healthy", func(http.ResponseWriter, *http.Request) {})
+	for range s.deliveries.Member {
+		go func() { _ = s.deliver(t.Context(), hung) }()
+		<-arrived
+	}
+	if more, other := s.deliver(t.Context(), hung), s.deliver(t.Context(), healthy); snoozeOf(more) == 0 || other != nil {
+		t.Errorf("one more to it: %v; to another: %v", more, other)
+	}
+}
+
+func TestGoneDisablesAWebhookUntilItIsPutAgain(t *testing.T) {
+	s := newService(t)
+	hook, job := s.receiving(t, "gone", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) })
+	must(0, s.deliver(t.Context(), job))
+	if s.publish(t, RunFinished, nil); len(s.queued(t)) != 0 || !must(s.List(t.Context(), "acme"))[0].Disabled {
+		t.Error("it still gets events")
+	}
+	must(s.Put(t.Context(), "acme", "gone", Spec{URL: hook.URL}))
+	if s.publish(t, RunFinished, nil); len(s.queued(t)) != 1 {
+		t.Error("it gets no events")
+	}
+}
+
+func TestRetryAfterPutsADeliveryOff(t *testing.T) {
+	s := newService(t)
+	for value, want := range map[string]time.Duration{"120": 2 * time.Minute, "99999999999": longestPause, "Fri, 01 Jan 2100 00:00:00 GMT": longestPause, "soon": 0, "-1": 0} {
+		_, job := s.receiving(t, "busy", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", value)
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		if err := s.deliver(t.Context(), job); err == nil || snoozeOf(err) != want {
+			t.Errorf("%s: %v, for %s", value, err, snoozeOf(err))
+		}
+	}
+}
+
+func TestTheOldSecretSignsTooForADayAfterARotation(t *testing.T) {
+	s, headers := newService(t), make(chan http.Header, 1)
+	old, job := s.receiving(t, "hook", func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header })
+	rotated := must(s.Put(t.Context(), "acme", "hook", Spec{URL: old.URL, NewSecret: true}))
+	for _, want := range [][2]bool{{true, true}, {false, true}} {
+		must(0, s.deliver(t.Context(), job))
+		header := <-headers
+		verifies := func(hook Webhook) bool {
+			return must(standardwebhooks.NewWebhook(hook.Secret)).Verify(job.Args.Body, header) == nil
+		}
+		if got := [2]bool{verifies(old), verifies(rotated)}; got != want {
+			t.Errorf("the old and the new secret verify %v, want %v", got, want)
+		}
+		must(s.db.Exec(t.Context(), `UPDATE webhooks SET old_secret_until = old_secret_until - $1::interval`, secretOverlap))
 	}
 }

@@ -65,6 +65,8 @@ type Content struct {
 	images []runs.Attachment
 	// unsupported is the type of a part that is neither text nor an image.
 	unsupported string
+	// irregular is true if a provider of chat completions would not take the parts as they are.
+	irregular bool
 }
 
 // UnmarshalJSON reads the parts of both protocols.
@@ -87,6 +89,7 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 	}
 	var texts []string
 	for _, part := range parts {
+		c.irregular = c.irregular || part.Type != "text" && !(part.Type == "image_url" && strings.HasPrefix(part.ImageURL.URL, "data:"))
 		switch part.Type {
 		case "text", "refusal":
 			texts = append(texts, part.Text+part.Refusal)

@@ -1,6 +1,7 @@
 package httpio
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -12,14 +13,19 @@ import (
 	"time"
 
 	"tollgate/internal/fault"
+	"tollgate/internal/intake"
 )
 
 // MaxJSONBytes holds the largest prompts with every byte escaped, and a few images.
 const MaxJSONBytes = 32 << 20
 
 // ReadBody returns the whole of an Upload.
-func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	return io.ReadAll(Upload(w, r, limit))
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) (data []byte, err error) {
+	err = intake.From(r.Context()).Receive(r.Context(), Upload(w, r, limit), nil, func(body io.Reader) (err error) {
+		data, err = io.ReadAll(body)
+		return err
+	})
+	return data, err
 }
 
 // Decode reads the body as one JSON object, whatever its Content-Type, and refuses unknown fields. No body is an empty object.
@@ -31,25 +37,26 @@ func DecodeLeniently(w http.ResponseWriter, r *http.Request, into any) error {
 }
 
 func decode(w http.ResponseWriter, r *http.Request, into any, strict bool) error {
-	body, err := ReadBody(w, r, MaxJSONBytes)
-	if err != nil {
-		return err
-	}
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	if len(body) == 0 {
+	return intake.From(r.Context()).Receive(r.Context(), Upload(w, r, MaxJSONBytes), new(intake.Values), func(body io.Reader) error {
+		text := bufio.NewReaderSize(body, 16)
+		if first, _, _ := text.ReadRune(); first != '\uFEFF' {
+			_ = text.UnreadRune()
+		}
+		decoder := json.NewDecoder(text)
+		if strict {
+			decoder.DisallowUnknownFields()
+		}
+		if err := decoder.Decode(into); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return explainJSON(err)
+		}
+		end := decoder.InputOffset()
+		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+			return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: more follows the object, at byte %d", end)
+		}
 		return nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if strict {
-		decoder.DisallowUnknownFields()
-	}
-	if err := decoder.Decode(into); err != nil {
-		return explainJSON(err)
-	}
-	if decoder.InputOffset() < int64(len(body)) {
-		return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: more follows the object, at byte %d", decoder.InputOffset())
-	}
-	return nil
+	})
 }
 
 func explainJSON(err error) error {
@@ -116,8 +123,12 @@ func NoContent(w http.ResponseWriter, err error) error {
 }
 
 func write(w http.ResponseWriter, status int, contentType string, value any) {
+	var body bytes.Buffer
+	_ = json.NewEncoder(&body).Encode(value)
 	w.Header().Set("Content-Type", contentType)
+	// With its length, a refusal is whole while the rest of its request is still being read.
+	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(4 * stallTimeout))
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value)
+	_, _ = body.WriteTo(w)
 }

@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"tollgate/internal/fault"
+	"tollgate/internal/intake"
 )
 
-// Upload returns the request's body. Reading it gives a fault past limit, or when the client stalls.
+// Upload returns the request's body. Reading it gives a fault past limit or its sender's share, or when the client stalls.
 func Upload(w http.ResponseWriter, r *http.Request, limit int64) io.Reader {
-	return &upload{body: http.MaxBytesReader(w, r.Body, limit), controller: http.NewResponseController(w), limit: limit, declared: r.ContentLength}
+	body := &upload{body: http.MaxBytesReader(w, r.Body, limit), controller: http.NewResponseController(w), limit: limit, declared: r.ContentLength}
+	return intake.From(r.Context()).Arriving(body)
 }
 
 type upload struct {

@@ -2,15 +2,18 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"tollgate/agent"
 	"tollgate/api/chat"
+	"tollgate/internal/dialect"
 	"tollgate/internal/fault"
 	"tollgate/internal/output"
 	"tollgate/runs"
@@ -40,6 +43,45 @@ type request struct {
 	User             json.RawMessage `json:"user"`
 	SafetyIdentifier string          `json:"safety_identifier"`
 	Metadata         json.RawMessage `json:"metadata"`
+
+	// written has every member as it came.
+	written map[string]json.RawMessage
+}
+
+func (r *request) UnmarshalJSON(data []byte) error {
+	type typed request
+	return cmp.Or(json.Unmarshal(data, (*typed)(r)), json.Unmarshal(data, &r.written))
+}
+
+func (r request) members(names ...string) map[string]json.RawMessage {
+	members := maps.Clone(r.written)
+	maps.DeleteFunc(members, func(name string, _ json.RawMessage) bool { return !slices.Contains(names, name) })
+	return members
+}
+
+// asWritten returns what a provider can be sent as it came, with the tools that the model may call. It is nil if anything needs repair.
+func (r request) asWritten(job runs.Job) map[string]json.RawMessage {
+	written := r.members("messages", "reasoning_effort", "verbosity", "prompt_cache_key", "safety_identifier")
+	// OpenAI refuses its JSON mode unless the messages ask for JSON.
+	format := job.Demands.Format
+	if !chat.Regular(r.Messages) || written["messages"] == nil || format != nil && format.Schema == nil && !bytes.Contains(bytes.ToLower(written["messages"]), []byte("json")) {
+		return nil
+	}
+	var tools, offered []json.RawMessage
+	_ = json.Unmarshal(r.written["tools"], &tools) // They have been decoded once.
+	for i, tool := range tools[:min(len(tools), len(r.Tools))] {
+		if slices.ContainsFunc(job.Tools, func(kept agent.ClientTool) bool { return kept.Name == r.Tools[i].Function.Name }) {
+			offered = append(offered, tool)
+		}
+	}
+	if len(offered) != len(job.Tools) {
+		return nil
+	}
+	written["tools"], _ = json.Marshal(offered)
+	if len(r.User) > 0 && r.User[0] == '"' {
+		written["user"] = r.User
+	}
+	return written
 }
 
 func (r request) job(header http.Header) (runs.Job, error) {
@@ -54,9 +96,6 @@ func (r request) job(header http.Header) (runs.Job, error) {
 	if demands.Format, err = r.format(); err != nil {
 		return runs.Job{}, err
 	}
-	if text := demands.Instructions(); text != "" {
-		conversation.System = append(conversation.System, text)
-	}
 	job := runs.Job{History: conversation.History, OneOff: true, Demands: demands, Request: runs.Request{
 		Prompt: conversation.Prompt, Attachments: conversation.Attachments, Tools: tools, Metadata: r.Metadata,
 		// The header wins: the frontend's server sets it, while the body may come from its user.
@@ -70,7 +109,7 @@ func (r request) job(header http.Header) (runs.Job, error) {
 	if name, isAgent := strings.CutPrefix(r.Model, AgentPrefix); isAgent {
 		job.Agent = &name
 	} else {
-		job.Model = &r.Model
+		job.Model, job.AsWritten, job.Sampling = &r.Model, r.asWritten(job), r.members(dialect.SamplingFields...)
 	}
 	return job, nil
 }
@@ -86,6 +125,9 @@ func (r request) user() string {
 
 // tools returns the tools that tool_choice leaves the model, and whether it must call one.
 func (r request) tools() (tools []agent.ClientTool, demands agent.Demands, err error) {
+	if len(r.Tools) > runs.MaxClientTools {
+		return nil, demands, fault.Field("tools", "has %d tools; the limit is %d", len(r.Tools), runs.MaxClientTools)
+	}
 	for i, tool := range r.Tools {
 		if tool.Type != "function" {
 			return nil, demands, fault.Field(fmt.Sprintf("tools[%d].type", i), "must be function")

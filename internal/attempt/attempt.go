@@ -9,12 +9,15 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
+	"tollgate/internal/images"
 	"tollgate/internal/metrics"
+	"tollgate/internal/plain"
 	"tollgate/internal/runplan"
 	"tollgate/relay"
 	"tollgate/runner"
@@ -130,7 +133,7 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 	settleCtx, cancel := context.WithTimeout(x.Lifetime, settleWithin)
 	defer cancel()
 	a.result.Calls = a.gate.Close(settleCtx)
-	if a.result.Err = a.explain(err); a.result.Err == nil {
+	if a.result.Err = a.explain(err); a.result.Err == nil && !plan.Plain {
 		a.compareUsage()
 	}
 	if a.session != nil {
@@ -140,6 +143,14 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 }
 
 func (a *Attempt) openSession() (err error) {
+	if a.plan.Plain {
+		a.watchdog.setQueued(false)
+		a.session, err = plain.Open(a.plan.Spec, a.plan.AsWritten)
+		return err
+	}
+	if err := a.fitImages(); err != nil {
+		return StopFor(a.executor.Log, err)
+	}
 	// A wait too short to notice is not worth an event.
 	queued := time.AfterFunc(500*time.Millisecond, func() { a.emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseQueued}) })
 	defer queued.Stop()
@@ -150,6 +161,19 @@ func (a *Attempt) openSession() (err error) {
 		return context.Cause(a.ctx)
 	}
 	return StopFor(a.executor.Log, err)
+}
+
+// fitImages shrinks the images in the attempt's own copy of the plan.
+func (a *Attempt) fitImages() (err error) {
+	if a.plan.Progress() != nil {
+		return nil // They are in the stored conversation.
+	}
+	messages := append(slices.Clone(a.plan.Spec.History), a.plan.Prompt)
+	for i := 0; i < len(messages) && err == nil; i++ {
+		messages[i].Images, err = images.Fit(a.ctx, a.plan.Tenant.ID, messages[i].Images)
+	}
+	a.plan.Spec.History, a.plan.Prompt = messages[:len(messages)-1], messages[len(messages)-1]
+	return err
 }
 
 // Send runs one turn, and returns the main agent's answer.

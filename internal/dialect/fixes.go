@@ -34,7 +34,7 @@ func (d *Draft) Mend(p *Problem) bool {
 		return false
 	}
 	before := d.Encode()
-	for _, suggest := range []func(*Draft, *Problem) []Fix{wireFixes, capFixes, summaryFixes, quoteFixes, unansweredFixes, historyFixes, demandFixes, fieldFixes} {
+	for _, suggest := range []func(*Draft, *Problem) []Fix{wireFixes, capFixes, summaryFixes, quoteFixes, unansweredFixes, historyFixes, demandFixes, samplingFixes, fieldFixes} {
 		for _, fix := range suggest(d, p) {
 			mended := *d
 			mended.content = d.clone()
@@ -130,10 +130,17 @@ var optionalFields = []optionalField{
 	optional("stream_options", `stream_options`, ""),
 }
 
+// perRequestFields have a new value each time, so it is the field that is refused.
+var perRequestFields = []string{"seed", "user", "safety_identifier", "prompt_cache_key"}
+
 // fieldFixes leave out a field that the error names. Often only one value is refused, so other values are still sent.
 func fieldFixes(d *Draft, p *Problem) (fixes []Fix) {
 	for _, field := range optionalFields {
 		if !d.body.has(field.name) || !field.namedIn.MatchString(p.text) {
+			continue
+		}
+		if slices.Contains(perRequestFields, field.name) {
+			fixes = append(fixes, Fix{Name: "left out " + field.name, Lasting: true, apply: func(d *Draft) { delete(d.body, field.name) }})
 			continue
 		}
 		refused := sha256.Sum256(d.body[field.name])

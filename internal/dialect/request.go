@@ -19,6 +19,8 @@ type Request struct {
 	TextBytes, Images int64
 	// OutputCap is the request's own, or 0.
 	OutputCap int64
+	// CapIsCallers is true of a cap that the caller has asked for, so that an answer ends there.
+	CapIsCallers bool
 	// formatYields is set if the format must not keep the model from its tools.
 	formatYields bool
 
@@ -95,6 +97,7 @@ func Parse(wire Wire, data []byte, forGitHub bool) (*Request, error) {
 		return !body.has(name) || !slices.Contains(rules.forwarded, name) && (!forGitHub || !gitHubOnly)
 	})
 	r.dropEmptyTools()
+	r.dropBlankInstructions()
 	for _, message := range r.messages {
 		delete(message, "__copilotmessagesource")
 	}
@@ -110,6 +113,27 @@ func (c content) dropEmptyTools() {
 		delete(c.body, "tools")
 		delete(c.body, "tool_choice")
 		delete(c.body, "parallel_tool_calls")
+	}
+}
+
+// dropBlankInstructions removes a system prompt of only spaces, which is how the runtime sends none.
+func (c *content) dropBlankInstructions() {
+	isBlank := func(value json.RawMessage) bool {
+		const longestBlank = 200
+		var text strings.Builder
+		if len(value) > longestBlank {
+			return false
+		}
+		writeTexts(&text, value)
+		return strings.TrimSpace(text.String()) == ""
+	}
+	for _, name := range []string{"system", "instructions"} {
+		if isBlank(c.body[name]) {
+			delete(c.body, name)
+		}
+	}
+	if len(c.messages) > 1 && isInstruction(c.messages[0]) && isBlank(c.messages[0]["content"]) {
+		c.messages = c.messages[1:]
 	}
 }
 

@@ -58,6 +58,8 @@ func Run(ctx context.Context, options Options, out io.Writer) (ok bool) {
 		{"memory", checkMemoryLimit},
 		{"processes", checkProcessLimit},
 		{"disk", checkDiskLimit},
+		{"cpu", checkCPUShare},
+		{"syscalls", checkSyscallFilter},
 		{"workflows", checkWorkflows},
 		{"provider", checkProvider},
 		{"model", checkModel},

@@ -50,7 +50,7 @@ func New(db *pgxpool.Pool, replica string, log *slog.Logger) (*Queue, error) {
 	workers := river.NewWorkers()
 	client, err := river.NewClient(riverpgxv5.New(db), &river.Config{
 		ID: replica, Workers: workers, Logger: slog.New(warningsOnly{log.Handler()}),
-		Queues:        map[string]river.QueueConfig{QueueRuns: {MaxWorkers: 2}, QueueWebhooks: {MaxWorkers: 32}, QueueUpkeep: {MaxWorkers: 2}},
+		Queues:        map[string]river.QueueConfig{QueueRuns: {MaxWorkers: 2}, QueueWebhooks: {MaxWorkers: 256}, QueueUpkeep: {MaxWorkers: 2}},
 		FetchCooldown: 10 * time.Millisecond, JobTimeout: Timeout, RescueStuckJobsAfter: 2 * Timeout,
 		CompletedJobRetentionPeriod: time.Minute,
 	})

@@ -35,9 +35,11 @@ type Planner struct {
 type Settings struct {
 	Model        *string `json:"model,omitempty"`
 	SystemPrompt *string `json:"system_prompt,omitempty"`
-	Effort       *string `json:"effort,omitempty"`
-	Agent        *string `json:"agent,omitempty"`
-	Approval     *string `json:"approval,omitempty"`
+	// SystemPromptMode is append, the default, or replace.
+	SystemPromptMode *string `json:"system_prompt_mode,omitempty"`
+	Effort           *string `json:"effort,omitempty"`
+	Agent            *string `json:"agent,omitempty"`
+	Approval         *string `json:"approval,omitempty"`
 }
 
 // Request is a checked request of a new or queued run, or of a workflow's agent.
@@ -54,6 +56,11 @@ type Request struct {
 	Access       agent.Access
 	// FallbackModel comes after the agent's model, and before the tenant's.
 	FallbackModel string
+	// OnlyStoredAgents leaves out those of the workspace, which could take the place of the one that is named.
+	OnlyStoredAgents bool
+	// Bare is a request for the model alone, with no agent's prompt. AsWritten and Sampling are those of its runs.Job.
+	Bare                bool
+	AsWritten, Sampling map[string]json.RawMessage
 
 	Prompt  agent.PastMessage
 	History []agent.PastMessage
@@ -108,6 +115,8 @@ type Plan struct {
 	Route        relay.Route
 	Warnings     []string
 	AsksApproval bool
+	// Plain is a run that needs no runtime: AsWritten goes to the provider.
+	Plain bool
 	// Spec and Grant lack only their callbacks.
 	Spec  runner.Spec
 	Grant relay.Grant
@@ -128,16 +137,11 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 	if err := cmp.Or(json.Unmarshal(sess.Settings, &settings), json.Unmarshal(given, &settings)); err != nil {
 		return Plan{}, fault.Wrap(err, "read the session's settings")
 	}
-	query, err := p.AgentQuery(r.Tenant, r.User, *sess, text(settings.Agent))
-	if err != nil {
-		return Plan{}, err
-	}
-	query.Access = cmp.Or(sess.Access, r.Access)
-	agents, err := p.Catalog.Plan(ctx, query)
+	agents, err := p.chooseAgents(ctx, r, text(settings.Agent))
 	if err != nil {
 		return Plan{}, fault.Wrap(err, "choose the run's agents")
 	}
-	if sess.Access = agents.Access; !r.KeepSettings {
+	if sess.Access = agents.Access; !r.KeepSettings && !r.Bare {
 		sess.Settings, _ = json.Marshal(settings)
 	}
 
@@ -152,9 +156,24 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 		return Plan{}, fault.New(fault.Unprocessable, "sandbox_unavailable", "%v", err)
 	}
 	plan := Plan{Request: r, Model: model, Route: route, Warnings: agents.Warnings, AsksApproval: text(settings.Approval) == "ask"}
+	wire := route.Targets[0].Provider.Wire
+	plan.Plain = r.AsWritten != nil && (wire == agent.WireOpenAI || wire == agent.WireAzure)
 	plan.Spec = p.spec(plan, settings, agents)
 	plan.Grant = p.grant(plan)
 	return plan, fault.Wrap(p.Ledger.CheckBudgets(ctx, r.Tenant.ID, r.User), "check the budgets")
+}
+
+func (p *Planner) chooseAgents(ctx context.Context, r Request, name string) (catalog.Plan, error) {
+	if r.Bare {
+		return catalog.Plan{Access: agent.AccessNone}, nil
+	}
+	query, err := p.AgentQuery(r.Tenant, r.User, r.Session, name)
+	if err != nil {
+		return catalog.Plan{}, err
+	} else if query.Access = cmp.Or(r.Session.Access, r.Access); r.OnlyStoredAgents {
+		query.Workspace = catalog.Set{}
+	}
+	return p.Catalog.Plan(ctx, query)
 }
 
 func text(setting *string) string { return *cmp.Or(setting, new(string)) }
@@ -175,6 +194,7 @@ func (p *Planner) spec(plan Plan, settings Settings, agents catalog.Plan) runner
 		Wire: first.Provider.Wire, Model: plan.Model, Models: tenant.AllowedModels, ContextTokens: plan.Route.Context(),
 		Credential: first.Identity(), Account: p.Relay.Account(first.Provider), SystemPrompt: text(settings.SystemPrompt), Effort: text(settings.Effort),
 		Agents: agents.Agents, Agent: agents.Agent, Skills: agents.Skills, ClientTools: plan.Tools, AllowedHosts: tenant.AllowedHosts,
+		ReplacePrompt: plan.Bare || text(settings.SystemPromptMode) == "replace",
 	}
 	// The runtime knows a route by its own name, so that it sends nothing which only one target takes.
 	// But it can use a GitHub-hosted model only by GitHub's name for it.
@@ -200,13 +220,15 @@ func (p *Planner) grant(plan Plan) relay.Grant {
 		Tenant: plan.Tenant.ID, User: plan.User, KeyID: plan.KeyID, RunID: plan.RunID, SessionID: plan.Session.ID, Agent: plan.Spec.Agent,
 		Provider: plan.Route.Targets[0].Provider, Aliases: map[string]string{plan.Spec.Model: plan.Model}, KeepHistory: plan.CallerKeepsHistory,
 		Models: plan.Tenant.AllowedModels, Limits: plan.Limits, MaxTurns: plan.MaxTurns,
-		Attempt: plan.Attempt, TurnsTaken: cmp.Or(plan.Progress(), &Progress{}).Turns, CallIDs: new(dialect.CallIDs),
+		Attempt: plan.Attempt, TurnsTaken: cmp.Or(plan.Progress(), &Progress{}).Turns, CallIDs: new(dialect.CallIDs), Sampling: plan.Sampling,
 	}
 	for _, id := range cmp.Or(plan.Resumed, &Resumed{}).CallIDs {
 		grant.CallIDs.Add(id)
 	}
 	for _, message := range plan.History {
-		grant.PastCalls = append(grant.PastCalls, message.Calls...)
+		if !plan.Plain {
+			grant.PastCalls = append(grant.PastCalls, message.Calls...)
+		}
 	}
 	// A subagent may have a model of its own.
 	grant.Route = func(ctx context.Context, model string) (relay.Route, error) {

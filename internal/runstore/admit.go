@@ -18,6 +18,8 @@ import (
 type Admission struct {
 	Ref
 	Quota tenants.Tenant
+	// ByToken is true if the end user sent the request, and not a backend for them.
+	ByToken bool
 	// Session is as it was read, or is new, but has the access and settings that the run gives it.
 	Session                                                    Session
 	KeyID, Model, Agent, Workflow, ResumedFrom, IdempotencyKey string
@@ -31,6 +33,8 @@ type Admission struct {
 func (s *Store) Admit(ctx context.Context, a Admission) (latest eventlog.Event, err error) {
 	err = s.inTx(ctx, "admit the run", func(q *Queries, tx pgx.Tx) error {
 		if err := q.takeQuota(ctx, a.Quota); err != nil {
+			return err
+		} else if err := q.checkUser(ctx, a); err != nil {
 			return err
 		} else if err := q.takeSession(ctx, a); err != nil {
 			return err
@@ -77,6 +81,34 @@ func (q *Queries) takeQuota(ctx context.Context, tenant tenants.Tenant) error {
 		return fault.New(fault.RateLimited, "too_many_runs", "the tenant already has its limit of %d unfinished runs", tenant.MaxConcurrentRuns).After(time.Second)
 	}
 	return err
+}
+
+// tokenRuns is how many unfinished runs the user of a browser token may have, unless the tenant says otherwise.
+const tokenRuns = 10
+
+// checkUser keeps one end user from using up the tenant's limits. The caller holds the tenant's lock.
+func (q *Queries) checkUser(ctx context.Context, a Admission) error {
+	half := func(limit int) int { return max(limit/2, 1) }
+	limit := a.Quota.MaxConcurrentRunsPerUser
+	if limit == nil && a.ByToken {
+		limit = new(min(tokenRuns, half(a.Quota.MaxConcurrentRuns)))
+	}
+	if limit == nil || a.User == "" {
+		return nil
+	}
+	if unfinished, err := q.countUnfinishedOfUser(ctx, a.Tenant, a.User); err != nil {
+		return err
+	} else if unfinished >= int64(*limit) {
+		return fault.New(fault.RateLimited, "too_many_runs", "the user already has the limit of %d unfinished runs for one user", *limit).With("user", a.User).After(time.Second)
+	}
+	if rate := a.Quota.RunsPerMinute; rate != nil && a.ByToken {
+		if recent, err := q.countRecentOfUser(ctx, a.Tenant, a.User); err != nil {
+			return err
+		} else if recent >= int64(half(*rate)) {
+			return fault.New(fault.RateLimited, "rate_limited", "one user may start %d runs a minute", half(*rate)).With("user", a.User).After(time.Minute / time.Duration(half(*rate)))
+		}
+	}
+	return nil
 }
 
 func (q *Queries) takeSession(ctx context.Context, a Admission) error {

@@ -70,6 +70,17 @@ func (s *Store) Release(ctx context.Context, run Ref, how Release) error {
 	})
 }
 
+// Postpone undoes a run's first claim, before it has done anything. It and the tenant's other queued runs on that model then wait for pause.
+func (s *Store) Postpone(ctx context.Context, run Ref, model string, pause time.Duration) error {
+	return s.inTx(ctx, "postpone the run", func(q *Queries, _ pgx.Tx) error {
+		changed, err := q.requeueRun(ctx, run.ID, pause, run.Replica)
+		if err := ifUnchanged(changed, err, ErrFenced); err != nil {
+			return err
+		}
+		return q.postponeQueued(ctx, run.Tenant, model, pause)
+	})
+}
+
 // lockWaking keeps an answer from slipping between a run's last look at its questions and its being parked.
 func (q *Queries) lockWaking(ctx context.Context, runID string) error {
 	return q.lockName(ctx, "wake/"+runID)

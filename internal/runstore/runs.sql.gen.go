@@ -13,7 +13,7 @@ import (
 )
 
 const anyClaimable = `-- name: AnyClaimable :one
-SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested)
+SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested AND (not_before > now()) IS NOT TRUE)
     OR EXISTS (SELECT FROM runs r WHERE r.wake_at <= now() AND NOT r.cancel_requested AND r.stalls < $1))::boolean
 `
 
@@ -303,7 +303,7 @@ UPDATE runs SET status = 'running', replica_id = $1::text, attempts = attempts +
     parked_for = parked_for + coalesce(wake_at - released_at, '0')
 WHERE id = (
     SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
-    WHERE (r.status = 'queued' OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < $2 AND r.id <> ALL ($3::text[])
+    WHERE (r.status = 'queued' AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < $2 AND r.id <> ALL ($3::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
 RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for
 `
@@ -355,12 +355,34 @@ func (q *Queries) countQueued(ctx context.Context, tenantID string) (countQueued
 	return i, err
 }
 
+const countRecentOfUser = `-- name: countRecentOfUser :one
+SELECT count(*) FROM runs WHERE tenant_id = $1 AND end_user = $2 AND end_user <> '' AND created_at > now() - interval '1 minute'
+`
+
+func (q *Queries) countRecentOfUser(ctx context.Context, tenant string, user string) (int64, error) {
+	row := q.db.QueryRow(ctx, countRecentOfUser, tenant, user)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const countUnfinished = `-- name: countUnfinished :one
 SELECT count(*) FROM runs WHERE tenant_id = $1 AND status <> 'finished'
 `
 
 func (q *Queries) countUnfinished(ctx context.Context, tenantID string) (int64, error) {
 	row := q.db.QueryRow(ctx, countUnfinished, tenantID)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
+const countUnfinishedOfUser = `-- name: countUnfinishedOfUser :one
+SELECT count(*) FROM runs WHERE tenant_id = $1 AND end_user = $2 AND status <> 'finished'
+`
+
+func (q *Queries) countUnfinishedOfUser(ctx context.Context, tenant string, user string) (int64, error) {
+	row := q.db.QueryRow(ctx, countUnfinishedOfUser, tenant, user)
 	var count int64
 	err := row.Scan(&count)
 	return count, err
@@ -509,6 +531,16 @@ func (q *Queries) lockName(ctx context.Context, name string) error {
 	return err
 }
 
+const postponeQueued = `-- name: postponeQueued :exec
+UPDATE runs SET not_before = now() + $3::interval WHERE id = ANY (ARRAY(
+    SELECT r.id FROM runs r WHERE r.tenant_id = $1 AND r.model = $2 AND r.status = 'queued' FOR NO KEY UPDATE SKIP LOCKED))
+`
+
+func (q *Queries) postponeQueued(ctx context.Context, tenant string, model string, pause time.Duration) error {
+	_, err := q.db.Exec(ctx, postponeQueued, tenant, model, pause)
+	return err
+}
+
 const releaseRun = `-- name: releaseRun :execrows
 UPDATE runs r SET status = 'running', replica_id = NULL, released_at = now(),
     stalls = CASE WHEN (SELECT s.progressed FROM sessions s WHERE s.id = r.session_id) THEN 0 ELSE stalls + ($3::boolean)::integer END,
@@ -535,6 +567,19 @@ func (q *Queries) releaseRun(ctx context.Context, arg releaseRunParams) (int64, 
 		arg.WaitsFor,
 		arg.Replica,
 	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const requeueRun = `-- name: requeueRun :execrows
+UPDATE runs SET status = 'queued', replica_id = NULL, attempts = 0, not_before = now() + $2::interval
+WHERE id = $1 AND attempts = 1 AND replica_id = $3::text AND status <> 'finished'
+`
+
+func (q *Queries) requeueRun(ctx context.Context, iD string, pause time.Duration, replica string) (int64, error) {
+	result, err := q.db.Exec(ctx, requeueRun, iD, pause, replica)
 	if err != nil {
 		return 0, err
 	}

@@ -5,7 +5,7 @@
 //	            ├────Release─────┘   │
 //	            └─Answer, timeout─ parked (Release, while it waits for answers)
 //
-// A run with room is admitted as running. Rescue finishes one that nobody executes.
+// A run with room is admitted as running. Postpone undoes a first Claim. Rescue finishes one that nobody executes.
 // Each write for a run passes one fence: it commits only for the run's current attempt.
 package runstore
 

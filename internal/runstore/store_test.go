@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -157,5 +158,47 @@ func TestExpiryTakesOnlyFinishedRunsEvents(t *testing.T) {
 	count, err := f.ExpireEvents(f.ctx, time.Now().Add(time.Hour), 10)
 	if f.must(err); count != 1 || f.count("events WHERE run_id <> $1", running.ID)+f.count("questions") != 0 || f.count("events") != 1 {
 		t.Errorf("%d runs expired, and %d events are left", count, f.count("events"))
+	}
+}
+
+func TestOneUserCannotUseUpTheTenantsLimits(t *testing.T) {
+	for name, c := range map[string]struct {
+		quota   tenants.Tenant
+		byToken bool
+		want    int
+	}{
+		"a token":                    {tenants.Tenant{MaxConcurrentRuns: 100}, true, tokenRuns},
+		"a token of a small tenant":  {tenants.Tenant{MaxConcurrentRuns: 5}, true, 2},
+		"a token under a rate":       {tenants.Tenant{MaxConcurrentRuns: 100, RunsPerMinute: new(8)}, true, 4},
+		"a key":                      {tenants.Tenant{MaxConcurrentRuns: 100}, false, 15},
+		"a key, with a limit set":    {tenants.Tenant{MaxConcurrentRuns: 100, MaxConcurrentRunsPerUser: new(3)}, false, 3},
+		"a token, with a higher one": {tenants.Tenant{MaxConcurrentRuns: 100, MaxConcurrentRunsPerUser: new(12)}, true, 12},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			for _, user := range append(slices.Repeat([]string{"ann"}, 15), "bob") {
+				a := f.admission("", "here")
+				a.Quota, a.Quota.ID, a.User, a.ByToken = c.quota, a.Tenant, user, c.byToken
+				_, _ = f.Admit(f.ctx, a)
+			}
+			if ann, bob := f.count("runs WHERE end_user = 'ann'"), f.count("runs WHERE end_user = 'bob'"); ann != c.want || bob != 1 {
+				t.Errorf("the users have %d and %d runs", ann, bob)
+			}
+		})
+	}
+}
+
+func TestAPostponedRunAndItsLikeAreClaimedOnlyAfterThePause(t *testing.T) {
+	f := newFixture(t)
+	first := f.admit("", "")
+	f.admit("", "")
+	f.must(f.Postpone(f.ctx, f.claim("here"), "", time.Hour))
+	if waiting, _ := f.AnyClaimable(f.ctx, MaxStalls); waiting || f.claim("here").ID != "" {
+		t.Fatal("a run can be claimed during the pause")
+	}
+	_, err := f.pool.Exec(f.ctx, `UPDATE runs SET not_before = not_before - interval '1 hour'`)
+	f.must(err)
+	if again := f.claim("there"); again.ID != first.ID || again.Attempt != 1 {
+		t.Errorf("claimed %+v", again)
 	}
 }

@@ -91,6 +91,19 @@ func (c cgroup) set(limits Limits) error {
 	return nil
 }
 
+// ShareCPU gives the sandbox one of so many parts of the usual weight, where the host has a cgroup for that.
+func (p *Process) ShareCPU(parts int) {
+	g := p.cgroup[cpuController]
+	if g == nil || p.cpuParts.Swap(int64(parts)) == int64(parts) {
+		return
+	}
+	file, weight := "cpu.shares", max(1024/parts, 2)
+	if g.v2 {
+		file, weight = "cpu.weight", max(100/parts, 1)
+	}
+	_ = writeControl(g.lock.Name(), file, weight) // It fails only for a sandbox that has just ended.
+}
+
 var killedForMemory, refusedProcess = regexp.MustCompile(`(?m)^oom_kill [1-9]`), regexp.MustCompile(`(?m)^max [1-9]`)
 
 // hit reports whether the kernel has had to enforce a controller's limit.

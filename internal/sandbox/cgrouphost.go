@@ -16,15 +16,16 @@ import (
 const (
 	memoryController = "memory"
 	pidsController   = "pids"
+	cpuController    = "cpu"
 	// gatewayLeaf holds this process under cgroup v2, where a group cannot have both processes and limited children.
 	gatewayLeaf = "tollgate-gateway"
 )
 
 // Cgroups is where sandboxes get cgroups of their own: directly below this process's, whose limits still bind them.
 type Cgroups struct {
-	// NoMemory and NoProcesses say why that limit has no cgroup here, or are nil.
-	NoMemory, NoProcesses error
-	parents               map[string]parentGroup
+	// NoMemory, NoProcesses and NoCPU say why that limit has no cgroup here, or are nil.
+	NoMemory, NoProcesses, NoCPU error
+	parents                      map[string]parentGroup
 }
 
 // parentGroup is this process's own cgroup for one controller.
@@ -55,7 +56,7 @@ func findCgroups(membership, mounts string) *Cgroups {
 }
 
 func (c *Cgroups) reasons() map[string]*error {
-	return map[string]*error{memoryController: &c.NoMemory, pidsController: &c.NoProcesses}
+	return map[string]*error{memoryController: &c.NoMemory, pidsController: &c.NoProcesses, cpuController: &c.NoCPU}
 }
 
 // OpenCgroups prepares the cgroups that can be used, and removes those that a crashed gateway left.

@@ -88,6 +88,14 @@ func confine(cmd *exec.Cmd, spec Spec, first []string, gate *os.File) error {
 		args = append(args, "--ro-bind-data", strconv.Itoa(3+len(cmd.ExtraFiles)), path)
 		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 	}
+	if filter, err := SyscallFilter(); err == nil {
+		file, err := filledPipe(string(filter))
+		if err != nil {
+			return err
+		}
+		args = append(args, "--seccomp", strconv.Itoa(3+len(cmd.ExtraFiles)))
+		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+	}
 	args = append(args, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
 		"--size", strconv.Itoa(shmBytes), "--tmpfs", "/dev/shm", "--size", strconv.Itoa(tmpBytes), "--tmpfs", "/tmp")
 	for _, dir := range spec.TempDirs {

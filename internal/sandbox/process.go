@@ -31,9 +31,10 @@ type Process struct {
 	pipes   []*os.File
 	stderr  lastBytes
 
-	limits atomic.Pointer[Limits]
-	mounts []Mount
-	cgroup cgroup
+	limits   atomic.Pointer[Limits]
+	mounts   []Mount
+	cgroup   cgroup
+	cpuParts atomic.Int64
 	// programOnHost is the host's id of the program, once it has been looked up.
 	programOnHost atomic.Int64
 }

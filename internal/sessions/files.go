@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"hash/maphash"
 	"io"
 	"os"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"tollgate/catalog"
 	"tollgate/internal/fault"
 	"tollgate/internal/runstore"
+	"tollgate/internal/share"
 	"tollgate/tenants"
 	"tollgate/workspace"
 
@@ -55,7 +55,8 @@ func (k *Keeper) ReadFiles(ctx context.Context, caller tenants.Caller, sessionID
 	}
 }
 
-var editSeed = maphash.MakeSeed()
+// editTurns has uploads to one session take turns instead of undoing each other's work, and few of a tenant's unpack at once.
+var editTurns = share.Pool{Member: 1, Tenant: 4}
 
 // EditFiles applies edit to an idle session's files, wholly or not at all. It may call edit more than once, each time with the whole upload.
 // edit touches only what is at or under path.
@@ -77,10 +78,11 @@ func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID
 	if err != nil {
 		return err
 	}
-	// Uploads to one session take turns here instead of undoing each other's work, and few unpack at once.
-	turn := &k.editTurns[maphash.String(editSeed, sessionID)%uint64(len(k.editTurns))]
-	turn.Lock()
-	defer turn.Unlock()
+	release, err := editTurns.Take(ctx, share.Owner{Tenant: found.Tenant, Member: sessionID}, 1)
+	if err != nil {
+		return err
+	}
+	defer release()
 	const attempts = 20
 	for range attempts {
 		sess, err := k.Store.Session(ctx, caller, sessionID)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"tollgate/agent"
@@ -26,8 +25,6 @@ type Keeper struct {
 	// ScratchDir is where uploads are unpacked.
 	ScratchDir string
 	Log        *slog.Logger
-
-	editTurns [8]sync.Mutex
 }
 
 // Create adds an empty session.

@@ -39,6 +39,9 @@ func (r *runtime) isAlive() bool { return r.alive.Err() == nil }
 
 // lend returns the session for spec, and whether it is a warm copy. Nil means that the caller must wait.
 func (p *Pool) lend(spec runner.Spec) (s *session, warm bool) {
+	if !p.withinShare(spec) {
+		return nil, false
+	}
 	id := runtimeSessionID(spec)
 	if s := p.sessions[id]; s != nil {
 		if s.state != sessionWarm {
@@ -85,11 +88,15 @@ func (p *Pool) place(spec runner.Spec, key, id string, unused func() *runtime) *
 	return s
 }
 
+func (p *Pool) hasRoom(shared *runtime) bool {
+	return shared.isAlive() && shared.served < p.sharedLifetime && shared.lent < p.sharedSessions
+}
+
 // sharedWithRoom finds a runtime of the tenant that can take a session, evicting a warm one if it must.
 func (p *Pool) sharedWithRoom(tenant string) *runtime {
 	var best *runtime
 	for r := range p.runtimes {
-		if r.role == roleShared && r.tenant == tenant && r.isAlive() && r.served < p.sharedLifetime && r.lent < p.sharedSessions {
+		if r.role == roleShared && r.tenant == tenant && p.hasRoom(r) {
 			// Filling the most used one lets those that a burst added go idle.
 			if best == nil || r.served > best.served {
 				best = r

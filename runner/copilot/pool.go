@@ -160,6 +160,7 @@ func (p *Pool) Open(ctx context.Context, spec runner.Spec) (runner.Session, erro
 			return nil, err
 		}
 	}
+	p.shareCPU(spec.Tenant)
 	return &loan{session: s}, nil
 }
 

@@ -97,6 +97,7 @@ func (s *session) giveBack(version *int64) {
 		s.pool.takeBack(s, version)
 		s.pool.prepareNext(s)
 	})
+	s.pool.shareCPU(s.spec.Tenant)
 }
 
 // Workspace implements runner.Session.

@@ -31,6 +31,7 @@ type settings struct {
 	wire          agent.Wire
 	model         string
 	systemPrompt  string
+	replacePrompt bool
 	effort        string
 	contextTokens int64
 	// models is the allowed models, quoted so that settings compare with ==.
@@ -42,7 +43,7 @@ type settings struct {
 
 func settingsOf(spec runner.Spec) settings {
 	return settings{
-		access: spec.Access, wire: spec.Wire, model: spec.Model, systemPrompt: spec.SystemPrompt, effort: spec.Effort,
+		access: spec.Access, wire: spec.Wire, model: spec.Model, systemPrompt: spec.SystemPrompt, replacePrompt: spec.ReplacePrompt, effort: spec.Effort,
 		contextTokens: spec.ContextTokens, models: fmt.Sprintf("%q", spec.Models), credential: spec.Credential,
 		equipment: equipmentDigest(spec),
 	}
@@ -76,18 +77,6 @@ func runtimeSessionID(spec runner.Spec) string {
 	return uuid.NewSHA1(uuid.Nil, []byte(spec.Tenant+"\x00"+spec.ID)).String()
 }
 
-// environmentNotes corrects what the runtime's own prompt says, or leaves out, of a session with tools.
-func environmentNotes(access agent.Access) string {
-	if access == agent.AccessNone {
-		return ""
-	}
-	notes := "The working directory is " + insideWorkspace + ". Keep all files there: nothing else, the session folder included, is kept between prompts."
-	if access == agent.AccessFull {
-		notes += " A command started in async mode is stopped when you end your response. If you need its result, first wait for it with read_bash."
-	}
-	return "<sandbox>\n" + notes + "\n</sandbox>\n\n"
-}
-
 // createConfig relies on the SDK's empty mode to turn off file hooks, skills, plugins, memory and custom instructions.
 func (s *session) createConfig() *sdk.SessionConfig {
 	config := &sdk.SessionConfig{
@@ -95,7 +84,7 @@ func (s *session) createConfig() *sdk.SessionConfig {
 		Model:                          s.settings.model,
 		ReasoningEffort:                s.settings.effort,
 		Provider:                       s.settings.provider(),
-		SystemMessage:                  &sdk.SystemMessageConfig{Mode: "append", Content: environmentNotes(s.settings.access) + s.settings.systemPrompt},
+		SystemMessage:                  s.settings.systemMessage(),
 		AvailableTools:                 availableTools(s.settings.access),
 		WorkingDirectory:               s.runtime.workingDirectory(),
 		Streaming:                      new(true),

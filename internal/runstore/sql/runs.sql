@@ -6,6 +6,12 @@ SELECT pg_advisory_xact_lock(hashtextextended(@name::text, 0));
 -- name: countUnfinished :one
 SELECT count(*) FROM runs WHERE tenant_id = $1 AND status <> 'finished';
 
+-- name: countUnfinishedOfUser :one
+SELECT count(*) FROM runs WHERE tenant_id = $1 AND end_user = $2 AND status <> 'finished';
+
+-- name: countRecentOfUser :one
+SELECT count(*) FROM runs WHERE tenant_id = $1 AND end_user = $2 AND end_user <> '' AND created_at > now() - interval '1 minute';
+
 -- name: takeRate :one
 INSERT INTO run_rates AS r (tenant_id, full_at) VALUES (@tenant, clock_timestamp() + @spacing::interval)
 ON CONFLICT (tenant_id) DO UPDATE SET full_at = greatest(r.full_at, clock_timestamp()) + @spacing::interval
@@ -28,7 +34,7 @@ SELECT id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @ke
 
 -- name: AnyClaimable :one
 -- AnyClaimable reports whether a run waits for a replica. See claimNext.
-SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested)
+SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested AND (not_before > now()) IS NOT TRUE)
     OR EXISTS (SELECT FROM runs r WHERE r.wake_at <= now() AND NOT r.cancel_requested AND r.stalls < @max_stalls))::boolean;
 
 -- name: claimNext :one
@@ -37,7 +43,7 @@ UPDATE runs SET status = 'running', replica_id = @replica::text, attempts = atte
     parked_for = parked_for + coalesce(wake_at - released_at, '0')
 WHERE id = (
     SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
-    WHERE (r.status = 'queued' OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < @max_stalls AND r.id <> ALL (@excepted::text[])
+    WHERE (r.status = 'queued' AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < @max_stalls AND r.id <> ALL (@excepted::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
 RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for;
 
@@ -55,6 +61,14 @@ UPDATE runs r SET status = 'running', replica_id = NULL, released_at = now(),
         SELECT min(coalesce(q.expires_at, now())) FROM unnest(@waits_for::text[]) waited
         LEFT JOIN questions q ON q.run_id = r.id AND q.tool_use_id = waited AND q.answer IS NULL))
 WHERE r.id = $1 AND r.attempts = $2 AND r.replica_id = @replica::text AND r.status <> 'finished';
+
+-- name: requeueRun :execrows
+UPDATE runs SET status = 'queued', replica_id = NULL, attempts = 0, not_before = now() + @pause::interval
+WHERE id = $1 AND attempts = 1 AND replica_id = @replica::text AND status <> 'finished';
+
+-- name: postponeQueued :exec
+UPDATE runs SET not_before = now() + @pause::interval WHERE id = ANY (ARRAY(
+    SELECT r.id FROM runs r WHERE r.tenant_id = $1 AND r.model = $2 AND r.status = 'queued' FOR NO KEY UPDATE SKIP LOCKED));
 
 -- name: wakeRun :execrows
 UPDATE runs SET wake_at = now() WHERE id = $1 AND wake_at > now();

@@ -1,0 +1,97 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"tollgate/agent"
+	"tollgate/eventlog"
+	"tollgate/internal/fault"
+	"tollgate/internal/runplan"
+	"tollgate/internal/runstore"
+	"tollgate/runner"
+)
+
+// earlierAttempts is what a run's clients have been told so far, and what that cost.
+type earlierAttempts struct {
+	seq   int64
+	usage agent.Usage
+	// text is the main agent's last whole message, and unfinishedID one that it was in the middle of.
+	text, unfinishedID string
+	callIDs            []string
+	// open are the tool calls with no result and the subagents with no end, by seq.
+	open      map[int64]agent.Message
+	approvals map[string]bool
+}
+
+func (s *Service) readEarlier(ctx context.Context, run runstore.Ref) (earlierAttempts, error) {
+	e := earlierAttempts{open: map[int64]agent.Message{}, approvals: map[string]bool{}}
+	// The last attempt's replica may have died before its last calls were settled.
+	if err := s.Ledger.AbandonAttempt(ctx, run.ID, int(run.Attempt)-1); err != nil {
+		return e, err
+	}
+	usage, err := s.Ledger.RunUsage(ctx, []string{run.ID})
+	e.usage = usage[run.ID]
+	return e, fault.Wrap(errors.Join(err, s.events.Each(ctx, run.ID, func(event eventlog.Event) error {
+		var message agent.Message
+		err := json.Unmarshal(event.Data, &message)
+		e.add(message)
+		return err
+	})), "read the run's earlier attempts")
+}
+
+func (e *earlierAttempts) add(m agent.Message) {
+	closes := func(kind agent.Type) {
+		maps.DeleteFunc(e.open, func(_ int64, open agent.Message) bool { return open.Type == kind && open.ToolUseID == m.ToolUseID })
+	}
+	switch e.seq = m.Seq; {
+	case m.Type == agent.TypeToolUse, m.Type == agent.TypeSubagent && m.Phase == agent.PhaseStarted:
+		e.open[m.Seq], e.callIDs = m, append(e.callIDs, m.ToolUseID)
+	case m.Type == agent.TypeToolResult:
+		closes(agent.TypeToolUse)
+	case m.Type == agent.TypeSubagent:
+		closes(agent.TypeSubagent)
+	case m.Type == agent.TypeApprovalRequest:
+		e.approvals[m.ApprovalID] = true
+	case m.ParentToolUseID != "":
+	case m.Type == agent.TypeAssistantDelta:
+		e.unfinishedID = m.MessageID
+	case m.Type == agent.TypeAssistant:
+		e.text, e.unfinishedID = m.Text, ""
+	}
+}
+
+func (e earlierAttempts) stillOpen(kind agent.Type) (found []agent.Message) {
+	for _, seq := range slices.Sorted(maps.Keys(e.open)) {
+		if e.open[seq].Type == kind {
+			found = append(found, e.open[seq])
+		}
+	}
+	return found
+}
+
+func (e earlierAttempts) resumed(progress []byte) (r *runplan.Resumed, err error) {
+	r = &runplan.Resumed{Text: e.text, OpenCalls: e.stillOpen(agent.TypeToolUse), CallIDs: e.callIDs}
+	if progress != nil {
+		err = json.Unmarshal(progress, &r.Progress)
+	}
+	return r, fault.Wrap(err, "read the run's progress")
+}
+
+// opening returns the messages that begin a later attempt. They end whatever the runner will not.
+func (e earlierAttempts) opening(resumed *runplan.Resumed) []agent.Message {
+	messages := []agent.Message{{Type: agent.TypeStatus, Phase: agent.PhaseResumed, MessageID: e.unfinishedID}}
+	for _, call := range resumed.OpenCalls {
+		if resumed.Progress == nil {
+			messages = append(messages, agent.Message{
+				Type: agent.TypeToolResult, ToolUseID: call.ToolUseID, Tool: call.Tool, ParentToolUseID: call.ParentToolUseID, IsError: true, Text: runner.CutOff})
+		}
+	}
+	for _, subagent := range e.stillOpen(agent.TypeSubagent) {
+		subagent.Phase, subagent.Error = agent.PhaseFailed, "the subagent was cut off when the gateway was interrupted"
+		messages = append(messages, subagent)
+	}
+	return messages
+}
