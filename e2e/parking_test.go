@@ -1,13 +1,20 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
+	"tollgate/internal/scriptedmodel"
 )
 
 func awaitParked(t *testing.T, gateway *gatewaytest.Gateway, runs int) {
@@ -89,4 +96,81 @@ func TestARunWhoseSubagentWaitsIsNotParked(t *testing.T) {
 	equal(t, "the subagent's end", run.Of(agent.TypeSubagent)[1].Phase, agent.PhaseFailed)
 	decide(tenant, approval, body{"approve": true}).WantProblem(http.StatusConflict, "already_answered")
 	tenant.Get("/v1/sessions/" + run.SessionID() + "/files/never").WantProblem(http.StatusNotFound)
+}
+
+func startParking(t *testing.T) (*gatewaytest.Gateway, gatewaytest.Tenant) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t, env{"GATEWAY_PARK_AFTER": "300ms"})
+	return gateway, gateway.NewTenant(t)
+}
+
+func TestParkingKeepsEveryQuestionOpenAndACancelKeepsTheText(t *testing.T) {
+	gateway, tenant := startParking(t)
+	asking := say("Let me see.")
+	for i := range 24 {
+		asking.Tools = append(asking.Tools, bash(fmt.Sprint("echo ", i)))
+	}
+	stream := tenant.Stream(body{"access": "full", "approval": "ask", "prompt": script(asking)})
+	runID := stream.Until(agent.TypeApprovalRequest).RunID
+	awaitParked(t, gateway, 1)
+	equal(t, "pending", len(showRun(tenant, runID).Pending), len(asking.Tools))
+	tenant.Post("/v1/runs/"+runID+"/cancel", nil).Want(http.StatusAccepted)
+	equal(t, "the text", stream.FinishAs(agent.Cancelled).Result().Text, asking.Text)
+}
+
+func TestAnEditThatIsQueuedBehindAWaitingOneIsParkedAndKnownNotToHaveRun(t *testing.T) {
+	gateway, tenant := startParking(t)
+	id, route := newSession(tenant, body{"access": "write"})
+	tenant.Do(http.MethodPut, route+"/files/f", "one two").Want(http.StatusNoContent)
+	edit := func(word string) scriptedmodel.ToolCall {
+		return tool("edit", body{"path": "/workspace/f", "old_str": word, "new_str": strings.ToUpper(word)})
+	}
+	stream := tenant.Stream(body{"session_id": id, "approval": "ask", "prompt": script(use(edit("one"), edit("two"), tool("view", body{"path": "/workspace/f"})), say("done"))})
+	asked := stream.Until(agent.TypeApprovalRequest)
+	awaitParked(t, gateway, 1)
+	wantAccepted(t, decide(tenant, asked, body{"approve": true}))
+	wantOneResultEach(t, stream.FinishAs(agent.Success))
+	wantPrinted(t, strings.Join(toolMessages(lastCall(t, tenant)), "\n"), "This call was not run")
+	equal(t, "words changed", len(regexp.MustCompile(`ONE|TWO`).FindAllString(fileOf(tenant, id, "f"), -1)), 1)
+}
+
+func TestAnApprovedMCPCallRunsAfterParking(t *testing.T) {
+	gateway, tenant := startParking(t)
+	server := mcp.NewServer(&mcp.Implementation{Name: "remote"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "change", Description: "Changes it."}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "changed"}}}, nil, nil
+	})
+	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(func() { _ = remote.Config.Close() })
+	gateway.Admin(t).Do(http.MethodPatch, "/v1/admin/tenants/"+tenant.ID, body{"allowed_hosts": []string{remote.Listener.Addr().String()}}).Want(http.StatusOK)
+	putAgent(tenant, "connected", fmt.Sprintf("mcp-servers: {far: {type: http, url: '%s'}}", remote.URL))
+	stream := tenant.Stream(body{"agent": "connected", "access": "full", "approval": "ask", "prompt": script(use(tool("far-change", nil)))})
+	asked := stream.Until(agent.TypeApprovalRequest)
+	awaitParked(t, gateway, 1)
+	wantAccepted(t, decide(tenant, asked, body{"approve": true}))
+	equal(t, "its result", only(t, stream.FinishAs(agent.Success), agent.TypeToolResult).Text, "changed")
+}
+
+func TestARunIsParkedOnlyOnceItsBackgroundProcessHasEnded(t *testing.T) {
+	gateway, tenant := startParking(t)
+	stream := tenant.Stream(body{"access": "full", "approval": "ask", "prompt": script(
+		use(bash("nohup sh -c 'sleep 3; echo lasted > log' >/dev/null 2>&1 &")), use(bash("cat log")))})
+	wantAccepted(t, decide(tenant, stream.Until(agent.TypeApprovalRequest), body{"approve": true}))
+	asked := stream.Until(agent.TypeApprovalRequest)
+	awaitParked(t, gateway, 1)
+	equal(t, "what it wrote", fileOf(tenant, asked.SessionID, "log"), "lasted\n")
+}
+
+func TestAnApprovedPatchIsAppliedAfterParking(t *testing.T) {
+	gateway, tenant := startParking(t)
+	patch := func(file string) scriptedmodel.ToolCall {
+		return tool("apply_patch", body{"input": "*** Begin Patch\n*** Add File: " + file + "\n+one\n*** End Patch\n"})
+	}
+	stream := tenant.Stream(body{"model": "gpt-5.4", "access": "write", "approval": "ask", "prompt": script(use(patch("a"), patch("b")))})
+	for _, asked := range []agent.Message{stream.Until(agent.TypeApprovalRequest), stream.Until(agent.TypeApprovalRequest)} {
+		awaitParked(t, gateway, 1)
+		wantAccepted(t, decide(tenant, asked, body{"approve": true}))
+		wantPrinted(t, stream.Until(agent.TypeToolResult).Text, "Added 1 file")
+	}
+	equal(t, "the file", fileOf(tenant, stream.FinishAs(agent.Success).SessionID(), "a"), "one\n")
 }

@@ -247,3 +247,17 @@ func TestAWorkflowGoesOnByItselfAfterADeployAndACrash(t *testing.T) {
 	equal(t, "output, resumes and calls", []any{string(run.Result().Output), len(run.InPhase(agent.PhaseResumed)), len(tenant.ModelCalls())}, []any{`["deploy","crash","x"]`, 2, 3})
 	equal(t, "the result's usage", run.Result().InputTokens, tenant.Usage().InputTokens)
 }
+
+func TestACrashDuringACorrectionDoesNotPayForTheFirstAnswerAgain(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t, nil)
+	tenant := gateway.NewTenant(t)
+	stream := tenant.Stream(body{"output_schema": townSchema, "prompt": script(say("{}"), gated(`{"town": "Ely"}`, "crash"))})
+	stream.Until(agent.TypeAssistant)
+	runID := stream.Until(agent.TypeAssistantDelta).RunID
+	gateway.Kill()
+	gateway.Model.Open("crash")
+	gateway.Restart(t)
+	tenant.Events(runID).FinishAs(agent.Success)
+	equal(t, "calls", len(tenant.ModelCalls()), 3)
+}

@@ -119,6 +119,8 @@ type Turn struct {
 	// Save stores a checkpoint. It is called before each tool runs, which waits for it and is refused
 	// if it fails, and again after the tool, before its result is emitted. Calls never overlap.
 	Save func(ctx context.Context, checkpoint Checkpoint) error
+	// SaveFirst has Save called before the first model call too, since an earlier turn's answer is not stored yet.
+	SaveFirst bool
 	// Suspend, once closed, ends the turn with ErrSuspended before its next model call or tool. ParkAfter, unless it is 0,
 	// does so when it has done nothing but wait for answers for that long. Both need Save, and wait for subagents and commands.
 	Suspend   <-chan struct{}
@@ -140,6 +142,8 @@ type Checkpoint struct {
 	// Waiting has the ids of the tool calls that have not begun: they wait for an answer, or for the turn to be suspended.
 	// The values are the runner's own.
 	Waiting map[string]string
+	// Suspends is true of the last one of a suspended turn. What it lacks is lost.
+	Suspends bool
 }
 
 // Resume is how far a turn had come. A tool call that had begun is reported to the model as cut off, and not run again.

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/retry"
 	"tollgate/internal/runstore"
+	"tollgate/internal/sandbox"
 	"tollgate/runner"
 )
 
@@ -32,8 +35,8 @@ func (d *durableSink) saveCheckpoint(ctx context.Context, c attempt.Checkpoint) 
 	stored := runstore.Checkpoint{Offset: c.Offset, Conversation: c.Data, Progress: progress, Progressed: c.Progress.Turns > max(d.turns, d.plan.Grant.TurnsTaken)}
 	if d.plan.Session.Access.Includes(agent.AccessWrite) {
 		files, err := d.saveFiles(ctx, c.Workspace)
-		// Files that are too many or unreadable may be so only for now. The run's last save decides.
-		if stored.Files = &files; err != nil && !fault.Is(err, fault.TooLarge) && !fault.Is(err, fault.Invalid) {
+		// Files that are too many or unreadable may be so only for now. The attempt's last save decides.
+		if stored.Files = &files; err != nil && (c.Suspends || !fault.Is(err, fault.TooLarge) && !fault.Is(err, fault.Invalid)) {
 			return cmp.Or(context.Cause(ctx), d.unsavedFiles(err))
 		}
 	}
@@ -44,14 +47,33 @@ func (d *durableSink) saveCheckpoint(ctx context.Context, c attempt.Checkpoint) 
 	return nil
 }
 
-// saveFiles waits out a storage that is away, as for Postgres, but not one that is full.
-func (d *durableSink) saveFiles(ctx context.Context, dir string) (files runstore.Files, err error) {
+// withStorage waits out a workspace storage that is away, as for Postgres, but not one that is full.
+func (d *durableSink) withStorage(try func() error) error {
 	for deadline := time.Now().Add(d.config.DatabaseWait); ; time.Sleep(250 * time.Millisecond) {
-		files, err = d.sessions.SaveFiles(ctx, d.run.SessionID, dir, d.files)
+		err := try()
 		if known, _ := errors.AsType[*fault.Error](err); known == nil || known.RetryAfter == 0 || time.Now().After(deadline) {
-			return files, err
+			return err
 		}
 	}
+}
+
+func (d *durableSink) saveFiles(ctx context.Context, dir string) (files runstore.Files, err error) {
+	err = d.withStorage(func() (err error) {
+		files, err = d.sessions.SaveFiles(ctx, d.run.SessionID, dir, d.files)
+		return err
+	})
+	return files, err
+}
+
+// restoreFiles fills an empty folder with the files that the attempt starts from.
+func (d *durableSink) restoreFiles(ctx context.Context, dir string) error {
+	return d.withStorage(func() error {
+		halfRestored, err := os.ReadDir(dir)
+		for _, entry := range halfRestored {
+			err = errors.Join(err, sandbox.Remove(filepath.Join(dir, entry.Name())))
+		}
+		return cmp.Or(err, d.sessions.Workspaces.Restore(ctx, d.plan.Session.WorkspaceKey, dir))
+	})
 }
 
 // commit stores a checkpoint after the events that led to it.

@@ -57,7 +57,10 @@ func (s *Service) prepare(ctx context.Context, run *localRun, claimed runstore.C
 	}
 	earlier := earlierAttempts{seq: runstore.QueuedSeq}
 	if resumes {
-		if earlier, err = s.readEarlier(ctx, run.Ref); err != nil {
+		// The last attempt's replica may have died before its last calls were settled.
+		if err := s.Ledger.AbandonAttempt(ctx, run.ID, int(run.Attempt)-1); err != nil {
+			return nil, err
+		} else if earlier, err = readEarlier(ctx, s.events, s.Ledger, run.ID); err != nil {
 			return nil, err
 		} else if request.Resumed, err = earlier.resumed(session.Progress); err != nil {
 			return nil, err

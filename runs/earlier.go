@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 	"tollgate/agent"
+	"tollgate/billing"
 	"tollgate/eventlog"
 	"tollgate/internal/fault"
 	"tollgate/internal/runplan"
-	"tollgate/internal/runstore"
 	"tollgate/runner"
 )
 
@@ -26,15 +26,11 @@ type earlierAttempts struct {
 	approvals map[string]bool
 }
 
-func (s *Service) readEarlier(ctx context.Context, run runstore.Ref) (earlierAttempts, error) {
+func readEarlier(ctx context.Context, events *eventlog.Log, ledger *billing.Ledger, runID string) (earlierAttempts, error) {
 	e := earlierAttempts{open: map[int64]agent.Message{}, approvals: map[string]bool{}}
-	// The last attempt's replica may have died before its last calls were settled.
-	if err := s.Ledger.AbandonAttempt(ctx, run.ID, int(run.Attempt)-1); err != nil {
-		return e, err
-	}
-	usage, err := s.Ledger.RunUsage(ctx, []string{run.ID})
-	e.usage = usage[run.ID]
-	return e, fault.Wrap(errors.Join(err, s.events.Each(ctx, run.ID, func(event eventlog.Event) error {
+	usage, err := ledger.RunUsage(ctx, []string{runID})
+	e.usage = usage[runID]
+	return e, fault.Wrap(errors.Join(err, events.Each(ctx, runID, func(event eventlog.Event) error {
 		var message agent.Message
 		err := json.Unmarshal(event.Data, &message)
 		e.add(message)

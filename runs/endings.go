@@ -79,11 +79,11 @@ func (r rescuer) recover(ctx context.Context, run runstore.Ref) error {
 
 // end does nothing if the run has finished, or has gone to another replica than run names.
 func (r rescuer) end(ctx context.Context, run runstore.Ref, stop *agent.Stop, interrupted *bool) error {
-	usage, err := r.ledger.RunUsage(ctx, []string{run.ID})
+	earlier, err := readEarlier(ctx, r.events, r.ledger, run.ID)
 	if err != nil {
 		return err
 	}
-	result := agent.Message{DurationMS: max(time.Since(run.CreatedAt).Milliseconds(), 0), Usage: new(usage[run.ID])}
+	result := agent.Message{DurationMS: max(time.Since(run.CreatedAt).Milliseconds(), 0), Text: earlier.text, Usage: &earlier.usage}
 	fail(&result, stop)
 	if _, err := r.store.Rescue(ctx, run, runstore.Ending{Result: result, Interrupted: interrupted}); errors.Is(err, runstore.ErrFenced) {
 		return nil

@@ -83,8 +83,8 @@ func (d *durableSink) Storage() attempt.Storage {
 			return state, err
 		}
 	}
-	if key := d.plan.Session.WorkspaceKey; key != "" {
-		storage.RestoreWorkspace = func(ctx context.Context, dir string) error { return d.sessions.Workspaces.Restore(ctx, key, dir) }
+	if d.plan.Session.WorkspaceKey != "" {
+		storage.RestoreWorkspace = d.restoreFiles
 	}
 	if !d.job.needsItsClient() {
 		storage.ParkAfter = d.config.ParkAfter

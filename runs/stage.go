@@ -68,7 +68,7 @@ func (s *Stage) execute(ctx context.Context) (outcome agent.Outcome, err error) 
 		return outcome, err
 	}
 	defer func() { _ = sandbox.Remove(s.Workspace) }()
-	if err := cmp.Or(sandbox.HandOver(s.Workspace, "."), s.service.Workspaces.Restore(ctx, s.sink.files.Key, s.Workspace), sandbox.HandOverAll(s.Workspace)); err != nil {
+	if err := cmp.Or(sandbox.HandOver(s.Workspace, "."), s.sink.restoreFiles(ctx, s.Workspace), sandbox.HandOverAll(s.Workspace)); err != nil {
 		return outcome, cmp.Or(context.Cause(ctx), fault.Wrap(err, "restore the workspace"))
 	}
 	if outcome, err = s.service.Executor.Execute(ctx, s); err != nil {
@@ -121,8 +121,11 @@ func (s *Stage) stopIfUnsaved(ctx context.Context, err error) error {
 	return err
 }
 
-// SaveWorkspace stores the files as they are now. A Program calls it when it has finished a step, so it counts as progress.
-func (s *Stage) SaveWorkspace(ctx context.Context) error {
+// SaveWorkspace stores the files as they are now.
+func (s *Stage) SaveWorkspace(ctx context.Context) error { return s.WriteWithFiles(ctx, nil) }
+
+// WriteWithFiles is Write and SaveWorkspace in one commit. A Program calls it when it has finished a step, so it counts as progress.
+func (s *Stage) WriteWithFiles(ctx context.Context, change func(pgx.Tx) error) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	sink := s.sink
@@ -137,5 +140,5 @@ func (s *Stage) SaveWorkspace(ctx context.Context) error {
 	} else if err != nil {
 		return cmp.Or(context.Cause(ctx), sink.unsavedFiles(err))
 	}
-	return s.stopIfUnsaved(ctx, sink.commit(ctx, "the workflow's progress", runstore.Checkpoint{Files: &saved, Progressed: true}))
+	return s.stopIfUnsaved(ctx, sink.commit(ctx, "the workflow's progress", runstore.Checkpoint{Files: &saved, Progressed: true, Change: change}))
 }

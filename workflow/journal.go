@@ -72,20 +72,21 @@ func (j *journal) get(ctx context.Context, kind, key string) (json.RawMessage, e
 	return value, nil
 }
 
-// finish records finished work. Its files are saved first: a resume will skip the work, and must find them.
+// finish records finished work together with its files: a resume skips the work and must find them, or does it again and must not.
 func (j *journal) finish(ctx context.Context, kind, key string, value json.RawMessage) error {
-	if err := j.stage.SaveWorkspace(ctx); err != nil {
-		return err
-	}
-	return j.put(ctx, kind, key, value)
+	return j.record(ctx, j.stage.WriteWithFiles, kind, key, value)
 }
 
-// put keeps the first value of a key, and notes the time that the attempt has used.
 func (j *journal) put(ctx context.Context, kind, key string, value json.RawMessage) error {
+	return j.record(ctx, j.stage.Write, kind, key, value)
+}
+
+// record keeps the first value of a key, and notes the time that the attempt has used.
+func (j *journal) record(ctx context.Context, write func(context.Context, func(pgx.Tx) error) error, kind, key string, value json.RawMessage) error {
 	if j.bytes.Add(int64(len(value)+entryOverhead)) > maxJournalBytes {
 		return &moduleError{reason: fmt.Sprintf("the journal passed its limit of %d MiB", maxJournalBytes>>20)}
 	}
-	return j.stage.Write(ctx, func(tx pgx.Tx) error {
+	return write(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `INSERT INTO journal VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, j.id, kind, hashOf(key), []byte(value)); err != nil {
 			return err
 		}

@@ -179,7 +179,7 @@ func (a *Attempt) fitImages() (err error) {
 // Send runs one turn, and returns the main agent's answer.
 func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string, error) {
 	turn := runner.Turn{
-		Prompt: prompt.Text, Images: prompt.Images, Transport: a.gate, Emit: a.emit, Progress: a.watchdog.progress, CallTool: a.callTool,
+		Prompt: prompt.Text, Images: prompt.Images, Transport: a.gate, Emit: a.emit, Progress: a.watchdog.progress, CallTool: a.callTool, SaveFirst: a.corrected,
 		AwaitCommands: func() (time.Duration, func()) { return min(a.executor.ToolTimeout, commandWait), a.watchdog.pause() },
 	}
 	storage := a.sink.Storage()

@@ -102,11 +102,18 @@ type Checkpoint struct {
 	// Progress, unless it is nil, is kept for the next attempt. Progressed is true if the run has got further.
 	Progress   []byte
 	Progressed bool
+	// Change, if set, is another package's, and commits with the rest.
+	Change func(pgx.Tx) error
 }
 
 // Checkpoint stores a run's progress.
 func (s *Store) Checkpoint(ctx context.Context, run Ref, c Checkpoint) error {
-	return s.fenced(ctx, run, "store a checkpoint", func(q *Queries, _ pgx.Tx) error { return q.checkpoint(ctx, run.SessionID, c) })
+	return s.fenced(ctx, run, "store a checkpoint", func(q *Queries, tx pgx.Tx) error {
+		if err := q.checkpoint(ctx, run.SessionID, c); err != nil || c.Change == nil {
+			return err
+		}
+		return c.Change(tx)
+	})
 }
 
 func (q *Queries) checkpoint(ctx context.Context, sessionID string, c Checkpoint) (err error) {

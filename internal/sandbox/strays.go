@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -15,6 +16,11 @@ const programPID = 2
 
 // PID is the host's id of the outermost process.
 func (p *Process) PID() int { return p.process.Pid }
+
+// HasStrays reports whether any process but the program is in the sandbox.
+func (p *Process) HasStrays() bool {
+	return slices.ContainsFunc(descendants(p.PID()), func(pid int) bool { return innerPID(pid) > programPID })
+}
 
 // KillStrays ends every process in the sandbox but the program, including those that left their process group.
 // It fails if they multiply faster than they die; only Kill ends those.

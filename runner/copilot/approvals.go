@@ -71,8 +71,8 @@ func (t *turn) permit(tool *openTool, request sdk.PermissionRequest) (refusal st
 		tool.decided.Do(func() { tool.refusal = t.askCaller(tool) })
 		refusal = tool.refusal
 	}
-	if refusal == "" && tool.agentID == "" && !tool.permitted.Swap(true) && t.askedToSuspend() {
-		// It might outlast the gateway, so it is left for the next attempt to begin.
+	if refusal == "" && tool.agentID == "" && !tool.permitted.Swap(true) && len(tool.writeTargets) == 0 && t.askedToSuspend() {
+		// It might outlast the gateway, so it is left for the next attempt to begin. An edit takes no time, and others may queue behind it.
 		t.update(func() { t.waiting[tool.use.ToolUseID] = cmp.Or(tool.targets, t.targetsOf(tool)) })
 		<-t.ctx.Done()
 		return refusedNoTurn
@@ -85,10 +85,21 @@ func (t *turn) targetsOf(tool *openTool) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", t.session.resolveAll(tool.writeTargets))))
 }
 
-func (t *turn) askCaller(tool *openTool) (refusal string) {
+// during returns a context that ends with the turn or the call. It is plainly cancelled only if the call ends by itself:
+// that withdraws the call's question, which must stay open for the next attempt if the turn or the runtime has ended.
+func (t *turn) during(call context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(t.ctx)
+	unlink := context.AfterFunc(call, func() {
+		if t.ctx.Err() == nil && t.session.runtime.isAlive() {
+			cancel()
+		}
+	})
+	return ctx, func() { unlink(); cancel() }
+}
+
+func (t *turn) askCaller(tool *openTool) (refusal string) {
+	ctx, cancel := t.during(tool.open)
 	defer cancel()
-	defer context.AfterFunc(tool.open, cancel)()
 	tool.targets = cmp.Or(tool.targets, t.targetsOf(tool))
 	if refusal := t.beginWait(tool); refusal != "" {
 		return refusal

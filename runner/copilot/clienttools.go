@@ -98,9 +98,8 @@ func resultFor(answer agent.Answer) sdk.ToolResult {
 
 // askForResult waits for the caller until the turn or the call ends.
 func (t *turn) askForResult(call context.Context, toolCallID string) agent.Answer {
-	ctx, cancel := context.WithCancel(t.ctx)
+	ctx, cancel := t.during(call)
 	defer cancel()
-	defer context.AfterFunc(call, cancel)()
 	answer, err := t.CallTool(ctx, toolCallID)
 	if err != nil || t.endWait(toolCallID, false) != "" {
 		return agent.Answer{Text: "The run ended before the caller sent a result. The tool may or may not have run.", Failed: true}

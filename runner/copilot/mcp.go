@@ -88,15 +88,31 @@ func literals(texts map[string]string) map[string]string {
 	return escaped
 }
 
+func (s *session) mainServers() []runner.MCPServer {
+	for _, a := range s.spec.Agents {
+		if a.Name == s.spec.Agent {
+			return s.serversOf(a)
+		}
+	}
+	return nil
+}
+
+// serversToResume are needed before the turn: the runtime fails a waiting call whose tool is missing when the session resumes.
+func (s *session) serversToResume() map[string]sdk.MCPServerConfig {
+	if s.unfinished == nil || !slices.ContainsFunc(s.unfinished.continued, func(call continuedCall) bool { return s.isServerTool(call.Name) }) {
+		return nil
+	}
+	configs := map[string]sdk.MCPServerConfig{}
+	for _, server := range s.mainServers() {
+		configs[server.Name] = serverConfig{server: server}
+	}
+	return configs
+}
+
 // startServers starts those of the main agent's servers that are not running, and returns a warning for each that fails.
 // In the session's configuration, a server that hangs would hold up the whole session.
 func (s *session) startServers(ctx context.Context) (warnings []string) {
-	var servers []runner.MCPServer
-	for _, a := range s.spec.Agents {
-		if a.Name == s.spec.Agent {
-			servers = s.serversOf(a)
-		}
-	}
+	servers := s.mainServers()
 	for next := 0; next < len(servers); {
 		server := servers[next]
 		err := s.startServer(ctx, server)

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"tollgate/agent"
+	"tollgate/runner"
 )
 
 // outbox keeps a turn's messages in order, and holds back those that a client acts on until the conversation is stored:
@@ -72,15 +73,22 @@ func (t *turn) commitIfNeeded() error {
 	return t.commit(false)
 }
 
+// commitNow keeps a crash from costing an answer that no tool call follows. If it fails, the next checkpoint carries the same lines.
+func (t *turn) commitNow() {
+	t.committing.Lock()
+	defer t.committing.Unlock()
+	_ = t.commit(false)
+}
+
 // commit stores the conversation, even if it has not grown when always is set. The caller holds t.committing.
 func (t *turn) commit(always bool) error {
 	if t.Save == nil || t.ctx.Err() != nil {
 		return t.ctx.Err()
 	}
 	t.mu.Lock()
-	covered, waiting := t.added, maps.Clone(t.waiting)
+	covered, about := t.added, runner.Checkpoint{Waiting: maps.Clone(t.waiting), Suspends: t.suspended}
 	t.mu.Unlock()
-	err := t.session.save(t.ctx, waiting, always, t.Save)
+	err := t.session.save(t.ctx, about, always, t.Save)
 	// A run that goes on although the save failed must not lose its messages.
 	if err == nil || t.ctx.Err() == nil && t.session.runtime.isAlive() {
 		t.release(covered)

@@ -43,6 +43,9 @@ func (r *rest) follow(now progress) {
 
 func (r *rest) examine() {
 	running, _ := r.turn.listTasks()
+	if running.subagent || running.overrunning {
+		r.turn.commitNow()
+	}
 	switch {
 	case len(running.ids) == 0, running.subagent:
 	case running.overrunning:

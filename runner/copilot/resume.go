@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"slices"
 	"time"
@@ -16,6 +15,8 @@ import (
 )
 
 const restartNotice = "[Notice from the gateway: it was interrupted, and whatever was running in the background has been cut off. Go on from there.]"
+
+const notBegun = "This call was not run: it was queued behind another on the same file, which waited for approval. Make it again if it is still needed."
 
 // unfinishedTurn is the turn in which a stored conversation stops.
 type unfinishedTurn struct {
@@ -32,6 +33,13 @@ type continuedCall struct {
 	requestID string
 	// permission is nil for a call of the caller's tool.
 	permission sdk.PermissionRequest
+}
+
+// isFreeText is true of a native call whose input is not JSON, such as a patch. The runtime fails one that it picks up itself,
+// so it is made to wait for the call's result as for one of the caller's, and is asked to execute the call apart from that.
+func (s *session) isFreeText(call rpc.AssistantMessageToolRequest) bool {
+	_, isText := call.Arguments.(string)
+	return isText && !s.isClientTool(call.Name)
 }
 
 // readUnfinished reads the last turn of a conversation. It also returns the events to add to it: a result for each call
@@ -75,12 +83,21 @@ func (s *session) readUnfinished(state []byte, resume runner.Resume) (*unfinishe
 		switch _, waits := resume.Waiting[call.ToolCallID]; {
 		case u.results[call.ToolCallID] != nil:
 			continue
-		case s.isClientTool(call.Name) && next.requestID == "":
-			next.requestID = uuid.NewString()
+		case s.isClientTool(call.Name) && next.requestID == "", s.isFreeText(call) && waits && next.permission != nil:
+			if next.permission != nil {
+				added.add("permission.completed", object{"requestId": next.requestID, "toolCallId": call.ToolCallID, "result": object{"kind": "approved"}})
+			}
+			next.requestID, next.permission = uuid.NewString(), nil
 			added.add("external_tool.requested", object{
 				"requestId": next.requestID, "sessionId": s.id, "toolCallId": call.ToolCallID, "toolName": call.Name, "arguments": call.Arguments})
+		case s.isFreeText(call) && waits && next.requestID != "":
 		case !s.isClientTool(call.Name) && (!waits || next.permission == nil):
-			added.add("tool.execution_complete", object{"toolCallId": call.ToolCallID, "success": false, "error": object{"message": runner.CutOff}})
+			why := runner.CutOff
+			if waits {
+				why = notBegun
+			}
+			added.add("tool.execution_complete", object{"toolCallId": call.ToolCallID, "success": false, "error": object{"message": why}})
+			u.results[call.ToolCallID] = &rpc.ToolExecutionCompleteData{ToolCallID: call.ToolCallID, Error: &rpc.ToolExecutionCompleteError{Message: why}}
 			u.endsWithAnswer = false
 			continue
 		}
@@ -121,70 +138,4 @@ func (t *turn) resume(u *unfinishedTurn) {
 			}
 		}
 	})
-}
-
-// continueCalls answers the runtime's open requests, for which a resumed runtime calls no handler.
-func (t *turn) continueCalls(ctx context.Context, u *unfinishedTurn) error {
-	s := t.session
-	open, err := s.remote.RPC.Permissions.PendingRequests(ctx)
-	if err != nil {
-		return err
-	}
-	decide := func(ctx context.Context, requestID, refusal string) error {
-		_, err := s.remote.RPC.Permissions.HandlePendingPermissionRequest(ctx, &rpc.PermissionDecisionRequest{RequestID: requestID, Result: decisionFor(refusal)})
-		return err
-	}
-	for _, request := range open.Items {
-		if !slices.ContainsFunc(u.continued, func(call continuedCall) bool { return call.requestID == request.RequestID }) {
-			_ = decide(ctx, request.RequestID, runner.CutOff)
-		}
-	}
-	for _, call := range u.continued {
-		if s.runtime.enterTurn(s.id) == nil {
-			return errTurnEnded
-		}
-		// If an answer does not reach the runtime, the watchdog ends the run.
-		go func() {
-			defer t.leave()
-			var send func(context.Context) error
-			if call.permission != nil {
-				refusal := t.permitAgain(call, u.Waiting[call.ToolCallID])
-				send = func(ctx context.Context) error { return decide(ctx, call.requestID, refusal) }
-			} else {
-				result := resultFor(t.askForResult(t.ctx, call.ToolCallID))
-				send = func(ctx context.Context) error {
-					_, err := s.remote.RPC.Tools.HandlePendingToolCall(ctx, &rpc.HandlePendingToolCallRequest{RequestID: call.requestID, Result: &rpc.ExternalToolTextResultForLlm{
-						TextResultForLlm: result.TextResultForLLM, ResultType: &result.ResultType, Error: orNil(result.Error)}})
-					return err
-				}
-			}
-			if t.ctx.Err() == nil {
-				_ = s.runtime.call(t.ctx, answerTimeout, send)
-			}
-		}()
-	}
-	return nil
-}
-
-// permitAgain also makes the checks of beforeTool, which the runtime does not call for a call that it picks up.
-func (t *turn) permitAgain(call continuedCall, targets string) (refusal string) {
-	t.mu.Lock()
-	tool := t.openTools[toolKey{"", call.ToolCallID}]
-	t.mu.Unlock()
-	if tool == nil {
-		return refusedUnclearCall
-	}
-	if refusal = t.prepareTargets(call.Name, call.Arguments); refusal != "" {
-		_ = t.endWait(call.ToolCallID, false)
-		return refusal
-	}
-	tool.targets = targets
-	return t.permit(tool, call.permission)
-}
-
-func orNil(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
 }

@@ -242,8 +242,8 @@ func (s *session) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {
 	return checkpoint, nil
 }
 
-// save passes what is new to store.
-func (s *session) save(ctx context.Context, waiting map[string]string, always bool, store func(context.Context, runner.Checkpoint) error) error {
+// save passes what is new to store, with what the turn says about it.
+func (s *session) save(ctx context.Context, about runner.Checkpoint, always bool, store func(context.Context, runner.Checkpoint) error) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	if err := cmp.Or(s.flush(ctx), s.checkWorkspace()); err != nil {
@@ -253,7 +253,7 @@ func (s *session) save(ctx context.Context, waiting map[string]string, always bo
 	if err != nil || len(checkpoint.Data) == 0 && !always {
 		return err
 	}
-	s.offered, checkpoint.Waiting = nil, waiting
+	s.offered, checkpoint.Waiting, checkpoint.Suspends = nil, about.Waiting, about.Suspends
 	if err := store(ctx, checkpoint); err != nil {
 		// It may have been stored all the same, so only a whole copy is sure to fit.
 		s.stored = cursor{}

@@ -145,6 +145,7 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		OnPermissionRequest:            c.OnPermissionRequest,
 		Hooks:                          c.Hooks,
 		LargeOutput:                    c.LargeOutput,
+		MCPServers:                     s.serversToResume(),
 		// Otherwise the runtime reports each open call to the model as interrupted.
 		ContinuePendingWork: new(s.unfinished != nil && len(s.unfinished.continued) > 0),
 	}

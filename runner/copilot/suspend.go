@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"tollgate/agent"
@@ -23,11 +24,27 @@ type suspension struct {
 // atRest reports whether nothing goes on but waiting. The caller holds the turn's lock.
 func (t *turn) atRest() bool {
 	for id := range t.requested {
-		if _, waits := t.waiting[id]; !waits {
+		if _, waits := t.waiting[id]; !waits && !t.isQueued(id) {
 			return false
 		}
 	}
 	return (len(t.requested) > 0 || t.holdsModelCall) && t.openCalls == 0 && !t.compacting
+}
+
+// isQueued reports whether the runtime keeps a call behind a waiting one that writes the same file. The caller holds the turn's lock.
+func (t *turn) isQueued(toolCallID string) bool {
+	tool := t.openTools[toolKey{"", toolCallID}]
+	if tool == nil || len(tool.writeTargets) == 0 || tool.permitted.Load() {
+		return false
+	}
+	files := t.session.resolveAll(tool.writeTargets)
+	for id := range t.waiting {
+		if ahead := t.openTools[toolKey{"", id}]; ahead != nil &&
+			slices.ContainsFunc(t.session.resolveAll(ahead.writeTargets), func(file string) bool { return slices.Contains(files, file) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // askedToSuspend is false while a subagent or a command works in the background: to hold the agent back would only waste the time left.
@@ -51,6 +68,15 @@ func (t *turn) hasBackgroundWork() bool {
 	return err != nil || len(running.ids) > 0
 }
 
+// hasStrays reports whether a command has left a process that the runtime does not know of, as with nohup. Parking would end it.
+// An MCP server's process cannot be told from those, and is started again.
+func (t *turn) hasStrays() (possible bool) {
+	t.mu.Lock()
+	possible = t.startedTasks
+	t.mu.Unlock()
+	return possible && !t.session.hasServers() && t.session.runtime.process.HasStrays()
+}
+
 // parking follows how long a turn has been at rest.
 type parking struct {
 	turn      *turn
@@ -71,13 +97,19 @@ func (p *parking) shouldSuspend() (suspend bool) {
 		p.since = time.Now()
 	}
 	p.lookAgain = time.After(idlePoll)
-	if t.askedToSuspend() || t.ParkAfter > 0 && time.Since(p.since) >= t.ParkAfter && !t.hasBackgroundWork() {
+	if t.askedToSuspend() || t.ParkAfter > 0 && time.Since(p.since) >= t.ParkAfter && !t.hasBackgroundWork() && !t.hasStrays() {
 		// Under this lock no message is between its checkpoint and its release.
 		t.committing.Lock()
 		defer t.committing.Unlock()
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.suspended = t.atRest() && len(t.queue) == 0
+		if t.suspended = t.atRest() && len(t.queue) == 0; t.suspended {
+			for id := range t.requested {
+				if _, waits := t.waiting[id]; !waits {
+					t.waiting[id] = "" // It is queued, so it has not begun either.
+				}
+			}
+		}
 		return t.suspended
 	}
 	return false
@@ -113,7 +145,9 @@ func (t *turn) beforeModelCall(ctx context.Context, origin agent.CallOrigin) boo
 		case <-caughtUp.Done():
 		}
 	}
-	_ = t.commitIfNeeded()
+	if _ = t.commitIfNeeded(); t.SaveFirst {
+		t.savedFirst.Do(t.commitNow)
+	}
 	hold := origin == agent.CallOrigin{} && t.askedToSuspend()
 	t.update(func() {
 		if hold = hold || t.suspended || t.ctx.Err() != nil; hold {

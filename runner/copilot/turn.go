@@ -46,8 +46,8 @@ type turn struct {
 	// savedTools are the tool calls that a stored checkpoint precedes.
 	savedTools map[string]bool
 	// madeFolders were made for calls of the create tool that have not succeeded, parents first.
-	madeFolders     []string
-	stoppedCommands sync.Once
+	madeFolders                 []string
+	stoppedCommands, savedFirst sync.Once
 }
 
 // progress is what Run waits on.
