@@ -19,13 +19,13 @@ linters:
       # Imports point down: each rule keeps its packages, and all below them, from importing the layer above.
       rules:
         below-api:
-          files: ["${base-path}/{workflow,runs,internal/attempt,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{workflow,runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/api}]
         below-workflow:
-          files: ["${base-path}/{runs,internal/attempt,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/workflow}]
         below-runs:
-          files: ["${base-path}/{internal/attempt,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/runs}]
         below-attempt:
           files: ["${base-path}/{internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
@@ -43,7 +43,7 @@ linters:
           files: ["${base-path}/{agent}/**", "!$test"]
           deny: [{pkg: tollgate/billing}, {pkg: tollgate/eventlog}, {pkg: tollgate/tenants}, {pkg: tollgate/workspace}]
         no-database:
-          files: ["${base-path}/internal/{attempt,cli,dialect}/**", "${base-path}/api/**", "!$test", "!**/httpio/**"]
+          files: ["${base-path}/internal/{attempt,cli,dialect,plain}/**", "${base-path}/api/**", "!$test", "!**/httpio/**"]
           deny: [{pkg: github.com/jackc/pgx}, {pkg: tollgate/internal/runstore}]
         no-execution:
           files: ["${base-path}/internal/{runstore,sessions}/**", "!$test"]

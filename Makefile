@@ -80,7 +80,8 @@ lint: $(GOLANGCI) $(SQLC) $(PYTHON_LINTERS)/mypy
 	e2e/browser/node_modules/.bin/eslint -c e2e/browser/eslint.config.js .
 
 bench: setup
-	go run ./bench
+	@scripts/install-peers.sh "$(PEERS)" bin/litellm
+	GATEWAY_TEST_PEERS="$(PEERS)" go run ./bench
 
 soak: setup
 	go run ./soak

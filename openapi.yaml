@@ -29,7 +29,7 @@ paths:
         with `background: true`, at once. Refusals cost nothing: 402 `budget_exhausted`, 403 `model_not_allowed`,
         `access_not_allowed` or `github_token_required`, 409 `session_busy` or
         `access_mismatch`, 413 `prompt_too_large`, 422 `idempotency_key_reused` or `sandbox_unavailable`,
-        429 `too_many_runs` or `rate_limited`, 503 `queue_full`, `provider_unavailable`, `database_unavailable` or `shutting_down`.
+        429 `too_many_runs`, `too_many_bytes` or `rate_limited`, 503 `queue_full`, `provider_unavailable`, `database_unavailable` or `shutting_down`.
       parameters:
         - name: Idempotency-Key
           in: header

@@ -24,9 +24,10 @@ import (
 )
 
 const (
-	delayRuns   = 100
-	delayTarget = 20 * time.Millisecond
-	// delayWindow is how long each answer streams.
+	delayRuns = 100
+	// delayTarget is how much the gateway may add to the floor.
+	delayTarget = 10 * time.Millisecond
+	// Answers stream for between one and two of delayWindow, so that they end one after another.
 	delayWindow = 4 * time.Second
 	// stampWord is replaced, as the model writes it, by the time since stampEpoch.
 	stampWord = "@stamp@"
@@ -49,20 +50,19 @@ func measureDelay(ctx context.Context, r *rig, _ int, out io.Writer) error {
 	}
 	defer bare.client.ForceStop()
 
-	table := newTable(out, fmt.Sprintf("Delay of a delta at %d runs", delayRuns), "Gateway p50", "Gateway p99", "Gateway p99, mid-answer", "Floor p50", "Floor p99", "Floor p99, mid-answer")
+	table := newTable(out, fmt.Sprintf("Delay of a delta at %d runs", delayRuns), "Gateway p50", "Gateway p99", "Floor p50", "Floor p99", "Added at p99")
 	for _, perSecond := range []int{10, 50} {
-		through, throughMiddle, err := model.sample(ctx, perSecond, r.gatewayDeltas)
+		through, err := model.sample(ctx, perSecond, r.gatewayDeltas)
 		if err != nil {
 			return err
 		}
-		direct, directMiddle, err := model.sample(ctx, perSecond, bare.deltas)
+		direct, err := model.sample(ctx, perSecond, bare.deltas)
 		if err != nil {
 			return fmt.Errorf("the floor: %w", err)
 		}
-		p99 := percentile(through, 99)
-		table.row(fmt.Sprintf("%d deltas a second each", perSecond), percentile(through, 50).String(),
-			under(p99.String(), delayTarget.String(), p99 < delayTarget), percentile(throughMiddle, 99).String(),
-			percentile(direct, 50).String(), percentile(direct, 99).String(), percentile(directMiddle, 99).String())
+		added := percentile(through, 99) - percentile(direct, 99)
+		table.row(fmt.Sprintf("%d deltas a second each", perSecond), percentile(through, 50).String(), percentile(through, 99).String(),
+			percentile(direct, 50).String(), percentile(direct, 99).String(), under(added.String(), delayTarget.String(), added < delayTarget))
 	}
 	return table.Flush()
 }
@@ -157,17 +157,18 @@ func (w stampingWriter) Write(frame []byte) (int, error) {
 func (w stampingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // sample streams delayRuns answers at once, and returns the sorted delays of all their words.
-// middle has those of each answer's middle half, when no run is starting or ending.
-func (m *stampingModel) sample(ctx context.Context, perSecond int, source deltaSource) (delays, middle []time.Duration, err error) {
+func (m *stampingModel) sample(ctx context.Context, perSecond int, source deltaSource) (delays []time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*gatewaytest.Patience)
 	defer cancel()
 	pace := time.Second / time.Duration(perSecond)
-	words := int(delayWindow / pace)
+	total := 0
 	m.batch.Store(&callBatch{pace: pace, full: make(chan struct{})})
-	script := scriptedmodel.Prompt(scriptedmodel.Step{Text: strings.TrimSpace(strings.Repeat(stampWord+" ", words)), Delay: pace})
 	byRun := make([][]time.Duration, delayRuns)
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range byRun {
+		words := int(delayWindow/pace) * (delayRuns + i) / delayRuns
+		script := scriptedmodel.Prompt(scriptedmodel.Step{Text: strings.TrimSpace(strings.Repeat(stampWord+" ", words)), Delay: pace})
+		total += words
 		group.Go(func() error {
 			return source(ctx, script, func(text string) {
 				now := time.Since(stampEpoch)
@@ -180,18 +181,14 @@ func (m *stampingModel) sample(ctx context.Context, perSecond int, source deltaS
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	delays = slices.Concat(byRun...)
-	if len(delays) != delayRuns*words {
-		return nil, nil, fmt.Errorf("%d of %d words arrived", len(delays), delayRuns*words)
-	}
-	for _, run := range byRun {
-		middle = append(middle, run[len(run)/4:len(run)*3/4]...)
+	if len(delays) != total {
+		return nil, fmt.Errorf("%d of %d words arrived", len(delays), total)
 	}
 	slices.Sort(delays)
-	slices.Sort(middle)
-	return delays, middle, nil
+	return delays, nil
 }
 
 func percentile(sorted []time.Duration, percent int) time.Duration {

@@ -69,8 +69,19 @@ func (f *floor) session(ctx context.Context, id string, tools []string) (*sdk.Se
 	if known, ok := f.sessions.Load(id); ok {
 		return known.(*sdk.Session), nil
 	}
+	var prompt *sdk.SystemMessageConfig
+	if len(tools) == 0 {
+		// The same prompt as a chat has on the gateway.
+		prompt = &sdk.SystemMessageConfig{Mode: "customize", Sections: map[string]sdk.SectionOverride{}}
+		for _, section := range []string{
+			sdk.SectionIdentity, sdk.SectionCodeChangeRules, sdk.SectionGuidelines, sdk.SectionToolInstructions, sdk.SectionRuntimeInstructions, sdk.SectionLastInstructions,
+		} {
+			prompt.Sections[section] = sdk.SectionOverride{Action: sdk.SectionActionRemove}
+		}
+	}
 	session, err := f.client.CreateSession(ctx, &sdk.SessionConfig{
-		Model: scriptedmodel.Name, Provider: &sdk.ProviderConfig{Type: "openai", WireAPI: "completions", BaseURL: f.providerURL},
+		SystemMessage: prompt,
+		Model:         scriptedmodel.Name, Provider: &sdk.ProviderConfig{Type: "openai", WireAPI: "completions", BaseURL: f.providerURL},
 		AvailableTools: tools, WorkingDirectory: f.dir, Streaming: new(true), EnableConfigDiscovery: new(false), EnableFileHooks: new(false),
 		OnPermissionRequest: sdk.PermissionHandler.ApproveAll,
 	})

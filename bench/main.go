@@ -30,6 +30,9 @@ var measures = []measure{
 	{"delay", measureDelay},
 	{"readers", measureReaders},
 	{"checkpoints", measureCheckpoints},
+	{"plain", measurePlain},
+	{"storage", measureStorage},
+	{"neighbours", measureNeighbours},
 	{"parking", measureParking},
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -61,15 +60,6 @@ func measureParking(ctx context.Context, r *rig, _ int, out io.Writer) error {
 	table.row(fmt.Sprint(parkedRuns), fmt.Sprintf("%.1f KB", eachKB), atMost(eachKB/parkedGoalKB, 1),
 		fmt.Sprint(finished.Sum("gateway_runs_total", "subtype=success")), fmt.Sprint(float64(len(r.model.Calls()))/parkedRuns))
 	return table.Flush()
-}
-
-func (r *rig) ask(ctx context.Context, method, path string, body gatewaytest.Body, answer any) error {
-	response, err := r.call(ctx, method, path, r.key, body)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Close() }()
-	return json.NewDecoder(response).Decode(answer)
 }
 
 // awaitMetrics returns the first scrape in which a metric has a value. It gives up if the value stops changing.

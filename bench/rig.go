@@ -21,6 +21,12 @@ import (
 
 const spares = 2
 
+// hangingPath is where the model's server never answers.
+const hangingPath = "/hang"
+
+// client keeps a connection for each caller, as a server's would.
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 100}}
+
 // rig is a gateway on its private Postgres, a tenant with a budget, and the model that both sides call.
 type rig struct {
 	dir, binary string
@@ -36,7 +42,13 @@ func startRig(ctx context.Context) (*rig, error) {
 		return nil, err
 	}
 	model := scriptedmodel.New()
-	r := &rig{dir: dir, model: model, provider: httptest.NewServer(model)}
+	routes := http.NewServeMux()
+	routes.Handle("/", model)
+	routes.HandleFunc(hangingPath, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	})
+	r := &rig{dir: dir, model: model, provider: httptest.NewServer(routes)}
 	if err := errors.Join(r.launch(ctx), ctx.Err()); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
@@ -67,19 +79,22 @@ func (r *rig) launch(ctx context.Context) (err error) {
 	} else if err := r.serve(nil); err != nil {
 		return err
 	}
-	if _, err := r.admin(ctx, http.MethodPost, "", gatewaytest.Body{"id": "bench"}); err != nil {
-		return err
-	}
-	if _, err := r.admin(ctx, http.MethodPatch, "/bench", gatewaytest.Body{"max_concurrent_runs": 2 * heldRuns}); err != nil {
-		return err
+	r.key, err = r.newTenant(ctx, "bench", gatewaytest.Body{"max_concurrent_runs": 2 * heldRuns})
+	return err
+}
+
+func (r *rig) newTenant(ctx context.Context, id string, settings gatewaytest.Body) (key string, err error) {
+	settings["id"] = id
+	if _, err := r.admin(ctx, http.MethodPost, "", settings); err != nil {
+		return "", err
 	}
 	// With a budget, every call takes a hold, as it would in production.
-	if _, err := r.admin(ctx, http.MethodPut, "/bench/budgets/cap", gatewaytest.Body{"unit": "tokens", "limit": 1_000_000_000, "period": "month"}); err != nil {
-		return err
+	if _, err := r.admin(ctx, http.MethodPut, "/"+id+"/budgets/cap", gatewaytest.Body{"unit": "tokens", "limit": 1_000_000_000, "period": "month"}); err != nil {
+		return "", err
 	}
-	created, err := r.admin(ctx, http.MethodPost, "/bench/keys", gatewaytest.Body{})
-	r.key, _ = created["key"].(string)
-	return err
+	created, err := r.admin(ctx, http.MethodPost, "/"+id+"/keys", gatewaytest.Body{})
+	key, _ = created["key"].(string)
+	return key, err
 }
 
 func (r *rig) close() (err error) {
@@ -101,25 +116,41 @@ func (r *rig) admin(ctx context.Context, method, path string, body gatewaytest.B
 	return answer, err
 }
 
-// call returns the body of a successful response.
-func (r *rig) call(ctx context.Context, method, path, key string, body gatewaytest.Body) (io.ReadCloser, error) {
-	payload, err := json.Marshal(body)
+func (r *rig) ask(ctx context.Context, method, path string, body, answer any) error {
+	response, err := r.call(ctx, method, path, r.key, body)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, r.gateway.URL+path, bytes.NewReader(payload))
+	defer func() { _ = response.Close() }()
+	return json.NewDecoder(response).Decode(answer)
+}
+
+func (r *rig) call(ctx context.Context, method, path, key string, body any) (io.ReadCloser, error) {
+	return send(ctx, method, r.gateway.URL+path, key, body)
+}
+
+// send returns the body of a successful response. Its own body is bytes, or a value to send as JSON.
+func send(ctx context.Context, method, url, key string, body any) (_ io.ReadCloser, err error) {
+	payload, isBytes := body.([]byte)
+	if !isBytes {
+		if payload, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(payload))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+key)
-	response, err := http.DefaultClient.Do(request)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode >= http.StatusBadRequest {
 		defer func() { _ = response.Body.Close() }()
 		problem, _ := io.ReadAll(response.Body)
-		return nil, fmt.Errorf("%s %s: %s: %s", method, path, response.Status, problem)
+		return nil, fmt.Errorf("%s %s: %s: %s", method, url, response.Status, problem)
 	}
 	return response.Body, nil
 }

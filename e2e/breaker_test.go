@@ -34,6 +34,7 @@ func TestBreakerOpensAfterFiveLostRunsAndAProbeClosesIt(t *testing.T) {
 	equal(t, "model calls while open", len(tenant.ModelCalls()), calls)
 	equal(t, "open state", state(), 2)
 	tenant.Succeed(body{"prompt": "hi", "model": tenant.ModelName + "-other"})
+	gateway.NewTenant(t).Succeed(body{"prompt": "hi", "model": tenant.ModelName})
 
 	gatewaytest.Eventually(t, func() error {
 		if tenant.Submit(body{"prompt": "probe", "stream": false}).Status != http.StatusOK {

@@ -180,7 +180,7 @@ func cliTenants(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
 	}
 	cli = cli.with("GATEWAY_DATA_DIR=" + dataDir)
 	cli.prints("tenants create acme --name Acme --max-access read --allowed-models a,b --default-model a --runs-per-minute 5", "ID acme NAME Acme")
-	cli.prints("tenants set acme --reset runs-per-minute,allowed-models --max-concurrent-runs 7",
+	cli.prints("tenants set acme --reset runs-per-minute,allowed-models,max-concurrent-runs-per-user --max-concurrent-runs 7",
 		"MAX_ACCESS read", "ALLOWED_MODELS - MAX_CONCURRENT_RUNS 7 RUNS_PER_MINUTE -")
 	cli.prints("tenants set acme --allowed-hosts a.test,*.b.test", `ALLOWED_HOSTS ["a.test","*.b.test"]`)
 	equal(t, "a host is left", strings.Contains(cli.prints("tenants set acme --reset allowed-hosts"), "a.test"), false)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -135,5 +136,43 @@ func TestEncodingGivesOneLineOfUTF8WithinTheLimits(t *testing.T) {
 		if got.Truncated != strings.HasPrefix(name, "long") || len(got.Text) > MaxToolOutputBytes+50 {
 			t.Errorf("%s: truncated %v with %d bytes of text", name, got.Truncated, len(got.Text))
 		}
+	}
+}
+
+func TestPackedEventsReplayByteForByteFromAnyPoint(t *testing.T) {
+	db, l, w := startRun(t)
+	const last = 3000
+	for i := 2; i < last; i++ {
+		must(t, w.Append(agent.Message{Type: agent.TypeToolUse, Text: strings.Repeat("é\n\x00", i%50), Input: json.RawMessage("{\n}")}))
+	}
+	_, err := w.Seal(t.Context())
+	must(t, err)
+	if count, err := l.Pack(t.Context()); count != 0 || err != nil {
+		t.Fatalf("an unfinished run was packed: %v", err)
+	}
+	insert(t, db, agent.Message{Type: agent.TypeResult})
+	w.Close()
+	all := func() (events []Event) {
+		must(t, l.Each(t.Context(), "run", func(event Event) error { events = append(events, event); return nil }))
+		return events
+	}
+	before, midway := all(), l.Follow("run", 0)
+	first, err := midway.Next(t.Context(), time.Minute)
+	must(t, err)
+	_, err = l.Pack(t.Context())
+	must(t, err)
+
+	var rows, packs int
+	must(t, db.QueryRow(t.Context(), `SELECT (SELECT count(*) FROM events), count(*) FROM event_packs`).Scan(&rows, &packs))
+	if after := all(); rows != 0 || packs < 2 || len(before) != last || !reflect.DeepEqual(before, after) {
+		t.Errorf("%d events became %d, in %d rows and %d packs", len(before), len(after), rows, packs)
+	}
+	expectSeqs(t, "a reader that began before", midway, int64(len(first))+1, last)
+	for _, after := range []int64{0, 1234, last - 1} {
+		expectSeqs(t, "a later reader", l.Follow("run", after), after+1, last)
+	}
+	must(t, pgx.BeginFunc(t.Context(), db, func(tx pgx.Tx) error { return Delete(t.Context(), tx, []string{"run"}) }))
+	if seq, _, err := l.Head(t.Context(), "run"); seq != 0 || err != nil {
+		t.Errorf("after deletion the head is %d: %v", seq, err)
 	}
 }

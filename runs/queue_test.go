@@ -2,10 +2,16 @@ package runs
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
+	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/runnertest"
+	"tollgate/internal/runplan"
+	"tollgate/internal/runstore"
 	"tollgate/runner"
 )
 
@@ -37,5 +43,27 @@ func TestAQueuedRunEndsWithItsKey(t *testing.T) {
 				t.Errorf("it ended as %s: %q", *run.Subtype, run.Error)
 			}
 		})
+	}
+}
+
+func TestAQueuedRunWaitsOutAnOpenBreaker(t *testing.T) {
+	f := newFixture(t, runnertest.Hang)
+	blocker, queued := f.submit(Request{Prompt: "block"}), f.submit(Request{Prompt: "hi"})
+	plan := must(f.planner.Resolve(f.ctx, runplan.Request{RunID: blocker, Tenant: f.caller.Tenant, Session: runstore.NewSession(f.caller, "", "")}))
+	for range 5 {
+		// Nothing listens at the fixture's provider.
+		gate := f.Relay.Open(f.ctx, plan.Grant)
+		response := must(gate.RoundTrip(httptest.NewRequestWithContext(f.ctx, http.MethodPost, "/chat/completions", strings.NewReader(`{"model":"first"}`))))
+		must(0, response.Body.Close())
+		gate.Close(f.ctx)
+	}
+	must(0, f.Cancel(f.ctx, f.caller, blocker))
+	for waits, status := false, ""; !waits; time.Sleep(10 * time.Millisecond) {
+		if must(0, f.DB.QueryRow(f.ctx, `SELECT not_before IS NOT NULL, status FROM runs WHERE id = $1`, queued).Scan(&waits, &status)); status == "finished" {
+			t.Fatalf("it ended: %+v", must(f.Get(f.ctx, f.caller, queued)))
+		}
+	}
+	if run := must(f.Get(f.ctx, f.caller, queued)); run.Status != "queued" || run.Attempts != 0 {
+		t.Errorf("got %+v", run)
 	}
 }

@@ -3,7 +3,8 @@
 # It goes on after a failure and names each thing that it could not get; the tests that need one then fail.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
-peers=${1:?usage: $0 FOLDER}
+peers=${1:?usage: $0 FOLDER [ONLY]}
+only=${2:-}
 mkdir -p "$peers/bin"
 
 # from_conda links a program from the PATH, or else installs its package from conda-forge.
@@ -34,7 +35,7 @@ model() {
 litellm() { python_env litellm 'litellm[proxy]==1.108.22' && ln -sf "$peers/litellm/bin/litellm" "$peers/bin/litellm"; }
 
 need() {
-	[[ -e $peers/$1 ]] && return
+	[[ -e $peers/$1 || $1 != "${only:-$1}" ]] && return
 	echo "Installing $3"
 	"$2" || echo "Could not get $3. $4" >&2
 }

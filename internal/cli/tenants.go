@@ -70,7 +70,7 @@ func (c *tenantsGet) Run(ctx context.Context, r *Remote) error {
 type tenantsSet struct {
 	tenantArgument
 	tenantFlags
-	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,runs-per-minute,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
+	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,max-concurrent-runs-per-user,runs-per-minute,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
 }
 
 func (c *tenantsSet) Run(ctx context.Context, r *Remote) error {

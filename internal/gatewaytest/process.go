@@ -77,6 +77,9 @@ func (p *Process) findAddresses() bool {
 	return false
 }
 
+// PID is the gateway's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Logs returns the standard error so far.
 func (p *Process) Logs() string { return p.stderr.String() }
 

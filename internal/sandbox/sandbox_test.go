@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -74,5 +76,31 @@ func TestKillStraysSparesTheProgramAndKillLeavesNothing(t *testing.T) {
 		return err == nil
 	}) {
 		t.Errorf("one of %v is left", inside)
+	}
+}
+
+func TestTheFilterRefusesACallThatTheSandboxCouldOtherwiseMake(t *testing.T) {
+	if _, err := SyscallFilter(); err != nil {
+		t.Fatal(err)
+	}
+	// With no flag, unshare changes nothing and needs no privilege.
+	output, _ := io.ReadAll(shell(t, `unshare true 2>&1; grep Seccomp: /proc/self/status`).Stdout)
+	if !strings.Contains(string(output), "not permitted") || !strings.Contains(string(output), "Seccomp:\t2") {
+		t.Errorf("it printed %q", output)
+	}
+}
+
+func TestASandboxsWeightIsItsPartOfAShare(t *testing.T) {
+	for v2, want := range map[bool][2]string{false: {"cpu.shares", "256"}, true: {"cpu.weight", "25"}} {
+		dir := t.TempDir()
+		folder, err := lockFolder(dir)
+		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, want[0]), nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		(&Process{cgroup: cgroup{cpuController: {folder, v2}}}).ShareCPU(4)
+		if got, _ := os.ReadFile(filepath.Join(dir, want[0])); string(got) != want[1] {
+			t.Errorf("%s is %q", want[0], got)
+		}
+		closeAll(folder)
 	}
 }
