@@ -194,7 +194,7 @@ func openAIHistory(t *testing.T, u libraryUser) {
 		call := lastCall(t, u.Tenant)
 		u.wantSeen("user: ", "assistant: Noise\u2028\x00é", "user: Second", "assistant: Yes", "user: ")
 		equal(t, "system prompt, text and images", []bool{
-			strings.Contains(call.System, "Be terse.\n\nBe kind."), strings.Contains(call.Messages[0].Text, "First"), call.Mentions(pictures[0]), call.Mentions(pictures[1]),
+			strings.Contains(call.System, "Be terse.Be kind."), strings.Contains(call.Messages[0].Text, "First"), call.Mentions(pictures[0]), call.Mentions(pictures[1]),
 		}, []bool{true, true, true, true})
 	}
 	equal(t, "end user", u.Runs()[0].User, "ada")

@@ -51,8 +51,9 @@ func TestDashboardsShowTraffic(t *testing.T) {
 	silent.SetBudget("each", body{"unit": "tokens", "limit": 1_000_000, "period": "month", "scope": "user"})
 	broke.SetBudget("none", body{"unit": "tokens", "limit": 0, "period": "day"})
 	silent.Succeed(body{"prompt": script(step{Text: "ok", NoUsage: true})})
-	runs := 0.0
+	runs, coding := 0.0, gateway.NewTenant(t)
 	traffic := func() {
+		coding.Succeed(body{"access": "full", "prompt": script(use(bash("touch a")), say("ok"))})
 		paying.Succeed(body{"prompt": script(step{Text: "ok", NanoCredits: new(int64(2_500_000_000))})})
 		broke.Submit(body{"prompt": "hi"}).Want(http.StatusPaymentRequired)
 		runs++

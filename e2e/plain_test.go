@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
 	"tollgate/internal/pgtest"
 	"tollgate/internal/scriptedmodel"
@@ -19,7 +20,10 @@ func decoded(t *testing.T, text string) (value body) {
 }
 
 func TestAPlainRequestReachesTheProviderAsWrittenAndIsMetered(t *testing.T) {
-	tenant, provider := oddTenant(t, nil, func(sentRequest) (int, string) { return chunk(body{"content": "Cut"}, "length") })
+	t.Parallel()
+	provider := startOddProvider(t, func(sentRequest) (int, string) { return chunk(body{"content": "Cut"}, "length") })
+	gateway := gatewaytest.Start(t, env{"GATEWAY_PROVIDER_URL": provider.URL})
+	tenant := gateway.NewTenant(t)
 	const written = `"model":"m","temperature":0.25,"stop":["END"],"max_tokens":7,"seed":3,"user":"ann",
 		"tools":[{"type":"function","function":{"name":"f","strict":true,"parameters":{"type":"object"}}}],
 		"messages":[{"role":"developer","content":"Be odd."},{"role":"user","name":"ann","content":"Earlier"},{"role":"assistant","content":"Yes"},
@@ -33,7 +37,7 @@ func TestAPlainRequestReachesTheProviderAsWrittenAndIsMetered(t *testing.T) {
 	run := tenant.GetRun(strings.TrimPrefix(response.Header.Get("Location"), "/v1/runs/"))
 	equal(t, "the run", []any{run.Text, run.User, *run.InputTokens}, []any{"Cut", "ann", int64(100)})
 	var stored string
-	noError(t, pgtest.Connect(t, sharedGateway(t).Env["DATABASE_URL"]).QueryRow(t.Context(),
+	noError(t, pgtest.Connect(t, gateway.Env["DATABASE_URL"]).QueryRow(t.Context(),
 		`SELECT convert_from(request || settings, 'UTF8') FROM runs r JOIN sessions s ON s.id = session_id WHERE r.id = $1`, run.ID).Scan(&stored))
 	equal(t, "the prompt, and the history, are stored", []bool{strings.Contains(stored, "Now"), strings.Contains(stored, "Earlier") || strings.Contains(stored, "Be odd")}, []bool{true, false})
 }
@@ -42,7 +46,7 @@ func TestAPlainRequestThatHadToQueueIsStillSentAsWritten(t *testing.T) {
 	t.Parallel()
 	gateway := gatewaytest.Start(t, env{"GATEWAY_MAX_RUNS": "1"})
 	tenant := gateway.NewTenant(t)
-	tenant.Stream(body{"prompt": script(gated("Working", "queued"))})
+	tenant.Stream(body{"prompt": script(gated("Working", "queued"))}).Until(agent.TypeAssistantDelta)
 	stream := tenant.OpenStream(http.MethodPost, "/v1/chat/completions", body{"model": tenant.ModelName, "stream": true, "temperature": 0.25,
 		"messages": []body{{"role": "user", "content": "Earlier"}, {"role": "assistant", "content": "Yes"}, {"role": "user", "content": "Now"}}})
 	defer stream.Close()

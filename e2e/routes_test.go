@@ -55,11 +55,11 @@ func TestModelRoutes(t *testing.T) {
 	})
 
 	t.Run("a target's breaker opens alone", func(t *testing.T) {
-		tenant := gateway.NewTenant(t)
+		tenant, earlier := gateway.NewTenant(t), len(down.sent())
 		for range 6 {
 			tenant.Succeed(body{"prompt": "hi", "model": "smart"})
 		}
-		equal(t, "requests to the first target", len(down.sent()), 5)
+		equal(t, "its requests to the first target", len(down.sent())-earlier, 5)
 		equal(t, "its breaker", gateway.Metrics(t).Sum("gateway_breaker_state", "provider=main", "model=big"), 2)
 	})
 

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -72,7 +73,7 @@ func TestATokensPinsHoldOnEveryProtocolAndAgainstItsOwnUploads(t *testing.T) {
 	tenant.Do(http.MethodPut, "/v1/agents/guide", "---\ndescription: d\ntools: []\n---\nThe backend's words.").Want(http.StatusOK)
 	ann := underToken(tenant, body{"user": "ann", "access": "read", "agent": "guide", "system_prompt": "Pinned words."})
 	id, route := newSession(ann, body{"access": "read"})
-	ann.Do(http.MethodPut, route+"/files/.github/agents/guide.agent.md", "---\ndescription: d\n---\nAnn's words.").Want(http.StatusNoContent)
+	ann.Do(http.MethodPut, route+"/files/"+url.PathEscape(".github/agents/guide.agent.md"), "---\ndescription: d\n---\nAnn's words.").Want(http.StatusNoContent)
 	ann.Succeed(body{"prompt": "hi", "session_id": id})
 	complete(ann, http.StatusOK, nil)
 	for _, call := range tenant.ModelCalls() {

@@ -2,6 +2,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -24,6 +25,12 @@ type Runner interface {
 
 // NoVersion is a Spec.Version that no warm copy has.
 const NoVersion = -1
+
+// AssumedContextTokens is the context that the runtime gives a model which it does not know.
+const AssumedContextTokens = 128_000
+
+// LongestResult is how many bytes of a caller's tool result a model is shown: about half of its context, which may be unknown.
+func LongestResult(contextTokens int64) int64 { return 2 * cmp.Or(contextTokens, AssumedContextTokens) }
 
 // Spec describes a session for one run. Model, SystemPrompt and Effort may differ from the last run's.
 type Spec struct {

@@ -104,6 +104,7 @@ type Attempt struct {
 	session   runner.Session
 	result    Result
 	corrected bool
+	answered  atomic.Bool
 	questions atomic.Int64
 	// runtimeUsage is the runtime's own count, which is only compared with the relay's.
 	runtimeUsage agent.Usage
@@ -136,10 +137,19 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 	if a.result.Err = a.explain(err); a.result.Err == nil && !plan.Plain {
 		a.compareUsage()
 	}
-	if a.session != nil {
+	if a.session != nil && a.promptNeverFit() {
+		// Kept in the conversation, it could make every later prompt too large as well.
+		a.session.Discard()
+	} else if a.session != nil {
 		sink.TakeSession(a.session, a.result.Err)
 	}
 	return a.result
+}
+
+// promptNeverFit reports whether all that the attempt added to the stored conversation is a prompt that was too large.
+func (a *Attempt) promptNeverFit() bool {
+	stop, _ := errors.AsType[*agent.Stop](a.result.Err)
+	return stop != nil && stop.Code == agent.CodeContextLength && !a.answered.Load() && a.plan.Resumed == nil && len(a.plan.Spec.History) == 0
 }
 
 func (a *Attempt) openSession() (err error) {
@@ -207,6 +217,9 @@ func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string,
 
 func (a *Attempt) emit(message agent.Message) {
 	a.watchdog.observe(message)
+	if message.Type == agent.TypeAssistant || message.Type == agent.TypeToolUse {
+		a.answered.Store(true)
+	}
 	if a.plan.CallerKeepsHistory && message.Type == agent.TypeToolUse && message.Kind == agent.KindClient && message.ParentToolUseID == "" {
 		message.ProviderState = a.gate.StateOf(message.ToolUseID)
 	}

@@ -157,7 +157,10 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 	}
 	plan := Plan{Request: r, Model: model, Route: route, Warnings: agents.Warnings, AsksApproval: text(settings.Approval) == "ask"}
 	wire := route.Targets[0].Provider.Wire
-	plan.Plain = r.AsWritten != nil && (wire == agent.WireOpenAI || wire == agent.WireAzure)
+	needsCutting := slices.ContainsFunc(r.History, func(m agent.PastMessage) bool {
+		return m.Role == agent.RoleTool && int64(len(m.Text)) > runner.LongestResult(route.Context())
+	})
+	plan.Plain = r.AsWritten != nil && (wire == agent.WireOpenAI || wire == agent.WireAzure) && !needsCutting
 	plan.Spec = p.spec(plan, settings, agents)
 	plan.Grant = p.grant(plan)
 	return plan, fault.Wrap(p.Ledger.CheckBudgets(ctx, r.Tenant.ID, r.User), "check the budgets")

@@ -33,7 +33,7 @@ func deletedOpenFiles(processes []string) map[fileID]int64 {
 }
 
 // CheckMount returns a *LimitError if a folder is past the limits on files.
-func CheckMount(mount Mount, limits Limits) error { return checkFolder(mount, limits, nil) }
+func CheckMount(mount Mount, limits Limits) error { return checkFolder(mount, limits.orDefault(), nil) }
 
 // checkFolder charges a mount with what is in it, and with the deleted files on its file system.
 func checkFolder(mount Mount, limits Limits, deleted map[fileID]int64) error {

@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"slices"
-	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
 
@@ -34,7 +33,6 @@ func (s *session) addAgents(config *sdk.SessionConfig) {
 // makeMainAgent shapes the runtime's default agent instead of selecting a custom one. A selected agent gets tools
 // that it does not list, can always be delegated to, and comes back on resume in place of the run's choice.
 func (s *session) makeMainAgent(config *sdk.SessionConfig, a runner.Agent, native []string) {
-	config.SystemMessage.Content = strings.TrimSpace("<agent_instructions>\n" + s.promptOf(a) + "\n</agent_instructions>\n\n" + config.SystemMessage.Content)
 	if !a.AllTools {
 		config.DefaultAgent = &sdk.DefaultAgentConfig{ExcludedTools: slices.DeleteFunc(slices.Clone(native), func(name string) bool {
 			return slices.Contains(a.Tools, name) || s.isClientTool(name)

@@ -10,6 +10,7 @@ import (
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
+	"tollgate/runner"
 )
 
 func attachments(images []agent.Image) (blobs []sdk.Attachment) {
@@ -25,7 +26,7 @@ func attachments(images []agent.Image) (blobs []sdk.Attachment) {
 // fitToContext cuts a caller's answer to about half of the model's context. Given more than fits, the runtime drops the
 // exchange from the conversation and the model asks again; and the context cannot be enlarged during a turn.
 func (s *session) fitToContext(text string) string {
-	limit := 2 * cmp.Or(s.settings.contextTokens, assumedContextTokens)
+	limit := runner.LongestResult(s.settings.contextTokens)
 	if int64(len(text)) <= limit {
 		return text
 	}

@@ -20,7 +20,6 @@ const (
 	// largeOutputDir is where the runtime puts a tool's output that is too long to show the model at once.
 	largeOutputDir = "/tmp/tool-output"
 
-	assumedContextTokens = 128_000
 	// longPromptBytes is the size from which a prompt may not fit the assumed context.
 	longPromptBytes = 100_000
 )
@@ -84,7 +83,7 @@ func (s *session) createConfig() *sdk.SessionConfig {
 		Model:                          s.settings.model,
 		ReasoningEffort:                s.settings.effort,
 		Provider:                       s.settings.provider(),
-		SystemMessage:                  s.settings.systemMessage(),
+		SystemMessage:                  s.systemMessage(),
 		AvailableTools:                 availableTools(s.settings.access),
 		WorkingDirectory:               s.runtime.workingDirectory(),
 		Streaming:                      new(true),
@@ -176,7 +175,7 @@ func restrictModels(ctx context.Context, remote *sdk.Session, models []string) e
 // that it does not know, and would refuse the prompt itself; only the provider knows the real limit.
 func (s *session) makeRoomFor(ctx context.Context, prompt string) error {
 	// A byte is at most one token, and twice the room keeps the prompt clear of the compaction threshold.
-	tokens := assumedContextTokens + 2*int64(len(prompt))
+	tokens := runner.AssumedContextTokens + 2*int64(len(prompt))
 	_, err := s.remote.RPC.Options.Update(ctx, &rpc.SessionUpdateOptionsParams{
 		ModelCapabilitiesOverrides: &rpc.ModelCapabilitiesOverride{
 			Limits: &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: &tokens, MaxContextWindowTokens: new(2 * tokens)},

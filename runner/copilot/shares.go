@@ -5,7 +5,7 @@ import (
 	"tollgate/runner"
 )
 
-// greed is how many runtimes a tenant may keep busy for each one that is left free. One tenant alone gets four fifths of the pool,
+// greed is how many runtimes a tenant may keep busy for each one that is left free, the last aside. One tenant alone gets about four fifths of the pool,
 // and those that compete tend to equal parts, because the one with the most is the first to be stopped.
 const greed = 4
 
@@ -25,7 +25,7 @@ func (p *Pool) withinShare(spec runner.Spec) bool {
 	}
 	// A tenant's chats, which all fit one runtime, do not wait for its own workflows. The last runtime is for a tenant with none.
 	firstChat := spec.Access == agent.AccessNone && ownShared == 0
-	return own == 0 || free > 1 && (own < greed*free || firstChat)
+	return own == 0 || free > 1 && (own < greed*(free-1) || firstChat)
 }
 
 // shareCPU divides one share of the CPU among a tenant's busy runtimes, so that starting more of them gains it nothing.

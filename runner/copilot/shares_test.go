@@ -19,7 +19,7 @@ func TestTenantsTendToEqualPartsOfThePoolAndOneIsKeptForANewcomer(t *testing.T) 
 			p.runtimes[r], held[tenant] = struct{}{}, append(held[tenant], r)
 		}
 	}
-	if takeAll("a"); len(held["a"]) != 10 || !may("a", agent.AccessNone) {
+	if takeAll("a"); len(held["a"]) != 9 || !may("a", agent.AccessNone) {
 		t.Fatalf("alone, a tenant has %d, or cannot chat", len(held["a"]))
 	}
 	for range 10 {
@@ -31,7 +31,7 @@ func TestTenantsTendToEqualPartsOfThePoolAndOneIsKeptForANewcomer(t *testing.T) 
 			t.Fatalf("no room is left beside %d and %d", len(held["a"]), len(held["b"]))
 		}
 	}
-	if a, b := len(held["a"]), len(held["b"]); min(a, b) < 5 {
+	if a, b := len(held["a"]), len(held["b"]); min(a, b) < 4 {
 		t.Errorf("they have %d and %d", a, b)
 	}
 }

@@ -3,20 +3,27 @@ package copilot
 import (
 	"cmp"
 	"regexp"
+	"slices"
+	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
 
 	"tollgate/agent"
+	"tollgate/runner"
 )
 
 // chatSections drop what is about tools, code changes and a terminal. The rules on content stay.
-var chatSections = map[string]sdk.SectionOverride{
-	sdk.SectionIdentity:            {Action: sdk.SectionActionRemove},
-	sdk.SectionCodeChangeRules:     {Action: sdk.SectionActionRemove},
-	sdk.SectionGuidelines:          {Action: sdk.SectionActionRemove},
-	sdk.SectionToolInstructions:    {Action: sdk.SectionActionRemove},
-	sdk.SectionRuntimeInstructions: {Action: sdk.SectionActionRemove},
-	sdk.SectionLastInstructions:    {Action: sdk.SectionActionRemove},
+// The runtime would put the caller's instructions in a section that is dropped, so they take the place of the last one.
+func chatSections(instructions string) map[string]sdk.SectionOverride {
+	remove := sdk.SectionOverride{Action: sdk.SectionActionRemove}
+	sections := map[string]sdk.SectionOverride{
+		sdk.SectionIdentity: remove, sdk.SectionCodeChangeRules: remove, sdk.SectionGuidelines: remove,
+		sdk.SectionToolInstructions: remove, sdk.SectionRuntimeInstructions: remove, sdk.SectionLastInstructions: remove,
+	}
+	if instructions != "" {
+		sections[sdk.SectionLastInstructions] = sdk.SectionOverride{Action: sdk.SectionActionReplace, Content: instructions}
+	}
+	return sections
 }
 
 // sessionContext names a folder that is not kept, by an id that differs between sessions and can change between turns.
@@ -27,15 +34,19 @@ var toolSections = map[string]sdk.SectionOverride{
 }
 
 // systemMessage has nothing that changes between turns or sessions, so that a provider's cache of the prompt's start is hit.
-func (s settings) systemMessage() *sdk.SystemMessageConfig {
-	switch {
-	case s.replacePrompt:
-		// The runtime refuses an empty one, and the relay drops a blank one.
-		return &sdk.SystemMessageConfig{Mode: "replace", Content: cmp.Or(s.systemPrompt, " ")}
-	case s.access == agent.AccessNone:
-		return &sdk.SystemMessageConfig{Mode: "customize", Sections: chatSections, Content: s.systemPrompt}
+func (s *session) systemMessage() *sdk.SystemMessageConfig {
+	instructions := s.settings.systemPrompt
+	if i := slices.IndexFunc(s.spec.Agents, func(a runner.Agent) bool { return a.Name == s.spec.Agent }); i >= 0 {
+		instructions = strings.TrimSpace("<agent_instructions>\n" + s.promptOf(s.spec.Agents[i]) + "\n</agent_instructions>\n\n" + instructions)
 	}
-	return &sdk.SystemMessageConfig{Mode: "customize", Sections: toolSections, Content: environmentNotes(s.access) + s.systemPrompt}
+	switch {
+	case s.settings.replacePrompt:
+		// The runtime refuses an empty one, and the relay drops a blank one.
+		return &sdk.SystemMessageConfig{Mode: "replace", Content: cmp.Or(instructions, " ")}
+	case s.settings.access == agent.AccessNone:
+		return &sdk.SystemMessageConfig{Mode: "customize", Sections: chatSections(instructions)}
+	}
+	return &sdk.SystemMessageConfig{Mode: "customize", Sections: toolSections, Content: environmentNotes(s.settings.access) + instructions}
 }
 
 // environmentNotes corrects what the runtime's own prompt says, or leaves out, of a session with tools.
