@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 
 	"tollgate/agent"
@@ -58,6 +59,11 @@ func (k *Keeper) ReadFiles(ctx context.Context, caller tenants.Caller, sessionID
 // editTurns has uploads to one session take turns instead of undoing each other's work, and few of a tenant's unpack at once.
 var editTurns = share.Pool{Member: 1, Tenant: 4}
 
+// largeUploadTurns keeps one tenant's hashing and compressing to half of the cores. Its small uploads do not wait for these.
+var largeUploadTurns = share.Pool{Tenant: int64(max(runtime.GOMAXPROCS(0)/2, 1))}
+
+const largeUploadBytes = 1 << 20
+
 // EditFiles applies edit to an idle session's files, wholly or not at all. It may call edit more than once, each time with the whole upload.
 // edit touches only what is at or under path.
 func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID, path string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
@@ -77,6 +83,13 @@ func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID
 	size, err := io.Copy(spool, upload)
 	if err != nil {
 		return err
+	}
+	if size > largeUploadBytes {
+		release, err := largeUploadTurns.Take(ctx, share.Owner{Tenant: found.Tenant}, 1)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	release, err := editTurns.Take(ctx, share.Owner{Tenant: found.Tenant, Member: sessionID}, 1)
 	if err != nil {
