@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -148,6 +149,25 @@ func (f *feed) publish(events []Event) {
 		f.bytes += len(event.Data)
 	}
 	f.wakeReaders()
+}
+
+// backfill puts events from the table in front of the tail, if they lead up to it and fit, so that the next reader needs no query.
+func (f *feed) backfill(events []Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(events) == 0 || len(f.tail) == 0 {
+		return
+	}
+	missing, size := f.tail[0].Seq-events[0].Seq, 0
+	if missing <= 0 || missing > int64(len(events)) {
+		return
+	}
+	for _, event := range events[:missing] {
+		size += len(event.Data)
+	}
+	if f.bytes+size <= tailBytes {
+		f.tail, f.bytes = slices.Concat(events[:missing], f.tail), f.bytes+size
+	}
 }
 
 func (f *feed) markDeleted() {

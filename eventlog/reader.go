@@ -45,6 +45,7 @@ func (r *Reader) Next(ctx context.Context, patience time.Duration) ([]Event, err
 			case r.after+1 < oldest.Seq:
 				events, err := r.log.read(ctx, r.feed.runID, r.after)
 				if err == nil {
+					r.feed.backfill(events)
 					return r.advance(events)
 				}
 				retry = time.After(pollInterval)

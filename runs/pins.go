@@ -16,7 +16,7 @@ func notForToken(field, why string) error {
 
 // applyPins gives the request the token's settings, and refuses one that asks for others.
 func (s *Submission) applyPins() error {
-	pins := s.Caller.Pins
+	pins := s.Caller.Pins()
 	if pins == (tenants.Pins{}) {
 		return nil
 	} else if s.Program != nil {
@@ -50,7 +50,7 @@ func (s *Submission) applyPins() error {
 // checkTightens refuses a token's request to stop a session's approvals, unless the token was minted for that.
 func (s Submission) checkTightens(session runstore.Session) error {
 	var current Settings
-	if s.Caller.User == "" || valueOr(s.Approval, "ask") == "ask" || s.Caller.Pins.Approval == "auto" {
+	if s.Caller.User == "" || valueOr(s.Approval, "ask") == "ask" || s.Caller.Pins().Approval == "auto" {
 		return nil
 	} else if err := json.Unmarshal(session.Settings, &current); err != nil || valueOr(current.Approval, "") != "ask" {
 		return fault.Wrap(err, "read the session's settings")

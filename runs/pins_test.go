@@ -36,7 +36,7 @@ func TestATokenCanOnlyTighten(t *testing.T) {
 		{pins: pinned, settings: Settings{Model: new("small"), SystemPrompt: new("")}},
 	} {
 		token := f.caller
-		token.User, token.Pins = "ann", c.pins
+		token.User, token.Grant = "ann", &tenants.TokenGrant{Pins: c.pins}
 		accepted, err := f.Submit(f.ctx, Submission{Caller: token, Job: Job{Request: Request{Prompt: "hi", SessionID: c.session, Settings: c.settings}}})
 		refusal, _ := errors.AsType[*fault.Error](err)
 		if field, _ := cmp.Or(refusal, new(fault.Error)).Fields["field"].(string); field != c.refused {

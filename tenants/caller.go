@@ -20,10 +20,13 @@ type Caller struct {
 	User string
 	// OnlyRun is set for a token that can only read that run.
 	OnlyRun string
-	// Pins are those of a token.
-	Pins      Pins
+	// Grant is nil under an API key. It is a pointer because each open stream has several copies of a Caller on its stack.
+	Grant     *TokenGrant
 	expiresAt time.Time
 }
+
+// Pins returns those of the caller's token, if it has one.
+func (c Caller) Pins() Pins { return cmp.Or(c.Grant, &TokenGrant{}).Pins }
 
 // ActingFor returns the end user of a request that names user, which may be empty. A token cannot name another.
 func (c Caller) ActingFor(user string) (string, error) {

@@ -74,7 +74,7 @@ func TestATokenCarriesItsPinsButDoesNotShowItsPrompt(t *testing.T) {
 	pins := Pins{Approval: "ask", Agent: "helper", Model: "small", SystemPrompt: strings.Repeat("hush", maxPinnedPromptBytes/4)}
 	minted := must(store.MintToken(backend, NewToken{TokenGrant: TokenGrant{User: "ann", Pins: pins}}))
 	claims := must(base64.RawURLEncoding.DecodeString(strings.Split(minted.Token, ".")[1]))
-	if got := must(store.Authenticate(t.Context(), minted.Token)).Pins; got != pins {
+	if got := must(store.Authenticate(t.Context(), minted.Token)).Pins(); got != pins {
 		t.Errorf("got %+v", got)
 	}
 	if strings.Contains(string(claims)+minted.SystemPrompt, "hushhush") || len(minted.Token) > 8000 {

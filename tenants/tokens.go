@@ -105,10 +105,10 @@ func (s *Store) authenticateToken(ctx context.Context, token string) (Caller, er
 	}
 	caller, err := s.callerWhere(ctx, "k.id = $1", c.Subject)
 	caller.User, caller.OnlyRun, caller.expiresAt = c.User, c.RunID, c.ExpiresAt.UTC()
-	caller.Pins = c.Pins
+	caller.Grant = &c.TokenGrant
 	for _, key := range s.keys {
 		if prompt, err := key.cipher().Open(nil, nil, c.SealedPrompt, pinnedPrompt.binding()); err == nil {
-			caller.Pins.SystemPrompt = string(prompt)
+			caller.Grant.SystemPrompt = string(prompt)
 		}
 	}
 	if granted := cmp.Or(c.Access, agent.AccessNone); caller.Tenant.MaxAccess.Includes(granted) {
