@@ -115,3 +115,34 @@ func TestEachRequestStartsAsTheLastDidEvenAcrossARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlainRequestsSchemaIsPutInWordsIfTheProviderRefusesIt(t *testing.T) {
+	tenant, _ := oddTenant(t, nil, func(r sentRequest) (int, string) {
+		if r.has("response_format") {
+			return http.StatusBadRequest, `{"error":{"message":"This response_format type is unavailable now"}}`
+		} else if r.has("stripes") {
+			return says(`{"stripes":1}`)
+		}
+		return says("Prose.")
+	})
+	complete(tenant, http.StatusOK, body{"response_format": body{"type": "json_schema", "json_schema": body{"name": "x", "schema": body{"type": "object", "required": []string{"stripes"}}}}})
+	equal(t, "answers paid for", tenant.Usage().Calls, int64(1))
+}
+
+func TestOneCallersBadValueTakesNoFieldFromTheNext(t *testing.T) {
+	tenant, provider := oddTenant(t, nil, func(r sentRequest) (int, string) {
+		if r.has(`"seed":"x"`) {
+			return http.StatusBadRequest, `{"error":{"message":"Invalid type for 'seed': expected an integer, but got a string instead."}}`
+		}
+		return says("Yes.")
+	})
+	complete(tenant, http.StatusOK, body{"seed": "x"})
+	complete(tenant, http.StatusOK, body{"seed": 7})
+	equal(t, "the next seed was sent", provider.last().has(`"seed":7`), true)
+}
+
+func TestTheMessagesThatAreSentAreThoseThatWereChecked(t *testing.T) {
+	tenant, provider := oddTenant(t, nil, func(sentRequest) (int, string) { return says("Yes.") })
+	tenant.Post("/v1/chat/completions", `{"model":"m","messages":[{"role":"user","content":"Unchecked"}],"Messages":[{"role":"user","content":"Checked"}]}`).Want(http.StatusOK)
+	equal(t, "what was sent", []bool{provider.last().has("Checked"), provider.last().has("Unchecked")}, []bool{true, false})
+}

@@ -50,10 +50,11 @@ func (s *Submission) applyPins() error {
 // checkTightens refuses a token's request to stop a session's approvals, unless the token was minted for that.
 func (s Submission) checkTightens(session runstore.Session) error {
 	var current Settings
-	if s.Caller.User == "" || valueOr(s.Approval, "ask") == "ask" || s.Caller.Pins().Approval == "auto" {
+	// A workflow's code and agents ask nobody.
+	if s.Caller.User == "" || valueOr(s.Approval, "ask") == "ask" && s.Program == nil || s.Caller.Pins().Approval == "auto" {
 		return nil
 	} else if err := json.Unmarshal(session.Settings, &current); err != nil || valueOr(current.Approval, "") != "ask" {
 		return fault.Wrap(err, "read the session's settings")
 	}
-	return notForToken("approval", "the session asks for approvals, and only an API key can turn that off")
+	return notForToken("approval", "the session asks for approvals, and only an API key can turn that off or run a workflow in it")
 }

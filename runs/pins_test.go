@@ -22,9 +22,11 @@ func TestATokenCanOnlyTighten(t *testing.T) {
 		pins             tenants.Pins
 		session, refused string
 		settings         Settings
+		program          *Program
 	}{
 		{session: session, settings: Settings{Approval: new("auto")}, refused: "approval"},
 		{session: session, settings: Settings{Approval: new("")}, refused: "approval"},
+		{session: session, program: &Program{Name: "flow", Spec: []byte("{}")}, refused: "approval"},
 		{session: session},
 		{settings: Settings{Approval: new("auto")}},
 		{pins: tenants.Pins{Approval: "auto"}, session: session, settings: Settings{Approval: new("auto")}},
@@ -37,7 +39,7 @@ func TestATokenCanOnlyTighten(t *testing.T) {
 	} {
 		token := f.caller
 		token.User, token.Grant = "ann", &tenants.TokenGrant{Pins: c.pins}
-		accepted, err := f.Submit(f.ctx, Submission{Caller: token, Job: Job{Request: Request{Prompt: "hi", SessionID: c.session, Settings: c.settings}}})
+		accepted, err := f.Submit(f.ctx, Submission{Caller: token, Job: Job{Program: c.program, Request: Request{Prompt: "hi", SessionID: c.session, Settings: c.settings}}})
 		refusal, _ := errors.AsType[*fault.Error](err)
 		if field, _ := cmp.Or(refusal, new(fault.Error)).Fields["field"].(string); field != c.refused {
 			t.Errorf("case %d: %v", i, err)

@@ -67,6 +67,12 @@ func (r request) asWritten(job runs.Job) map[string]json.RawMessage {
 	if !chat.Regular(r.Messages) || written["messages"] == nil || format != nil && format.Schema == nil && !bytes.Contains(bytes.ToLower(written["messages"]), []byte("json")) {
 		return nil
 	}
+	// The typed fields take names in any letter case, so they could hold other messages or tools than those that would be sent.
+	for name := range r.written {
+		if folded := strings.ToLower(strings.ToUpper(name)); name != folded && (folded == "messages" || folded == "tools") {
+			return nil
+		}
+	}
 	var tools, offered []json.RawMessage
 	_ = json.Unmarshal(r.written["tools"], &tools) // They have been decoded once.
 	for i, tool := range tools[:min(len(tools), len(r.Tools))] {

@@ -83,7 +83,11 @@ var (
 func demandFixes(d *Draft, p *Problem) (fixes []Fix) {
 	if format := d.format(); format != nil && saysFormat(p.text) {
 		ask := func(name string, less *agent.Format) {
-			fixes = append(fixes, Fix{Name: name, apply: func(d *Draft) { d.setFormat(less) }})
+			fixes = append(fixes, Fix{Name: name, apply: func(d *Draft) {
+				if d.setFormat(less); less == nil || less.Schema == nil {
+					d.instruct(agent.Demands{Format: format})
+				}
+			}})
 		}
 		ask("sent the schema without strict", &agent.Format{Name: format.Name, Schema: format.Schema})
 		if fieldsOf(format.Schema).text("type") == "object" {
@@ -92,11 +96,31 @@ func demandFixes(d *Draft, p *Problem) (fixes []Fix) {
 		ask("asked for JSON in the prompt alone", nil)
 	}
 	if d.body.has("tool_choice") && saysToolChoice(p.text) {
+		instruct := func(d *Draft) {
+			if choice := d.body.text("tool_choice"); choice != "auto" && choice != "none" {
+				d.instruct(agent.Demands{CallTool: true, ToolName: d.body.object("tool_choice").object("function").text("name")})
+			}
+		}
 		fixes = append(fixes,
-			Fix{Name: "required a tool without naming it", apply: func(d *Draft) { d.forceTool("") }},
-			Fix{Name: "asked for a tool in the prompt alone", apply: func(d *Draft) { delete(d.body, "tool_choice") }})
+			Fix{Name: "required a tool without naming it", apply: func(d *Draft) { instruct(d); d.forceTool("") }},
+			Fix{Name: "asked for a tool in the prompt alone", apply: func(d *Draft) { instruct(d); delete(d.body, "tool_choice") }})
 	}
 	return fixes
+}
+
+// instruct puts demands in words for a request that was relayed as written. One from the runtime has those words already.
+func (d *Draft) instruct(demands agent.Demands) {
+	words := demands.Instructions()
+	start := []byte(words[:len("Answer by calling")])
+	if d.wire != Chat || len(d.messages) == 0 || slices.ContainsFunc(d.messages, func(m fields) bool { return bytes.Contains(m["content"], start) }) {
+		return
+	}
+	// Some chat templates take only one system message.
+	if first := d.messages[0]; first.text("role") == "system" && first.isText("content") {
+		first.set("content", first.text("content")+"\n\n"+words)
+	} else {
+		d.messages = slices.Insert(d.messages, 0, d.textMessage("system", words))
+	}
 }
 
 // optionalField is a top-level field that a request can do without.
@@ -124,13 +148,13 @@ var optionalFields = []optionalField{
 	optional("text", `verbosity`, ""),
 	optional("include", `\binclude\b|encrypted content is not supported`, ""),
 	optional("metadata", `metadata`, ""),
-	optional("seed", `\bseed\b`, ""),
+	optional("seed", `\bseed\b`, "seed"),
 	optional("user", `['"]user['"]|body user\]`, ""),
 	// Last, because an error may quote the whole request, and without this one calls may have to be estimated.
 	optional("stream_options", `stream_options`, ""),
 }
 
-// perRequestFields have a new value each time, so it is the field that is refused.
+// perRequestFields have a new value each time. One caller's bad value must not take the field from the others.
 var perRequestFields = []string{"seed", "user", "safety_identifier", "prompt_cache_key"}
 
 // fieldFixes leave out a field that the error names. Often only one value is refused, so other values are still sent.
@@ -140,7 +164,7 @@ func fieldFixes(d *Draft, p *Problem) (fixes []Fix) {
 			continue
 		}
 		if slices.Contains(perRequestFields, field.name) {
-			fixes = append(fixes, Fix{Name: "left out " + field.name, Lasting: true, apply: func(d *Draft) { delete(d.body, field.name) }})
+			fixes = append(fixes, Fix{Name: "left out " + field.name, Lasting: saysUnknownField(p.text), Loses: field.loses, apply: func(d *Draft) { delete(d.body, field.name) }})
 			continue
 		}
 		refused := sha256.Sum256(d.body[field.name])

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"tollgate/internal/fault"
@@ -99,10 +100,17 @@ func (r *arriving) Read(into []byte) (int, error) {
 		release, ok := r.account.limits.disk.TryTake(r.account.owner, step)
 		if !ok {
 			return count, errTooManyBytes
+		} else if r.account.hold(release); nearlyFull(r.account.dir) {
+			return count, fault.ScratchFull
 		}
-		r.account.hold(release)
 	}
 	return count, err
+}
+
+// nearlyFull keeps the last of the scratch disk for runs, which all end if it fills: 256 MiB, or a quarter of a small one.
+func nearlyFull(dir string) bool {
+	var disk syscall.Statfs_t
+	return syscall.Statfs(dir, &disk) == nil && disk.Bavail < min(disk.Blocks/4, 256<<20/uint64(disk.Bsize))
 }
 
 // Receive reads the whole body, waits for the memory to decode it, and then passes it to decode. values is set for JSON.
