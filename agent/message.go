@@ -33,6 +33,12 @@ const (
 	PhaseResumed       = "resumed"
 	PhaseBudgetWarning = "budget_warning"
 	PhaseWarning       = "warning"
+	// The text of these three is a line of Git's output, or of the setup script's.
+	PhaseCloning = "cloning"
+	PhaseSetup   = "setup"
+	PhasePushing = "pushing"
+	// PhaseInstructions has the Files that the model was given.
+	PhaseInstructions = "instructions"
 )
 
 // Phases of a subagent message.
@@ -59,6 +65,7 @@ const (
 	ErrorInterrupted  Subtype = "error_interrupted"
 	ErrorWorkflow     Subtype = "error_workflow"
 	ErrorOutput       Subtype = "error_output"
+	ErrorRepository   Subtype = "error_repository"
 )
 
 // IsError is false for the endings that somebody asked for.
@@ -87,6 +94,10 @@ type Message struct {
 	More     bool `json:"more,omitempty"`
 	ExitCode *int `json:"exit_code,omitempty"`
 	Denied   bool `json:"denied,omitempty"`
+	// Diff and SessionGrants come with an approval request: what an edit would change, and what allowing it for the session would cover.
+	Diff          string   `json:"diff,omitempty"`
+	SessionGrants []string `json:"session_grants,omitempty"`
+	Files         []string `json:"files,omitempty"`
 	// ProviderState comes with a tool call whose caller keeps the history.
 	ProviderState *ProviderState `json:"provider_state,omitempty"`
 

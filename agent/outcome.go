@@ -13,6 +13,34 @@ type Outcome struct {
 	Failure *Failure        `json:"failure,omitempty"`
 	// PausedAt is the key of the checkpoint at which a workflow paused.
 	PausedAt string `json:"paused_at,omitempty"`
+	// Changes are the files that the run added, changed or deleted. ChangesOmitted counts those past MaxListedChanges.
+	Changes        []FileChange `json:"changes,omitempty"`
+	ChangesOmitted int          `json:"changes_omitted,omitempty"`
+	Push           *Pushed      `json:"push,omitempty"`
+}
+
+// MaxListedChanges bounds the files that a result lists.
+const MaxListedChanges = 1000
+
+// FileChange is what became of one file.
+type FileChange struct {
+	Path   string `json:"path"`
+	Status string `json:"status"`
+}
+
+// Statuses of a FileChange.
+const (
+	FileAdded    = "added"
+	FileModified = "modified"
+	FileDeleted  = "deleted"
+)
+
+// Pushed is a branch as a push has left it.
+type Pushed struct {
+	Branch string `json:"branch"`
+	Commit string `json:"commit"`
+	// PullRequestURL is set if one was asked for. It may have been open already.
+	PullRequestURL string `json:"pull_request_url,omitempty"`
 }
 
 // Failure is why a workflow ended as error_workflow.

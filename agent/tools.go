@@ -17,6 +17,15 @@ type ClientTool struct {
 type Answer struct {
 	Text   string `json:"text"`
 	Failed bool   `json:"failed"`
+	// ForSession also approves later calls that the request's SessionGrants cover.
+	ForSession bool `json:"for_session,omitempty"`
+}
+
+// ApprovalRules say which tool calls run unasked, which wait for a person and which never run. Deny wins over Ask, and Ask over Allow.
+type ApprovalRules struct {
+	Allow []string `json:"allow,omitempty"`
+	Ask   []string `json:"ask,omitempty"`
+	Deny  []string `json:"deny,omitempty"`
 }
 
 // Image is an attachment to a prompt.

@@ -23,6 +23,9 @@ func encode(message agent.Message) Event {
 	if len(message.Text) > limit {
 		message.Text, message.Truncated = cut(message.Text, limit), true
 	}
+	if len(message.Diff) > MaxToolInputBytes {
+		message.Diff, message.Truncated = cut(message.Diff, MaxToolInputBytes), true
+	}
 	// json.Marshal passes raw JSON through, broken UTF-8 included, and fails on broken JSON.
 	if input := strings.ToValidUTF8(string(message.Input), "\uFFFD"); len(input) > MaxToolInputBytes {
 		message.Input, message.Truncated = rawInput(cut(input, MaxToolInputBytes)), true

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -48,18 +49,29 @@ func writeArchive(out io.Writer, each func(entryVisitor) error) error {
 
 // Pack writes a folder as a tar.gz, within a workspace's limits.
 func Pack(dir string, out io.Writer) error {
+	return PackExcept(dir, out, func(string) bool { return false }, nil)
+}
+
+// PackExcept is Pack without the files and folders that skip names, and with other content for the files in replaced.
+func PackExcept(dir string, out io.Writer, skip func(path string) bool, replaced map[string]string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	onDisk, err := scan(root)
+	onDisk, err := scanExcept(root, skip)
 	if err != nil {
 		return err
 	}
 	return writeArchive(out, func(visit entryVisitor) error {
 		for _, f := range onDisk {
-			if err := visitOnDisk(root, f.header(), visit); err != nil && !isGone(err) {
+			if content, is := replaced[string(f.Path)]; is {
+				f.Size = int64(len(content))
+				err = visit(f.header(), strings.NewReader(content))
+			} else {
+				err = visitOnDisk(root, f.header(), visit)
+			}
+			if err != nil && !isGone(err) {
 				return err
 			}
 		}

@@ -66,7 +66,7 @@ func Remove(root *os.Root, name string) error {
 // appleDouble starts a file of macOS attributes.
 const appleDouble = "\x00\x05\x16\x07"
 
-// Extract unpacks a caller's tar.gz into a folder of the workspace, dropping the first strip parts of each path.
+// Extract unpacks a caller's tar.gz or zip into a folder of the workspace, dropping the first strip parts of each path.
 func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 	folder, err := CleanPath(folder)
 	if err != nil {
@@ -79,7 +79,7 @@ func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 		return path.Join(folder, path.Join(parts[min(strip, len(parts)):]...)), err
 	}
 	var size, count int64
-	err = eachEntry(archive, func(header *tar.Header, content io.Reader) (err error) {
+	err = eachUploaded(archive, func(header *tar.Header, content io.Reader) (err error) {
 		if size, count = size+min(header.Size, MaxBytes+1), count+1; size > MaxBytes || count > MaxFiles {
 			return errTooLarge
 		}
@@ -111,7 +111,7 @@ func Extract(root *os.Root, folder string, strip int, archive io.Reader) error {
 	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained || onDisk {
 		return err
 	}
-	return fault.New(fault.Invalid, "invalid_archive", "the body is not a whole tar.gz: %v", err)
+	return fault.New(fault.Invalid, "invalid_archive", "the body is not a whole tar.gz or zip: %v", err)
 }
 
 // writeEntry replaces what is at the entry's path and never writes through it, so a symlink there is not followed.

@@ -39,13 +39,17 @@ var modeOfType = map[uint32]fs.FileMode{unix.S_IFREG: 0, unix.S_IFDIR: fs.ModeDi
 
 // scan lists the folders, files and symlinks under root, in order of path. Pipes, sockets and devices are not kept.
 // Commands may be running, so whatever has gone since its folder was read is left out.
-func scan(root *os.Root) (all []found, err error) {
+func scan(root *os.Root) ([]found, error) {
+	return scanExcept(root, func(string) bool { return false })
+}
+
+func scanExcept(root *os.Root, skip func(path string) bool) (all []found, err error) {
 	var size int64
 	started := time.Now()
 	for folders := []string{""}; len(folders) > 0; folders = folders[1:] {
 		err := eachChild(root, folders[0], func(name string, stat *unix.Stat_t) error {
 			kind, kept := modeOfType[stat.Mode&unix.S_IFMT]
-			if !kept {
+			if !kept || skip(folders[0]+name) {
 				return nil
 			}
 			next := found{entry{Path: rawText(folders[0] + name), Mode: kind | fs.FileMode(stat.Mode).Perm(), Modified: stat.Mtim.Nano()}, stampOf(stat, started)}

@@ -105,20 +105,27 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 	return nil
 }
 
-// Collect deletes all that a session stored up to its version current, and that this does not need.
+// Collect deletes all that a session stored up to its version current, and that neither this nor the versions in kept need.
 // A save that is under way has a later generation, or else started from a version that is no longer the session's.
-func (s *Store) Collect(ctx context.Context, current string) error {
+func (s *Store) Collect(ctx context.Context, current string, kept ...string) error {
 	prefix, _, generation := parseKey(current)
-	v, err := s.readManifest(ctx, current)
-	if fault.Is(err, fault.Gone) || prefix == "" {
-		// A later version has been collected already, or there is nothing before this one.
-		return nil
-	} else if err != nil {
-		return err
+	needed := map[string]bool{}
+	for _, key := range append([]string{current}, kept...) {
+		v, err := s.readManifest(ctx, key)
+		if key == current && fault.Is(err, fault.Gone) || prefix == "" {
+			// A later version has been collected already, or there is nothing before this one.
+			return nil
+		} else if err != nil && !fault.Is(err, fault.Gone) {
+			return err
+		}
+		needed[key] = true
+		for pack := range v.Packs {
+			needed[prefix+pack] = true
+		}
 	}
 	return s.deleteWhere(ctx, prefix, func(key string) bool {
 		_, _, written := parseKey(key)
-		return written <= generation && key != current && v.Packs[strings.TrimPrefix(key, prefix)] == 0
+		return written <= generation && !needed[key]
 	})
 }
 

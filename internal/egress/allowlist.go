@@ -2,6 +2,7 @@
 package egress
 
 import (
+	"cmp"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -31,6 +32,13 @@ func CheckAllowlist(hosts []string) error {
 		}
 	}
 	return nil
+}
+
+// Allows reports whether an allowlist has the host and port of an http or https URL.
+func Allows(hosts []string, address *url.URL) bool {
+	target, ok := parseEndpoint(address.Host)
+	target.port = cmp.Or(target.port, map[string]uint16{"http": 80, "https": 443}[address.Scheme])
+	return ok && parseAllowlist(hosts).allows(target)
 }
 
 // endpoint is a host in its one spelling, and a port or 0.

@@ -94,13 +94,19 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // forward passes one request on. A redirect goes back to the client, whose next request is checked like any other.
 func (p *Proxy) forward(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 	(&httputil.ReverseProxy{
-		Rewrite: func(request *httputil.ProxyRequest) { request.Out.URL.RawQuery = r.URL.RawQuery },
-		Transport: &http.Transport{
-			DialContext:       func(_ context.Context, _, address string) (net.Conn, error) { return p.connect(ctx, address) },
-			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
-		},
-		FlushInterval: -1, ErrorHandler: fail, ErrorLog: log.New(io.Discard, "", 0),
+		Rewrite:   func(request *httputil.ProxyRequest) { request.Out.URL.RawQuery = r.URL.RawQuery },
+		Transport: p.transport(ctx), FlushInterval: -1, ErrorHandler: fail, ErrorLog: log.New(io.Discard, "", 0),
 	}).ServeHTTP(w, r)
+}
+
+// Transport is for the gateway's own requests on a tenant's behalf, under the same rules. It follows no redirect.
+func (p *Proxy) Transport() http.RoundTripper { return p.transport(p.open) }
+
+func (p *Proxy) transport(ctx context.Context) http.RoundTripper {
+	return &http.Transport{
+		DialContext:       func(_ context.Context, _, address string) (net.Conn, error) { return p.connect(ctx, address) },
+		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10, TLSHandshakeTimeout: dialTimeout,
+	}
 }
 
 func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r *http.Request) {
@@ -155,16 +161,22 @@ func (p *Proxy) connect(ctx context.Context, hostPort string) (net.Conn, error) 
 	return nil, cmp.Or[error](err, refusal(target.host+" resolves to an internal address that the tenant's allowed_hosts does not open"))
 }
 
-// fail leaves out the text of a network error, which names the host's resolver and addresses.
-func fail(w http.ResponseWriter, r *http.Request, err error) {
-	status, reason := http.StatusBadGateway, "the host could not be reached"
+// Explain says why a host was not reached. It leaves out the text of a network error, which names the host's resolver and addresses.
+func Explain(err error) string {
 	if refused, ok := errors.AsType[refusal](err); ok {
-		status, reason = http.StatusForbidden, string(refused)
-		if r.URL.Hostname() == "127.0.0.1" {
+		return string(refused)
+	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the host name does not resolve"
+	}
+	return "the host could not be reached"
+}
+
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, reason := http.StatusBadGateway, Explain(err)
+	if _, refused := errors.AsType[refusal](err); refused {
+		if status = http.StatusForbidden; r.URL.Hostname() == "127.0.0.1" {
 			reason += ". For a server inside the sandbox, use the name localhost"
 		}
-	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
-		reason = "the host name does not resolve"
 	}
 	http.Error(w, "gateway proxy: "+reason, status)
 }

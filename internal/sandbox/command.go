@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,19 +39,14 @@ type Spec struct {
 	// ListenerEnv, if not empty, asks for Process.Listener, and names the variables that are set to its http:// URL.
 	ListenerEnv []string
 	Limits      Limits
+	Toolchains  *Toolchains
 	// Cgroups, if not nil, makes the limits on memory and processes hard where the host allows it.
 	Cgroups *Cgroups
 	// Unconfined runs Args on the host, without Mounts or limits. It is for a program that runs no tenant code.
 	Unconfined bool
 }
 
-// systemPaths are shown read-only where the host has them. The certificates are needed even with no network.
-var systemPaths = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib64",
-	"/etc/ssl/certs", "/etc/alternatives", "/etc/ld.so.cache",
-}
-
-// identityFiles name the sandbox's user and host, in place of the host's own files.
+// identityFiles name the sandbox's user, host and proxy, in place of the host's own files.
 func identityFiles() map[string]string {
 	uid, gid := owner()
 	return map[string]string{
@@ -58,7 +54,8 @@ func identityFiles() map[string]string {
 		"/etc/group":  fmt.Sprintf("agent:x:%d:\n", gid),
 		"/etc/hosts":  "127.0.0.1 localhost sandbox\n::1 localhost\n",
 		// Git refuses to commit without a name. A repository's own settings win.
-		"/etc/gitconfig": "[user]\nname = Agent\nemail = agent@sandbox.invalid\n",
+		"/etc/gitconfig":          "[user]\nname = Agent\nemail = agent@sandbox.invalid\n",
+		"/etc/maven/settings.xml": mavenSettings(),
 	}
 }
 
@@ -73,7 +70,7 @@ func confine(cmd *exec.Cmd, spec Spec, first []string, gate *os.File) error {
 	}
 	args := []string{bwrap, "--args", gateNumber, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent",
 		"--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"}
-	for _, path := range systemPaths {
+	for _, path := range systemPaths() {
 		if target, err := os.Readlink(path); err == nil {
 			args = append(args, "--symlink", target, path)
 		} else {
@@ -100,6 +97,9 @@ func confine(cmd *exec.Cmd, spec Spec, first []string, gate *os.File) error {
 		"--size", strconv.Itoa(shmBytes), "--tmpfs", "/dev/shm", "--size", strconv.Itoa(tmpBytes), "--tmpfs", "/tmp")
 	for _, dir := range spec.TempDirs {
 		args = append(args, "--dir", dir)
+	}
+	for _, folder := range cmp.Or(spec.Toolchains, &Toolchains{}).Folders {
+		args = append(args, "--ro-bind", folder, folder)
 	}
 	for _, mount := range spec.Mounts {
 		bind := "--ro-bind"

@@ -20,8 +20,8 @@ import (
 const (
 	// listenArgument marks that first program. It is followed by the channel's descriptor and the real command.
 	listenArgument = "--listen-in-sandbox"
-	// insidePort is below the ephemeral range, and not one that development servers favour.
-	insidePort    = 19283
+	// ListenerPort is below the ephemeral range, and not one that development servers favour.
+	ListenerPort  = 19283
 	listenTimeout = time.Minute
 )
 
@@ -43,7 +43,7 @@ func listenAndExec(descriptor string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: insidePort}); err != nil {
+	if err := unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: ListenerPort}); err != nil {
 		return err
 	}
 	if err := unix.Listen(socket, 128); err != nil {

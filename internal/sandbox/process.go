@@ -45,7 +45,7 @@ func Start(spec Spec) (*Process, error) {
 	if spec.Unconfined {
 		return startUnconfined(spec)
 	}
-	cmd := &exec.Cmd{Env: spec.withListenerURL("127.0.0.1:" + strconv.Itoa(insidePort))}
+	cmd := &exec.Cmd{Env: spec.withListenerURL("127.0.0.1:" + strconv.Itoa(ListenerPort))}
 	var first []string
 	var channel *os.File
 	var err error

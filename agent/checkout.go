@@ -1,0 +1,13 @@
+package agent
+
+// Checkout is the repository that a session starts from. All but Name and Ref are set when it has been cloned.
+type Checkout struct {
+	Name   string `json:"name"`
+	Ref    string `json:"ref,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	// Branch is empty if Ref is a tag or a commit.
+	Branch        string `json:"branch,omitempty"`
+	DefaultBranch string `json:"default_branch,omitempty"`
+	// SetupDigest is the same for checkouts that can share the result of the repository's setup script.
+	SetupDigest string `json:"setup_digest,omitempty"`
+}

@@ -1,0 +1,69 @@
+// Package changes compares two saved versions of a workspace as Git would: without .git, empty folders and ignored files.
+package changes
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"tollgate/agent"
+	"tollgate/workspace"
+)
+
+// Set is the difference between two versions.
+type Set struct {
+	List          []agent.FileChange
+	before, after *workspace.Tree
+}
+
+// Between compares the versions under two keys. The caller closes the Set.
+func Between(ctx context.Context, store *workspace.Store, before, after, scratchDir string) (_ *Set, err error) {
+	s := &Set{}
+	if s.before, err = store.OpenTree(ctx, before, scratchDir); err != nil {
+		return nil, err
+	} else if s.after, err = store.OpenTree(ctx, after, scratchDir); err != nil {
+		return nil, errors.Join(err, s.before.Close())
+	}
+	ignores := newIgnorer(s.before, s.after)
+	for _, change := range s.all() {
+		if !slices.Contains(strings.Split(strings.ToLower(change.Path), "/"), ".git") && !ignores.file(change.Path) {
+			s.List = append(s.List, change)
+		}
+		if err := errors.Join(ignores.err, context.Cause(ctx)); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Close frees what the Set has on disk.
+func (s *Set) Close() error { return errors.Join(s.before.Close(), s.after.Close()) }
+
+func (s *Set) all() (all []agent.FileChange) {
+	for _, old := range s.before.Files() {
+		if current, kept := s.after.Find(old.Path); !kept {
+			all = append(all, agent.FileChange{Path: old.Path, Status: agent.FileDeleted})
+		} else if gitMode(old.Mode) != gitMode(current.Mode) || !old.SameContent(current) {
+			all = append(all, agent.FileChange{Path: old.Path, Status: agent.FileModified})
+		}
+	}
+	for _, current := range s.after.Files() {
+		if _, had := s.before.Find(current.Path); !had {
+			all = append(all, agent.FileChange{Path: current.Path, Status: agent.FileAdded})
+		}
+	}
+	slices.SortFunc(all, func(a, b agent.FileChange) int { return strings.Compare(a.Path, b.Path) })
+	return all
+}
+
+func gitMode(mode fs.FileMode) string {
+	switch {
+	case !mode.IsRegular():
+		return "120000"
+	case mode&0o100 != 0:
+		return "100755"
+	}
+	return "100644"
+}
