@@ -19,19 +19,19 @@ linters:
       # Imports point down: each rule keeps its packages, and all below them, from importing the layer above.
       rules:
         below-api:
-          files: ["${base-path}/{workflow,runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{workflow,runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/api}]
         below-workflow:
-          files: ["${base-path}/{runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/workflow}]
         below-runs:
-          files: ["${base-path}/{internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/runs}]
         below-attempt:
-          files: ["${base-path}/{internal/runplan,internal/sessions,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/internal/attempt}]
         below-runplan:
-          files: ["${base-path}/{internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/internal/runplan}, {pkg: tollgate/internal/sessions}]
         below-runstore:
           files: ["${base-path}/{relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]

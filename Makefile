@@ -68,7 +68,7 @@ interop: setup
 
 lint: $(GOLANGCI) $(SQLC) $(PYTHON_LINTERS)/mypy
 	@scripts/install-deps.sh --tests
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh internal/repos/git.sh
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
 	"$(SQLC)" diff
 	"$(PYTHON_LINTERS)/ruff" check --no-cache internal/interop

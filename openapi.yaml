@@ -12,6 +12,7 @@ security:
 tags:
   - name: Runs
   - name: Sessions
+  - name: Repositories
   - name: Agents
   - name: Workflows
   - name: Usage
@@ -348,7 +349,7 @@ paths:
     put:
       tags: [Sessions]
       operationId: putArchive
-      summary: Unpack a tar.gz over the workspace
+      summary: Unpack a tar.gz or a zip over the workspace
       parameters:
         - {name: path, in: query, description: "The folder to unpack into.", schema: {type: string}}
         - {name: strip_components, in: query, description: "Leading folders to drop from each path.", schema: {type: integer}}
@@ -356,8 +357,91 @@ paths:
         required: true
         content:
           application/gzip: {}
+          application/zip: {}
       responses:
         "204": {description: All of it was saved.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}/diff:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Sessions]
+      operationId: getDiff
+      summary: Get the session's changes as a patch for git apply
+      description: >-
+        It is against the clone, or the files that the first run found, and leaves out what Git ignores.
+        410 `diff_expired` is a run before the last 20 that changed files. 413 `diff_too_large` is over 256 MiB of changed files.
+      parameters:
+        - {name: run_id, in: query, description: Only what this run changed., schema: {type: string}}
+      responses:
+        "200":
+          description: The patch, which is empty if nothing changed.
+          content:
+            text/x-diff: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{id}/push:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Repositories]
+      operationId: pushSession
+      summary: Commit all of an idle session's changes and push them
+      description: >-
+        Refusals: 403 `branch_not_allowed`, 409 `no_repository`, `nothing_to_push` or `session_busy`, 409 or 422 `push_rejected`,
+        422 `pull_request_failed`. The commit stays in the session, so the request can be made again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Push"}
+      responses:
+        "200":
+          description: The branch as it now is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Pushed"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/repositories:
+    get:
+      tags: [Repositories]
+      operationId: listRepositories
+      summary: List the tenant's repositories
+      responses:
+        "200":
+          description: All of them, by name.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Repository"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/repositories/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    get:
+      tags: [Repositories]
+      operationId: getRepository
+      summary: Get a repository, without its token
+      responses:
+        "200": {$ref: "#/components/responses/Repository"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [Repositories]
+      operationId: putRepository
+      summary: Register a repository, or replace it whole
+      description: Its host must be in the tenant's `allowed_hosts`, or the answer is 403 `host_not_allowed`. A tenant may have 1,000.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RepositorySettings"}
+      responses:
+        "200": {$ref: "#/components/responses/Repository"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Repositories]
+      operationId: deleteRepository
+      summary: Delete a repository and its token
+      responses:
+        "204": {description: "Its sessions keep their files and diffs, and take no more runs."}
         default: {$ref: "#/components/responses/Problem"}
   /v1/agents:
     get:
@@ -1381,6 +1465,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Run"}
+    Repository:
+      description: The repository.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Repository"}
     Tenant:
       description: The tenant.
       content:
@@ -1445,12 +1534,12 @@ components:
       type: string
       nullable: true
       enum: [success, paused, cancelled, error_budget, error_max_turns, error_silent_stream, error_timeout,
-             error_provider, error_runtime, error_interrupted, error_workflow, error_output, null]
+             error_provider, error_runtime, error_interrupted, error_workflow, error_output, error_repository, null]
     RunRequest:
       type: object
       required: [prompt]
       additionalProperties: false
-      description: "`model`, `system_prompt`, `system_prompt_mode`, `effort`, `agent` and `approval` stay with the session until a run gives others; an empty string clears one."
+      description: "`model`, `system_prompt`, `system_prompt_mode`, `effort`, `agent`, `approval`, `approval_rules` and `instructions` stay with the session until a run gives others; an empty string clears one."
       properties:
         prompt: {type: string, minLength: 1, description: At most 1 MiB. It reaches the model as text.}
         session_id: {type: string, description: Continue this session.}
@@ -1463,7 +1552,11 @@ components:
         access: {$ref: "#/components/schemas/Access"}
         max_turns: {type: integer, minimum: 1, maximum: 10000, default: 50, description: "Model calls, subagents' included, retries and compaction not."}
         agent: {type: string, description: "A custom agent. With no `access`, a new session gets the least level that its tools need."}
-        approval: {type: string, enum: ["", auto, ask], description: "`ask` sends an `approval_request` before each write, shell command and MCP call."}
+        approval: {type: string, enum: ["", auto, ask], description: "`ask` sends an `approval_request` before each write, shell command and MCP call that no rule allows."}
+        approval_rules: {$ref: "#/components/schemas/ApprovalRules"}
+        instructions: {type: boolean, default: true, description: "False ignores the workspace's `AGENTS.md` and its kin."}
+        repository: {$ref: "#/components/schemas/Checkout"}
+        push: {$ref: "#/components/schemas/Push"}
         tools:
           type: array
           maxItems: 128
@@ -1567,11 +1660,14 @@ components:
             run_id: {type: string}
             session_id: {type: string}
             parent_tool_use_id: {type: string, description: Set on everything from inside a subagent.}
-            phase: {type: string, description: "`status`: initializing, queued, ready, retrying, resumed, budget_warning, warning. `subagent`: started, completed, failed. `workflow`: its title."}
+            phase: {type: string, description: "`status`: initializing, queued, cloning, setup, ready, instructions, retrying, resumed, pushing, budget_warning, warning. `subagent`: started, completed, failed. `workflow`: its title."}
             message_id: {type: string, description: "With `retrying`: the unfinished message to drop."}
             text: {type: string}
             truncated: {type: boolean, description: "Cut: a tool's output at 256 KiB, its input at 2 MiB, other text at 4 MiB."}
+            files: {type: array, items: {type: string}, description: "With `instructions`: those that the model was given."}
             approval_id: {type: string}
+            diff: {type: string, description: "On an `approval_request` for an edit: what it would change."}
+            session_grants: {type: array, items: {type: string}, description: "On an `approval_request`: what `scope: session` would allow."}
             tool_use_id: {type: string}
             tool: {type: string}
             input: {description: The tool's arguments., nullable: true}
@@ -1601,6 +1697,7 @@ components:
         max_concurrent_runs_per_user: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: "Null limits only browser tokens: to 10, or half of the tenant's if that is less."}
         runs_per_minute: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: Null is no limit.}
         allowed_hosts: {type: array, nullable: true, items: {type: string}, description: "What its sandboxes may reach: host, host:port or *.domain. Default: nothing."}
+        approval_rules: {$ref: "#/components/schemas/ApprovalRules"}
         provider:
           type: object
           nullable: true
@@ -1809,6 +1906,68 @@ components:
       properties:
         approve: {type: boolean}
         feedback: {type: string, description: Told to the model with a denial.}
+        scope: {type: string, enum: [once, session], default: once, description: "`session` also approves later calls that the request's `session_grants` cover."}
+    ApprovalRules:
+      type: object
+      nullable: true
+      additionalProperties: false
+      description: >-
+        Up to 500 rules such as `shell(git status)`, `write(docs/**)` or `server/tool`, replaced whole. Those of the tenant, the agent and the run
+        all apply. Deny wins over ask, and ask over allow.
+      properties:
+        allow: {type: array, items: {type: string}}
+        ask: {type: array, items: {type: string}}
+        deny: {type: array, items: {type: string}}
+    RepositorySettings:
+      type: object
+      required: [url]
+      properties:
+        url: {type: string, description: "What `git clone` takes, over HTTPS or HTTP."}
+        token: {type: string, writeOnly: true, description: "Encrypted, never returned, and never in a sandbox."}
+        username: {type: string, description: "Goes with the token. Default: `x-access-token`."}
+        branch_prefix: {type: string, default: agent/, description: Only branches that start so may be pushed.}
+        depth: {type: integer, minimum: 0, default: 50, description: "Commits of history, or 0 for all."}
+        api_url: {type: string, description: "GitHub's REST API, if it is not where `url` implies."}
+        skip_submodules: {type: boolean, description: Accept a checkout whose submodules are empty.}
+        skip_lfs: {type: boolean, description: Accept a checkout with pointers in the place of LFS files.}
+        variables: {type: object, additionalProperties: {type: string}, description: "For the shell, MCP servers and `setup`. Not secret. At most 32 KiB."}
+        setup: {type: string, description: "A Bash script of at most 64 KiB that prepares a checkout. Its result is stored for later sessions."}
+        setup_inputs: {type: array, maxItems: 100, items: {type: string}, description: "It runs again only when these paths change. Default: for each commit."}
+    Repository:
+      allOf:
+        - $ref: "#/components/schemas/RepositorySettings"
+        - type: object
+          required: [name, has_token, updated_at]
+          properties:
+            name: {type: string}
+            has_token: {type: boolean}
+            updated_at: {type: string, format: date-time}
+    Checkout:
+      type: object
+      required: [name]
+      description: "What a new session starts from. Its `access` defaults to the caller's highest."
+      properties:
+        name: {type: string}
+        ref: {type: string, description: "A branch, a tag, a full ref or a whole commit id. Default: the default branch."}
+        commit: {type: string, readOnly: true, description: What was cloned.}
+        branch: {type: string, readOnly: true}
+    Push:
+      type: object
+      required: [branch]
+      additionalProperties: false
+      description: Commits all of the session's changes and pushes them; in a run, on success.
+      properties:
+        branch: {type: string}
+        message: {type: string, description: "Default: the prompt's first line."}
+        pull_request: {type: boolean, description: "Opens one on GitHub, unless the branch has one."}
+        co_author: {type: string, description: "`Name <address>`. Default: the end user."}
+    Pushed:
+      type: object
+      required: [branch, commit]
+      properties:
+        branch: {type: string}
+        commit: {type: string}
+        pull_request_url: {type: string}
     ToolAnswer:
       type: object
       required: [tool_use_id]
@@ -1823,6 +1982,7 @@ components:
         conversation: {type: string, nullable: true}
         user: {type: string}
         access: {type: string, nullable: true, enum: [none, read, write, full, null], description: Null until the first run decides it.}
+        repository: {$ref: "#/components/schemas/Checkout"}
     Session:
       allOf:
         - $ref: "#/components/schemas/NewSession"
@@ -1899,6 +2059,7 @@ components:
         user: {type: string}
         access: {$ref: "#/components/schemas/Access"}
         run_id: {type: string}
+        repositories: {type: array, items: {type: string}, description: "The repositories whose sessions it may start and reach. Default: none."}
         approval: {type: string, enum: [auto, ask], description: "Pins it for the token's runs. With `auto`, the token may turn a session's approvals off."}
         agent: {type: string, description: Pins it.}
         model: {type: string, description: "Pins it, for subagents too."}
@@ -1913,6 +2074,7 @@ components:
         user: {type: string}
         access: {$ref: "#/components/schemas/Access"}
         run_id: {type: string}
+        repositories: {type: array, items: {type: string}}
         approval: {type: string}
         agent: {type: string}
         model: {type: string}
@@ -1981,6 +2143,18 @@ components:
           type: string
           enum: [context_length_exceeded, insufficient_quota, rate_limited, unauthorized, unavailable, invalid_request]
           description: The provider's failure, sorted.
+        repository_error: {type: string, description: "With `error_repository`: the cause, such as `ref_not_found` or `push_rejected`."}
+        changes:
+          type: array
+          description: The first 1,000 files that the run added, changed or deleted, without those that Git ignores.
+          items:
+            type: object
+            required: [path, status]
+            properties:
+              path: {type: string}
+              status: {type: string, enum: [added, modified, deleted]}
+        changes_omitted: {type: integer, description: How many more there are.}
+        push: {$ref: "#/components/schemas/Pushed"}
         output: {nullable: true, description: "The value that matched `output_schema`, or that a workflow returned."}
         paused_at: {type: string, description: The key of a workflow's checkpoint.}
         failure:

@@ -22,3 +22,4 @@ sql:
           - {db_type: pg_catalog.interval, go_type: time.Duration}
           - {column: "*.access", go_type: tollgate/agent.Access}
           - {column: runs.subtype, go_type: {import: tollgate/agent, type: Subtype, pointer: true}}
+          - {column: sessions.checkout, go_type: {import: tollgate/agent, type: Checkout, pointer: true}}

@@ -147,7 +147,7 @@ func (m Message) MarshalJSON() ([]byte, error) {
 type Stop struct {
 	Subtype Subtype
 	Reason  string
-	// Code is set if the cause is a provider's failure or limit.
+	// Code is set if the cause is a provider's failure or limit, or a repository's.
 	Code ErrorCode
 	// Budget names the budget or limit that refused a model call.
 	Budget string

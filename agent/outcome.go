@@ -17,6 +17,8 @@ type Outcome struct {
 	Changes        []FileChange `json:"changes,omitempty"`
 	ChangesOmitted int          `json:"changes_omitted,omitempty"`
 	Push           *Pushed      `json:"push,omitempty"`
+	// RepositoryError is the cause of an error_repository.
+	RepositoryError string `json:"repository_error,omitempty"`
 }
 
 // MaxListedChanges bounds the files that a result lists.

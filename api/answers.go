@@ -14,14 +14,18 @@ func (s *Server) answerApproval(w http.ResponseWriter, r *http.Request, caller t
 	var body struct {
 		Approve  *bool  `json:"approve"`
 		Feedback string `json:"feedback"`
+		Scope    string `json:"scope"`
 	}
 	if err := httpio.Decode(w, r, &body); err != nil {
 		return err
 	}
 	if body.Approve == nil {
 		return fault.Field("approve", "is required: true or false")
+	} else if body.Scope != "" && body.Scope != "once" && (body.Scope != "session" || !*body.Approve) {
+		return fault.Field("scope", "must be once or, for an approval, session")
 	}
-	return s.answer(w, r, caller, runs.Question{Kind: runs.Approval, ID: r.PathValue("approval_id")}, agent.Answer{Text: body.Feedback, Failed: !*body.Approve})
+	return s.answer(w, r, caller, runs.Question{Kind: runs.Approval, ID: r.PathValue("approval_id")},
+		agent.Answer{Text: body.Feedback, Failed: !*body.Approve, ForSession: body.Scope == "session"})
 }
 
 func (s *Server) answerToolCall(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

@@ -76,6 +76,7 @@ func (s *Server) Router() chi.Router {
 
 	s.sessionRoutes(r)
 	s.fileRoutes(r)
+	s.repositoryRoutes(r)
 	s.agentRoutes(r)
 	s.workflowRoutes(r)
 	s.usageRoutes(r)

@@ -47,7 +47,8 @@ func TestAParkedRunHoldsNothingAndWakesForEachAnswer(t *testing.T) {
 	equal(t, "status and pending", []any{showRun(tenant, runID).Status, len(pending)}, []any{"waiting", 3})
 	wantAccepted(t, decide(tenant, pending[`{"command":"echo one`], body{"approve": true}))
 	stream = tenant.Events(runID)
-	for stream.Until(agent.TypeToolResult).Tool != "bash" {
+	for tool := ""; tool != "bash"; {
+		tool = stream.Until(agent.TypeToolResult).Tool
 	}
 	awaitParked(t, gateway, 1)
 	equal(t, "pending, and the file so far", []any{len(showRun(tenant, runID).Pending), fileOf(tenant, stream.Seen.SessionID(), "log")}, []any{2, "one\n"})

@@ -238,7 +238,8 @@ func TestAWorkflowGoesOnByItselfAfterADeployAndACrash(t *testing.T) {
 	gateway.Model.Open("deploy")
 	awaitExit(t, gateway)
 	gateway.Restart(t)
-	for stream := tenant.Events(runID); stream.Until(agent.TypeAssistantDelta).Text != "crash"; {
+	for stream, text := tenant.Events(runID), ""; text != "crash"; {
+		text = stream.Until(agent.TypeAssistantDelta).Text
 	}
 	gateway.Kill()
 	gateway.Model.Open("crash")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 )
 
 // Runner keeps agent runtimes warm and lends out their sessions.
@@ -66,6 +67,11 @@ type Spec struct {
 	// AllowedHosts are what the sandbox may reach through the gateway's proxy. Empty is no network.
 	AllowedHosts []string
 
+	// Instructions gives the model the workspace's AGENTS.md and its kin.
+	Instructions bool
+	// Project is nil unless the workspace is a checkout and the session has a shell.
+	Project *Project
+
 	// History is what the model is to remember in a session with no stored state, with its roles kept.
 	// If it ends with a tool's result, the first Turn.Prompt may be empty: the model then answers that result.
 	History []agent.PastMessage
@@ -82,6 +88,17 @@ type Spec struct {
 	LoadState func(ctx context.Context) ([]byte, error)
 	// RestoreWorkspace fills an empty folder with the session's files. Nil means that there are none.
 	RestoreWorkspace func(ctx context.Context, dir string) error
+}
+
+// Project is what a shell needs to work on a repository.
+type Project struct {
+	// Origin answers Git's requests until ctx ends.
+	Origin    func(ctx context.Context) http.Handler
+	Variables map[string]string
+	// SetUp, if set, adds to the workspace and the home, both host folders, before any tool runs. It leaves alone
+	// the names in the home that are reserved. SetupKey changes when its result does.
+	SetUp    func(ctx context.Context, workspace, home string, reserved []string) error
+	SetupKey string
 }
 
 // Session is one conversation, lent to one run. The borrower ends with Release or Discard.
@@ -108,8 +125,11 @@ type Turn struct {
 	Prompt string
 	Images []agent.Image
 	// Approve, if set, is asked before each write, shell command and MCP call that the access level allows, after that
-	// tool's tool_use was emitted. The message has ToolUseID, Tool, Kind, Input and ParentToolUseID. An error ends with the turn.
+	// tool's tool_use was emitted. The message has ToolUseID, Tool, Kind, Input, Diff, SessionGrants and ParentToolUseID.
+	// An error ends with the turn.
 	Approve func(ctx context.Context, request agent.Message) (agent.Answer, error)
+	// Judge, if set beside Approve, first sorts those calls into the ones that run, are refused, and are asked about.
+	Judge func(toolUseID string, call approval.Call) approval.Verdict
 	// CallTool waits for the result of a Spec.ClientTools call, whose tool_use has agent.KindClient.
 	CallTool func(ctx context.Context, toolUseID string) (agent.Answer, error)
 	// Transport receives every model call of the turn, with an agent.CallOrigin in its context.

@@ -122,7 +122,7 @@ func (d *durableSink) collectFiles() {
 	if d.uncollected > 0 || d.run.Attempt > 1 {
 		ctx, cancel := context.WithTimeout(d.lifetime, time.Minute)
 		defer cancel()
-		d.sessions.Collect(ctx, d.files)
+		d.sessions.Collect(ctx, d.run.SessionID, d.files)
 		d.uncollected = 0
 	}
 }
@@ -140,6 +140,14 @@ func (d *durableSink) TakeSession(session runner.Session, attemptErr error) {
 	}
 	checkpoint, err := session.Checkpoint(ctx)
 	d.last = runstore.Checkpoint{Offset: checkpoint.Offset, Conversation: checkpoint.Data}
+	if err == nil && attemptErr == nil && d.job.Push != nil {
+		if d.pushed, d.pushErr = d.push(session.Workspace()); d.job.resumesAfter(d.pushErr, false) {
+			return
+		}
+		// A large push may have used up the time for the save.
+		ctx, cancel = context.WithTimeout(d.lifetime, saveWithin)
+		defer cancel()
+	}
 	if err == nil && writable {
 		var files runstore.Files
 		if files, err = d.saveFiles(ctx, session.Workspace()); files.Key != d.files.Key {
@@ -171,6 +179,10 @@ func (d *durableSink) wasTaken(ctx context.Context) bool {
 	defer cancel()
 	has, err := d.store.Has(ctx, d.run.Ref)
 	return err == nil && !has
+}
+
+func (d *durableSink) mayHaveChangedFiles() bool {
+	return d.files.Key != d.plan.Session.WorkspaceKey || d.run.Attempt > 1 && d.files.Key != ""
 }
 
 // ending is what the run's last transaction stores, if its attempt came to result and err.

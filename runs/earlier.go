@@ -69,7 +69,7 @@ func (e earlierAttempts) stillOpen(kind agent.Type) (found []agent.Message) {
 }
 
 func (e earlierAttempts) resumed(progress []byte) (r *runplan.Resumed, err error) {
-	r = &runplan.Resumed{Text: e.text, OpenCalls: e.stillOpen(agent.TypeToolUse), CallIDs: e.callIDs}
+	r = &runplan.Resumed{Text: e.text, OpenCalls: e.stillOpen(agent.TypeToolUse), CallIDs: e.callIDs, Approvals: e.approvals}
 	if progress != nil {
 		err = json.Unmarshal(progress, &r.Progress)
 	}

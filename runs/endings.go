@@ -14,6 +14,7 @@ import (
 	"tollgate/eventlog"
 	"tollgate/internal/metrics"
 	"tollgate/internal/runstore"
+	"tollgate/internal/sessions"
 )
 
 var (
@@ -24,6 +25,9 @@ var (
 // fail makes a result say why the run stopped short.
 func fail(result *agent.Message, stop *agent.Stop) {
 	result.Subtype, result.IsError, result.Error, result.ErrorCode = stop.Subtype, stop.Subtype.IsError(), stop.Reason, stop.Code
+	if stop.Subtype == agent.ErrorRepository {
+		result.RepositoryError, result.ErrorCode = string(stop.Code), ""
+	}
 	// An answer that ended well is not why the run did, unless the run paused at it or found it wrong.
 	if result.FinishReason == agent.FinishStop && stop.Subtype != agent.Paused && stop.Subtype != agent.ErrorOutput {
 		result.FinishReason = ""
@@ -41,11 +45,12 @@ func countEnding(m *metrics.Metrics, log *slog.Logger, tenant string, result age
 
 // rescuer looks after the runs that nobody executes.
 type rescuer struct {
-	store   *runstore.Store
-	ledger  *billing.Ledger
-	events  *eventlog.Log
-	metrics *metrics.Metrics
-	log     *slog.Logger
+	store    *runstore.Store
+	ledger   *billing.Ledger
+	events   *eventlog.Log
+	metrics  *metrics.Metrics
+	log      *slog.Logger
+	sessions *sessions.Keeper
 }
 
 // recover releases a run whose replica has gone, or ends it if it is not to be resumed. Its open model calls are estimated.
@@ -85,6 +90,9 @@ func (r rescuer) end(ctx context.Context, run runstore.Ref, stop *agent.Stop, in
 	}
 	result := agent.Message{DurationMS: max(time.Since(run.CreatedAt).Milliseconds(), 0), Text: earlier.text, Usage: &earlier.usage}
 	fail(&result, stop)
+	if err := r.sessions.ListChanges(ctx, run, nil, &result.Outcome); err != nil {
+		return err
+	}
 	if _, err := r.store.Rescue(ctx, run, runstore.Ending{Result: result, Interrupted: interrupted}); errors.Is(err, runstore.ErrFenced) {
 		return nil
 	} else if err != nil {

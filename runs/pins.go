@@ -16,6 +16,9 @@ func notForToken(field, why string) error {
 
 // applyPins gives the request the token's settings, and refuses one that asks for others.
 func (s *Submission) applyPins() error {
+	if s.Caller.User != "" && s.ApprovalRules != nil {
+		return notForToken("approval_rules", "they would replace those that the backend has set")
+	}
 	pins := s.Caller.Pins()
 	if pins == (tenants.Pins{}) {
 		return nil

@@ -85,6 +85,10 @@ func (d *durableSink) withdraw(question runstore.Question) {
 	}
 }
 
+func (d *durableSink) grant(ctx context.Context, grants []string) error {
+	return d.withDatabase(ctx, "save what was allowed", func(ctx context.Context) error { return d.store.Grant(ctx, d.run.Ref, grants) })
+}
+
 func (d *durableSink) hasOpenQuestion() bool {
 	for range d.unanswered.Range {
 		return true

@@ -53,7 +53,7 @@ func TestAQueuedRunWaitsOutAnOpenBreaker(t *testing.T) {
 	for range 5 {
 		// Nothing listens at the fixture's provider.
 		gate := f.Relay.Open(f.ctx, plan.Grant)
-		response := must(gate.RoundTrip(httptest.NewRequestWithContext(f.ctx, http.MethodPost, "/chat/completions", strings.NewReader(`{"model":"first"}`))))
+		response := must(gate.RoundTrip(httptest.NewRequestWithContext(f.ctx, http.MethodPost, "/chat/completions", strings.NewReader(`{"model":"first"}`)))) //nolint:bodyclose // The next line does.
 		must(0, response.Body.Close())
 		gate.Close(f.ctx)
 	}

@@ -10,9 +10,11 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/internal/approval"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/internal/output"
+	"tollgate/internal/repos"
 	"tollgate/internal/runplan"
 )
 
@@ -43,6 +45,9 @@ type Request struct {
 	// OutputSchema is a JSON Schema that the answer must match.
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 
+	// Repository is what a new session starts from. Push, on success, commits all of the session's changes and pushes them.
+	Repository *repos.Source `json:"repository,omitempty"`
+	Push       *repos.Push   `json:"push,omitempty"`
 	Delivery
 }
 
@@ -137,7 +142,7 @@ func (r Job) validate() error {
 			return fault.Field("output_schema", "%v", err)
 		}
 	}
-	return errors.Join(r.Limits.Validate(), checkClientTools(r.Tools))
+	return errors.Join(r.Limits.Validate(), checkClientTools(r.Tools), approval.Check("approval_rules", r.ApprovalRules))
 }
 
 // encode is the stored form. The same request gives the same bytes however its fields were ordered or spaced.

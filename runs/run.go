@@ -18,6 +18,7 @@ import (
 	"tollgate/internal/ids"
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
+	"tollgate/internal/sessions"
 )
 
 const admitTimeout = 10 * time.Second
@@ -61,6 +62,9 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 		return Accepted{}, err
 	}
 	session, err := s.store.SessionFor(ctx, submission.Caller, submission.SessionID, submission.Conversation, submission.User)
+	if err == nil && submission.Repository != nil {
+		session, err = sessions.StartFrom(submission.Caller, session, *submission.Repository, submission.Access)
+	}
 	if err != nil {
 		return Accepted{}, err
 	}
@@ -130,7 +134,10 @@ func (s *Service) execute(sink *durableSink) {
 		// A workflow's code takes the place of the prompt; see stage.go.
 		work = s.runProgram
 	}
-	result, err := work(sink)
+	result, err := agent.Message{Usage: &sink.earlier.usage}, s.cloneIfNeeded(sink)
+	if err == nil {
+		result, err = work(sink)
+	}
 	s.Metrics.ActiveRuns.Dec()
 	if sink.job.resumesAfter(err, sink.hasOpenQuestion()) {
 		// A deploy, a crash or a long wait: the run goes back to the queue, and on from its last checkpoint.
@@ -153,7 +160,8 @@ func (s *Service) converse(durable *durableSink) (agent.Message, error) {
 	outcome := attempts.Run(durable.run.ctx, durable.plan, sink, (*attempt.Attempt).AnswerPrompt)
 	result := agent.Message{Text: outcome.Text, Usage: new(durable.earlier.usage.Plus(outcome.Calls.Usage))}
 	result.FinishReason, result.Output = outcome.Calls.FinishReason, outcome.Output
-	return result, outcome.Err
+	result.Push = durable.pushed
+	return result, cmp.Or(outcome.Err, durable.pushErr)
 }
 
 // finish commits the result together with the session's last checkpoint, and only then lets the streams see it.
@@ -162,6 +170,11 @@ func (s *Service) finish(sink *durableSink, result agent.Message, err error) {
 	ending := sink.ending(result, err)
 	var event eventlog.Event
 	if !sink.lastWrite("store the result", func(ctx context.Context, nextSeq int64) (err error) {
+		if sink.mayHaveChangedFiles() {
+			if err := s.sessions.ListChanges(ctx, run.Ref, &sink.files.Key, &ending.Result.Outcome); err != nil {
+				return err
+			}
+		}
 		ending.Result.Seq, ending.Result.DurationMS = nextSeq, time.Since(run.CreatedAt).Milliseconds()
 		event, err = s.store.Finish(ctx, run.Ref, ending)
 		return err

@@ -20,6 +20,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
+	"tollgate/internal/repos"
 	"tollgate/internal/routes"
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
@@ -49,8 +50,10 @@ type Config struct {
 	Webhooks *webhooks.Service
 	Executor Executor
 	Catalog  *catalog.Catalog
-	Metrics  *metrics.Metrics
-	Logger   *slog.Logger
+	// Repos may be nil, and then Start makes one whose sandboxes have no cgroups or toolchains.
+	Repos   *repos.Service
+	Metrics *metrics.Metrics
+	Logger  *slog.Logger
 
 	// Routes may be nil. Provider takes the models that have no route.
 	Routes   *routes.Store
@@ -101,6 +104,9 @@ type Service struct {
 
 // Start takes this replica's lease and frees the runs of the replicas in dead, which are known to have exited.
 func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
+	if c.Repos == nil {
+		c.Repos = &repos.Service{DB: c.DB, Tenants: c.Tenants, Workspaces: c.Workspaces, Host: sandbox.Host{ScratchDir: c.ScratchDir, Limits: c.SandboxLimits}}
+	}
 	s := &Service{Config: c, store: runstore.Open(c.DB, c.Webhooks.Publish, func(ctx context.Context, tx pgx.Tx) error {
 		_, err := c.Jobs.InsertTx(ctx, tx, dispatchJob{}, dispatchOptions)
 		return err
@@ -113,11 +119,11 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 	s.local = newLocalRuns(s.lifetime, c.MaxRuns, c.Logger)
 	s.events = eventlog.New(c.DB, c.Reserved, c.Replica, c.Logger)
 	s.events.Watch = s.store.Watch
-	s.sessions = &sessions.Keeper{Store: s.store, Workspaces: c.Workspaces, Tenants: c.Tenants, ScratchDir: c.ScratchDir, Log: c.Logger}
-	s.rescuer = rescuer{s.store, c.Ledger, s.events, c.Metrics, c.Logger}
+	s.sessions = &sessions.Keeper{Store: s.store, Workspaces: c.Workspaces, Tenants: c.Tenants, Repos: c.Repos, ScratchDir: c.ScratchDir, Log: c.Logger}
+	s.rescuer = rescuer{s.store, c.Ledger, s.events, c.Metrics, c.Logger, s.sessions}
 	models := &routes.Directory{
 		Routes: c.Routes, Provider: c.Provider, Model: c.Model, TokenDir: c.TokenDir, Relay: c.Relay, Tenants: c.Tenants, Metrics: c.Metrics, Log: c.Logger}
-	s.planner = &runplan.Planner{Catalog: c.Catalog, Ledger: c.Ledger, Relay: c.Relay, Runner: c.Runner, Models: models, Log: c.Logger}
+	s.planner = &runplan.Planner{Catalog: c.Catalog, Ledger: c.Ledger, Relay: c.Relay, Runner: c.Runner, Models: models, Repos: c.Repos, Log: c.Logger}
 	s.attempts = attempt.Executor{
 		Lifetime: s.lifetime, Runner: c.Runner, Metrics: c.Metrics,
 		OpenGate:       func(ctx context.Context, grant relay.Grant) attempt.Gate { return c.Relay.Open(ctx, grant) },

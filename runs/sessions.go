@@ -9,6 +9,7 @@ import (
 	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/page"
+	"tollgate/internal/repos"
 	"tollgate/internal/runstore"
 	"tollgate/internal/sessions"
 	"tollgate/tenants"
@@ -21,14 +22,18 @@ type Session struct {
 	Conversation *string `json:"conversation"`
 	User         string  `json:"user,omitempty"`
 	// Access is nil until it is given, or the first run decides it.
-	Access      *agent.Access `json:"access"`
-	ActiveRunID *string       `json:"active_run_id"`
-	CreatedAt   time.Time     `json:"created_at"`
-	UpdatedAt   time.Time     `json:"updated_at"`
+	Access      *agent.Access   `json:"access"`
+	ActiveRunID *string         `json:"active_run_id"`
+	Repository  *agent.Checkout `json:"repository,omitempty"`
+	CreatedAt   time.Time       `json:"created_at"`
+	UpdatedAt   time.Time       `json:"updated_at"`
 }
 
 func showSession(s runstore.Session) Session {
 	shown := Session{ID: s.ID, Conversation: s.Conversation, User: s.User, ActiveRunID: s.ActiveRunID, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt}
+	if s.Checkout != nil {
+		shown.Repository = &agent.Checkout{Name: s.Checkout.Name, Ref: s.Checkout.Ref, Commit: s.Checkout.Commit, Branch: s.Checkout.Branch}
+	}
 	if s.Access != "" {
 		shown.Access = &s.Access
 	}
@@ -37,14 +42,15 @@ func showSession(s runstore.Session) Session {
 
 // NewSession is the request to create a session ahead of its first run, so that files can be put in it.
 type NewSession struct {
-	Conversation string       `json:"conversation"`
-	User         string       `json:"user"`
-	Access       agent.Access `json:"access"`
+	Conversation string        `json:"conversation"`
+	User         string        `json:"user"`
+	Access       agent.Access  `json:"access"`
+	Repository   *repos.Source `json:"repository"`
 }
 
-// CreateSession adds an empty session.
+// CreateSession adds a session. If it has a repository, that is cloned first.
 func (s *Service) CreateSession(ctx context.Context, caller tenants.Caller, spec NewSession) (Session, error) {
-	created, err := s.sessions.Create(ctx, caller, spec.User, spec.Conversation, spec.Access)
+	created, err := s.sessions.Create(ctx, caller, spec.User, spec.Conversation, spec.Access, spec.Repository)
 	return showSession(created), err
 }
 
@@ -119,4 +125,14 @@ func (s *Service) EditPath(ctx context.Context, caller tenants.Caller, sessionID
 		return err
 	}
 	return s.sessions.EditFiles(ctx, caller, sessionID, path, upload, edit)
+}
+
+// WriteDiff writes a patch of what the session has changed, or of what one of its runs has.
+func (s *Service) WriteDiff(ctx context.Context, caller tenants.Caller, sessionID, runID string, out io.Writer) error {
+	return s.sessions.WriteDiff(ctx, caller, sessionID, runID, out)
+}
+
+// Push commits all of an idle session's changes and pushes them.
+func (s *Service) Push(ctx context.Context, caller tenants.Caller, sessionID string, push repos.Push) (*agent.Pushed, error) {
+	return s.sessions.Push(ctx, caller, sessionID, push)
 }

@@ -45,6 +45,9 @@ type durableSink struct {
 	// last is to commit with the result, and saveErr says why it is incomplete.
 	last    runstore.Checkpoint
 	saveErr error
+	// pushed and pushErr are what came of the run's push.
+	pushed  *agent.Pushed
+	pushErr error
 }
 
 func (d *durableSink) Emit(ctx context.Context, message agent.Message) error {
@@ -73,7 +76,7 @@ func (d *durableSink) append(message agent.Message, prepare func(seq int64)) err
 }
 
 func (d *durableSink) Storage() attempt.Storage {
-	storage := attempt.Storage{Save: d.saveCheckpoint}
+	storage := attempt.Storage{Save: d.saveCheckpoint, Grant: d.grant}
 	if !d.plan.Session.IsNew() {
 		storage.LoadState = func(ctx context.Context) (state []byte, err error) {
 			err = d.withDatabase(ctx, "load the conversation", func(ctx context.Context) (err error) {

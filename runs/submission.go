@@ -30,7 +30,7 @@ type Accepted struct {
 // checkAndEncode refuses a bad submission, fills in what a token implies, and returns the request as it is stored.
 func (s *Submission) checkAndEncode() (request []byte, err error) {
 	s.User, err = s.Caller.ActingFor(s.User)
-	if err := errors.Join(err, s.validate(), s.applyPins(), s.Caller.CheckAccess(s.Access), ids.CheckLabel("Idempotency-Key", s.IdempotencyKey)); err != nil {
+	if err := errors.Join(err, s.validate(), s.applyPins(), s.Push.CheckCaller(s.Caller), s.Caller.CheckAccess(s.Access), ids.CheckLabel("Idempotency-Key", s.IdempotencyKey)); err != nil {
 		return nil, err
 	}
 	if s.IdempotencyKey != "" && s.Caller.User != "" {
@@ -44,7 +44,7 @@ func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (run
 	images, err := DecodeImages(s.Attachments)
 	request := runplan.Request{
 		RunID: run.ID, Attempt: int(max(run.Attempt, 1)), KeyID: s.Caller.KeyID, User: run.User, Tenant: s.Caller.Tenant, Session: session, Settings: runplan.Settings(s.Settings),
-		Access: s.Access, Prompt: agent.PastMessage{Text: s.Prompt, Images: images}, History: s.History, Tools: s.Tools, Demands: s.Demands,
+		Access: s.Access, Prompt: agent.PastMessage{Text: s.Prompt, Images: images}, History: s.History, Tools: s.Tools, Demands: s.Demands, Push: s.Push,
 		Rewind: s.Rewind, CallerKeepsHistory: s.OneOff, Limits: s.Limits, MaxTurns: valueOr(s.MaxTurns, DefaultMaxTurns),
 		// A Program's model is its own, and not the next prompt's.
 		KeepSettings: s.Program != nil,

@@ -2,7 +2,7 @@
 # Installs the system packages that the gateway needs and this machine lacks. Silent when there are none.
 #   --no-postgres  the database is elsewhere
 #   --compiler     also make and a C compiler, which Go's race detector needs
-#   --tests        also Prometheus, nginx, Chromium, git, curl, Python and ShellCheck, which only the checks run
+#   --tests        also Prometheus, nginx, Chromium, curl, Python and ShellCheck, which only the checks run
 set -euo pipefail
 shopt -s nullglob
 
@@ -37,6 +37,7 @@ has_certificates() {
 missing=()
 if $want_postgres && ! has_postgres; then missing+=(postgresql); fi
 has bwrap || missing+=(bubblewrap)
+has git || missing+=(git)
 has prlimit || missing+=(util-linux)
 has_certificates || missing+=(ca-certificates)
 if $want_compiler; then
@@ -51,7 +52,6 @@ if $want_tests; then
 	missing+=("${services[@]}")
 	if has prometheus && ! has promtool; then missing+=(promtool); fi
 	has chromium || has chromium-browser || missing+=(chromium)
-	has git || missing+=(git)
 	has curl || missing+=(curl)
 	python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3)
 	has shellcheck || missing+=(shellcheck)

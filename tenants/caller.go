@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -45,6 +47,15 @@ func (c Caller) CheckAccess(access agent.Access) error {
 		return fault.New(fault.Forbidden, "access_not_allowed", "access %q is above this caller's maximum, %q", access, c.Tenant.MaxAccess)
 	}
 	return nil
+}
+
+// CheckRepository refuses a token that was not minted for a session's repository, if there is one.
+func (c Caller) CheckRepository(checkout *agent.Checkout) error {
+	if checkout == nil || c.Grant == nil ||
+		c.Grant.Repositories != nil && slices.ContainsFunc(*c.Grant.Repositories, func(name string) bool { return strings.EqualFold(name, checkout.Name) }) {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "token_not_allowed", "this token was not minted for repository %s", checkout.Name)
 }
 
 // Authenticate resolves an API key or a token. It reads Postgres every time, so that a change holds on all replicas at once.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 	"tollgate/internal/egress"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
@@ -45,16 +46,17 @@ type NewProvider struct {
 
 // Change is a change to a tenant's settings.
 type Change struct {
-	Name                     Optional[string]       `json:"name,omitzero"`
-	Suspended                Optional[bool]         `json:"suspended,omitzero"`
-	DefaultModel             Optional[string]       `json:"default_model,omitzero"`
-	AllowedModels            Optional[[]string]     `json:"allowed_models,omitzero"`
-	MaxAccess                Optional[agent.Access] `json:"max_access,omitzero"`
-	MaxConcurrentRuns        Optional[int]          `json:"max_concurrent_runs,omitzero"`
-	RunsPerMinute            Optional[int]          `json:"runs_per_minute,omitzero"`
-	MaxConcurrentRunsPerUser Optional[int]          `json:"max_concurrent_runs_per_user,omitzero"`
-	AllowedHosts             Optional[[]string]     `json:"allowed_hosts,omitzero"`
-	Provider                 Optional[NewProvider]  `json:"provider,omitzero"`
+	Name                     Optional[string]              `json:"name,omitzero"`
+	Suspended                Optional[bool]                `json:"suspended,omitzero"`
+	DefaultModel             Optional[string]              `json:"default_model,omitzero"`
+	AllowedModels            Optional[[]string]            `json:"allowed_models,omitzero"`
+	MaxAccess                Optional[agent.Access]        `json:"max_access,omitzero"`
+	MaxConcurrentRuns        Optional[int]                 `json:"max_concurrent_runs,omitzero"`
+	RunsPerMinute            Optional[int]                 `json:"runs_per_minute,omitzero"`
+	MaxConcurrentRunsPerUser Optional[int]                 `json:"max_concurrent_runs_per_user,omitzero"`
+	AllowedHosts             Optional[[]string]            `json:"allowed_hosts,omitzero"`
+	ApprovalRules            Optional[agent.ApprovalRules] `json:"approval_rules,omitzero"`
+	Provider                 Optional[NewProvider]         `json:"provider,omitzero"`
 }
 
 // Allows reports whether the tenant may use a model.
@@ -86,6 +88,7 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	change.RunsPerMinute.applyToNullable(&t.RunsPerMinute)
 	change.MaxConcurrentRunsPerUser.applyToNullable(&t.MaxConcurrentRunsPerUser)
 	change.AllowedHosts.applyTo(&t.AllowedHosts, []string{})
+	change.ApprovalRules.applyToNullable(&t.ApprovalRules)
 	if err := t.validate(); err != nil {
 		return Tenant{}, err
 	}
@@ -96,8 +99,9 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	}
 	_, err = tx.Exec(ctx, `
 		UPDATE tenants SET name = $2, suspended = $3, default_model = $4, allowed_models = $5, max_access = $6,
-			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10, max_concurrent_runs_per_user = $11 WHERE id = $1`,
-		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider, t.AllowedHosts, t.MaxConcurrentRunsPerUser)
+			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10, max_concurrent_runs_per_user = $11, approval_rules = $12 WHERE id = $1`,
+		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider, t.AllowedHosts, t.MaxConcurrentRunsPerUser,
+		t.ApprovalRules)
 	return t, err
 }
 
@@ -116,7 +120,8 @@ func (t Tenant) validate() error {
 	case t.DefaultModel != "" && !t.Allows(t.DefaultModel):
 		return fault.Field("default_model", "must be one of allowed_models")
 	}
-	err := errors.Join(ids.CheckLabel("name", t.Name), ids.CheckLabel("default_model", t.DefaultModel), egress.CheckAllowlist(t.AllowedHosts))
+	err := errors.Join(ids.CheckLabel("name", t.Name), ids.CheckLabel("default_model", t.DefaultModel), egress.CheckAllowlist(t.AllowedHosts),
+		approval.Check("approval_rules", t.ApprovalRules))
 	for _, model := range t.AllowedModels {
 		err = errors.Join(err, ids.CheckLabel("allowed_models", model))
 	}

@@ -32,17 +32,19 @@ type Tenant struct {
 	MaxConcurrentRunsPerUser *int `json:"max_concurrent_runs_per_user"`
 	// AllowedHosts are what its sandboxes may reach.
 	AllowedHosts []string `json:"allowed_hosts"`
+	// ApprovalRules, if any, bind all of its runs.
+	ApprovalRules *agent.ApprovalRules `json:"approval_rules"`
 	// Provider is nil for a tenant on the gateway's default provider.
 	Provider  *Provider `json:"provider"`
 	CreatedAt time.Time `json:"created_at"`
 }
 
 const tenantColumns = `t.id, t.name, t.suspended, t.default_model, t.allowed_models, t.max_access,
-	t.max_concurrent_runs, t.runs_per_minute, t.max_concurrent_runs_per_user, t.allowed_hosts, t.provider, t.created_at`
+	t.max_concurrent_runs, t.runs_per_minute, t.max_concurrent_runs_per_user, t.allowed_hosts, t.approval_rules, t.provider, t.created_at`
 
 func (t *Tenant) columns() []any {
 	return []any{&t.ID, &t.Name, &t.Suspended, &t.DefaultModel, &t.AllowedModels, &t.MaxAccess,
-		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.MaxConcurrentRunsPerUser, &t.AllowedHosts, &t.Provider, &t.CreatedAt}
+		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.MaxConcurrentRunsPerUser, &t.AllowedHosts, &t.ApprovalRules, &t.Provider, &t.CreatedAt}
 }
 
 func scanTenant(row pgx.CollectableRow) (Tenant, error) {

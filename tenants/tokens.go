@@ -25,8 +25,13 @@ type TokenGrant struct {
 	User   string       `json:"user,omitempty"`
 	Access agent.Access `json:"access,omitempty"`
 	RunID  string       `json:"run_id,omitempty"`
+	// Repositories are those whose sessions it reaches. It is a pointer so that grants stay comparable.
+	Repositories *[]string `json:"repositories,omitempty"`
 	Pins
 }
+
+// maxRepositoryBytes bounds the names in a token, which must fit in a header.
+const maxRepositoryBytes = 1000
 
 // NewToken is the request to mint a token.
 type NewToken struct {
@@ -65,6 +70,10 @@ func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
 		return Token{}, fault.Field("access", "cannot be given with run_id: such a token only reads that run")
 	case grant.RunID != "" && grant.Pins != Pins{}:
 		return Token{}, fault.Field("run_id", "cannot be given with settings to pin: such a token only reads that run")
+	case grant.RunID != "" && grant.Repositories != nil:
+		return Token{}, fault.Field("repositories", "cannot be given with run_id: such a token only reads that run")
+	case grant.Repositories != nil && len(strings.Join(*grant.Repositories, `","`)) > maxRepositoryBytes:
+		return Token{}, fault.Field("repositories", "are more than the %d bytes of names that a token can carry", maxRepositoryBytes)
 	case grant.RunID == "" && caller.User != "":
 		return Token{}, fault.New(fault.Forbidden, "token_not_allowed", "a token can mint only a token that reads one of its runs")
 	case grant.RunID == "" && grant.User == "":

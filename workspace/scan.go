@@ -53,9 +53,9 @@ func scanExcept(root *os.Root, skip func(path string) bool) (all []found, err er
 				return nil
 			}
 			next := found{entry{Path: rawText(folders[0] + name), Mode: kind | fs.FileMode(stat.Mode).Perm(), Modified: stat.Mtim.Nano()}, stampOf(stat, started)}
-			if kind == fs.ModeDir {
+			if kind.IsDir() {
 				folders = append(folders, string(next.Path)+"/")
-			} else if kind == 0 {
+			} else if kind.IsRegular() {
 				next.Size = stat.Size
 			}
 			if all, size = append(all, next), size+stat.Size; size > MaxBytes || len(all) > MaxFiles {

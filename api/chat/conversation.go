@@ -89,7 +89,7 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 	}
 	var texts []string
 	for _, part := range parts {
-		c.irregular = c.irregular || part.Type != "text" && !(part.Type == "image_url" && strings.HasPrefix(part.ImageURL.URL, "data:"))
+		c.irregular = c.irregular || part.Type != "text" && (part.Type != "image_url" || !strings.HasPrefix(part.ImageURL.URL, "data:"))
 		switch part.Type {
 		case "text", "refusal":
 			texts = append(texts, part.Text+part.Refusal)

@@ -27,13 +27,16 @@ type commands struct {
 	Migrate  migrateCommand  `cmd:"" help:"Bring the database schema up to date, and exit."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 
-	Prompt   cli.RunCommand      `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
-	Tenants  cli.TenantsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
-	Keys     cli.KeysCommand     `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
-	Budgets  cli.BudgetsCommand  `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
-	Usage    cli.UsageCommand    `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
-	Agents   cli.AgentsCommand   `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
-	Workflow cli.WorkflowCommand `cmd:"" help:"Push, run and resume workflows."`
+	Prompt       cli.RunCommand          `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
+	Diff         cli.DiffCommand         `cmd:"" group:"Clients of a running gateway" help:"Print a session's changes as a patch."`
+	Push         cli.PushCommand         `cmd:"" group:"Clients of a running gateway" help:"Commit a session's changes, and push them to its repository."`
+	Repositories cli.RepositoriesCommand `cmd:"" aliases:"repos" group:"Clients of a running gateway" help:"List, register and delete Git repositories."`
+	Tenants      cli.TenantsCommand      `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
+	Keys         cli.KeysCommand         `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
+	Budgets      cli.BudgetsCommand      `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`
+	Usage        cli.UsageCommand        `cmd:"" group:"Clients of a running gateway" help:"Report, correct and verify usage."`
+	Agents       cli.AgentsCommand       `cmd:"" group:"Clients of a running gateway" help:"List, import and delete custom agents, and set their secrets."`
+	Workflow     cli.WorkflowCommand     `cmd:"" help:"Push, run and resume workflows."`
 }
 
 func main() {

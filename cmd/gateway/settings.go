@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -69,6 +71,8 @@ type sandboxSettings struct {
 	SandboxMemory    byteSize `env:"GATEWAY_SANDBOX_MEMORY" default:"2GiB" help:"Memory of one session's sandbox."`
 	SandboxProcesses int64    `env:"GATEWAY_SANDBOX_PROCESSES" default:"256" help:"Processes and threads in one session's sandbox."`
 	SandboxDisk      byteSize `env:"GATEWAY_SANDBOX_DISK" default:"1GiB" help:"Size of a live workspace, and of its sandbox's home."`
+	Toolchains       []string `env:"GATEWAY_TOOLCHAINS" help:"Folders that sandboxes see read-only besides /usr, with commas."`
+	SandboxPath      []string `env:"GATEWAY_SANDBOX_PATH" help:"Folders that come first in sandboxes' PATH, with commas."`
 }
 
 // limits refuses values that leave the runtime itself no room, or a workspace that could not be saved.
@@ -86,6 +90,23 @@ func (s sandboxSettings) limits() (sandbox.Limits, error) {
 	return sandbox.Limits{
 		Memory: int64(s.SandboxMemory), Processes: s.SandboxProcesses, Disk: int64(s.SandboxDisk), Entries: workspace.MaxFiles,
 	}, errors.Join(problems...)
+}
+
+// toolchains refuses folders that a sandbox could not use, or that would show it any of private.
+func (s sandboxSettings) toolchains(ctx context.Context, private ...string) (*sandbox.Toolchains, error) {
+	tidy := func(written []string) (folders []string) {
+		for _, folder := range written {
+			if folder = strings.TrimSpace(folder); folder != "" {
+				folders = append(folders, filepath.Clean(folder))
+			}
+		}
+		return folders
+	}
+	toolchains := &sandbox.Toolchains{Folders: tidy(s.Toolchains), Path: tidy(s.SandboxPath)}
+	if err := toolchains.Check(ctx, private...); err != nil {
+		return nil, fmt.Errorf("GATEWAY_TOOLCHAINS or GATEWAY_SANDBOX_PATH: %w", err)
+	}
+	return toolchains, nil
 }
 
 type serverSettings struct {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,6 +21,7 @@ import (
 	"tollgate/internal/datadir"
 	"tollgate/internal/jobs"
 	"tollgate/internal/metrics"
+	"tollgate/internal/repos"
 	"tollgate/internal/routes"
 	"tollgate/internal/sandbox"
 	"tollgate/relay"
@@ -80,13 +82,19 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return fmt.Errorf("the data or scratch folder: %w", err)
 	}
 	g.onClose(replica.Close)
+	tokenDir := cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens"))
+	workspaceURL := cmp.Or(s.WorkspaceURL, "file://"+filepath.Join(s.DataDir, "workspaces"))
+	toolchains, err := s.toolchains(ctx, s.DataDir, replica.Scratch, tokenDir, p.ProviderKeyFile, strings.TrimPrefix(workspaceURL, "file://"))
+	if err != nil {
+		return err
+	}
 	cgroups := sandbox.OpenCgroups()
 	if why := errors.Join(cgroups.NoMemory, cgroups.NoProcesses); why != nil {
 		log.Info("sandboxes lack a cgroup, so prlimit and a watch stand in for it", "reason", why)
 	}
 	// The pool comes first so that its spares warm up while Postgres starts.
 	g.pool, err = copilot.New(context.WithoutCancel(ctx), copilot.Config{
-		PackageDir: install.PackageDir, ScratchDir: replica.Scratch, Limits: limits, Cgroups: cgroups,
+		PackageDir: install.PackageDir, ScratchDir: replica.Scratch, Limits: limits, Cgroups: cgroups, Toolchains: toolchains,
 		Spares: s.Spares, MaxRuntimes: s.MaxRuntimes, IdleTimeout: s.IdleTimeout, Metrics: instruments, Logger: log,
 	})
 	if err != nil {
@@ -105,7 +113,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	if err != nil {
 		return err
 	}
-	workspaces, err := workspace.OpenURL(ctx, cmp.Or(s.WorkspaceURL, "file://"+filepath.Join(s.DataDir, "workspaces")))
+	workspaces, err := workspace.OpenURL(ctx, workspaceURL)
 	if err != nil {
 		return fmt.Errorf("workspace storage (GATEWAY_WORKSPACE_URL): %w", err)
 	}
@@ -128,14 +136,15 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		DB: db.Pool, Ledger: ledger, Runner: g.pool, Metrics: instruments, Logger: log,
 		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups,
 	})
-	tokenDir := cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens"))
+	repositories := &repos.Service{
+		DB: db.Pool, Tenants: store, Workspaces: workspaces, Host: sandbox.Host{ScratchDir: replica.Scratch, Limits: limits, Cgroups: cgroups, Toolchains: toolchains}}
 	modelRoutes := routes.New(db.Pool, store, tokenDir)
 	service, err := runs.Start(ctx, runs.Config{
 		Replica: replica.ID, DB: db.Pool, Reserved: db.reserved, Runner: g.pool, Ledger: ledger, Workspaces: workspaces, Metrics: instruments, Logger: log,
 		Relay: modelCalls, Tenants: store, Routes: modelRoutes, Provider: provider, Model: p.Model, TokenDir: tokenDir,
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout, ParkAfter: s.ParkAfter, DatabaseWait: s.DatabaseWait,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
-		Executor: workflows, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
+		Executor: workflows, Repos: repositories, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
 		Retention: runs.Retention{Events: s.EventRetention, Workspaces: s.WorkspaceRetention, Sessions: s.SessionRetention},
 	}, replica.Dead)
 	if err != nil {

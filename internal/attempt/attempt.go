@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,7 +48,9 @@ type Storage struct {
 	RestoreWorkspace func(ctx context.Context, dir string) error
 	SharedWorkspace  string
 	// An error from Save stops the attempt: a tool that ran unrecorded could be run again after a crash.
-	Save      func(context.Context, Checkpoint) error
+	Save func(context.Context, Checkpoint) error
+	// Grant stores what a person has allowed for the rest of the session.
+	Grant     func(ctx context.Context, grants []string) error
 	Suspend   <-chan struct{}
 	ParkAfter time.Duration
 }
@@ -106,13 +109,16 @@ type Attempt struct {
 	corrected bool
 	answered  atomic.Bool
 	questions atomic.Int64
+	// granted only grows, under granting.
+	granting sync.Mutex
+	granted  []string
 	// runtimeUsage is the runtime's own count, which is only compared with the relay's.
 	runtimeUsage agent.Usage
 }
 
 // Run opens the plan's session and lets talk send it prompts. Every model call has settled when it returns.
 func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk func(*Attempt) error) Result {
-	a := &Attempt{executor: x, plan: plan, sink: sink}
+	a := &Attempt{executor: x, plan: plan, sink: sink, granted: slices.Clone(plan.Session.Granted)}
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	defer a.stop(nil)
 	grant := plan.Grant
@@ -167,6 +173,7 @@ func (a *Attempt) openSession() (err error) {
 	spec, storage := a.plan.Spec, a.sink.Storage()
 	spec.LoadState, spec.RestoreWorkspace, spec.SharedWorkspace = storage.LoadState, storage.RestoreWorkspace, storage.SharedWorkspace
 	spec.Placed = func() { queued.Stop(); a.watchdog.setQueued(false) }
+	spec.Project = a.project()
 	if a.session, err = a.executor.Runner.Open(a.ctx, spec); err == nil || a.ctx.Err() != nil {
 		return context.Cause(a.ctx)
 	}
@@ -204,8 +211,8 @@ func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string,
 			return err
 		}
 	}
-	if a.plan.AsksApproval {
-		turn.Approve = a.approve
+	if a.plan.Approval.Binds() {
+		turn.Judge, turn.Approve = a.judge, a.approve
 	}
 	a.gate.BeginTurn(prompt, demands)
 	outcome, err := a.session.Run(a.ctx, turn)

@@ -105,7 +105,7 @@ func TestHowAnAttemptEnds(t *testing.T) {
 			}
 		}},
 		"a slow approval is no silence": {want: "answered <nil>", took: 59 * time.Minute, arrange: func(r *rig) {
-			r.plan.AsksApproval, r.answerAfter = true, 59*time.Minute
+			r.plan.Approval.AsksByDefault, r.answerAfter = true, 59*time.Minute
 			r.runner.Play = func(ctx context.Context, turn runner.Turn) (string, error) {
 				answer, err := turn.Approve(ctx, agent.Message{})
 				return answer.Text, err

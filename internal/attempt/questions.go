@@ -7,16 +7,45 @@ import (
 	"time"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 )
 
 // maxOpenQuestions bounds what a sandbox can make the gateway ask and wait on.
 const maxOpenQuestions = 256
 
+// approvalID follows from the call's id, so that a later attempt waits for the same approval.
+func (a *Attempt) approvalID(toolUseID string) string {
+	id := sha256.Sum256([]byte(a.plan.RunID + " " + toolUseID))
+	return fmt.Sprintf("apr_%x", id[:16])
+}
+
+func (a *Attempt) judge(toolUseID string, call approval.Call) approval.Verdict {
+	a.granting.Lock()
+	granted := a.granted
+	a.granting.Unlock()
+	verdict := a.plan.Approval.Decide(call, granted)
+	// A person who was asked by an earlier attempt may have said no, whatever has been allowed since.
+	verdict.Asks = verdict.Asks || a.plan.Resumed != nil && a.plan.Resumed.Approvals[a.approvalID(toolUseID)]
+	return verdict
+}
+
 func (a *Attempt) approve(ctx context.Context, request agent.Message) (agent.Answer, error) {
-	// The id follows from the call's, so that a later attempt waits for the same approval.
-	id := sha256.Sum256([]byte(a.plan.RunID + " " + request.ToolUseID))
-	request.Type, request.ApprovalID = agent.TypeApprovalRequest, fmt.Sprintf("apr_%x", id[:16])
-	return a.await(ctx, request, a.executor.ApprovalTimeout, "Nobody approved this within %s: the request timed out, and the tool was not run.")
+	request.Type, request.ApprovalID = agent.TypeApprovalRequest, a.approvalID(request.ToolUseID)
+	answer, err := a.await(ctx, request, a.executor.ApprovalTimeout, "Nobody approved this within %s: the request timed out, and the tool was not run.")
+	if err != nil || answer.Failed || !answer.ForSession || len(request.SessionGrants) == 0 {
+		return answer, err
+	}
+	if store := a.sink.Storage().Grant; store != nil {
+		defer a.watchdog.pause()()
+		if err := store(a.ctx, request.SessionGrants); err != nil {
+			a.stop(err)
+			return answer, err
+		}
+	}
+	a.granting.Lock()
+	defer a.granting.Unlock()
+	a.granted = append(a.granted, request.SessionGrants...)
+	return answer, nil
 }
 
 func (a *Attempt) callTool(ctx context.Context, toolUseID string) (agent.Answer, error) {

@@ -41,8 +41,14 @@ func (a *approver) open() error {
 // ask shows the whole of a tool's input and sends the answer. Nothing but a yes approves.
 func (a *approver) ask(ctx context.Context, api *client.Client, request agent.Message) error {
 	note(a.term.Err, "? %s %s", request.Tool, request.Input)
+	if request.Diff != "" {
+		fmt.Fprintln(a.term.Err, strings.TrimRight(Prose(request.Diff), "\n"))
+	}
 	if request.Truncated {
 		note(a.term.Err, "warning: that input is too long to be shown whole")
+	}
+	if len(request.SessionGrants) > 0 {
+		note(a.term.Err, "s allows for this session: %s", strings.Join(request.SessionGrants, ", "))
 	}
 	fmt.Fprint(a.term.Err, "Allow it? [y/N, or type why not] ")
 	line, err := a.readLine(ctx)
@@ -57,6 +63,8 @@ func (a *approver) ask(ctx context.Context, api *client.Client, request agent.Me
 		note(a.term.Err, "warning: denied, since no answer could be read: %v", err)
 	case word == "y", word == "yes":
 		answer["approve"] = true
+	case word == "s", word == "session":
+		answer["approve"], answer["scope"] = true, "session"
 	case word != "" && word != "n" && word != "no":
 		answer["feedback"] = line
 	}

@@ -29,6 +29,14 @@ type RunCommand struct {
 	runFields
 	IdempotencyKey string   `help:"Repeating the command with this key replays its run, and starts no other."`
 	Image          []string `sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
+
+	Repo           string      `xor:"files" group:"Files" help:"Start from a checkout of this repository."`
+	Ref            string      `group:"Files" help:"Its branch, tag or commit. Default: its default branch."`
+	PushTo         string      `name:"push" placeholder:"BRANCH" group:"Files" help:"On success, commit all changes and push them."`
+	PushOptions    pushOptions `embed:"" group:"Files"`
+	Dir            string      `xor:"files" group:"Files" help:"Start from a copy of this folder."`
+	IncludeIgnored bool        `group:"Files" help:"Also copy what Git ignores."`
+	Apply          bool        `group:"Files" help:"On success, apply the run's changes to --dir, or to the current folder."`
 }
 
 // runFields is both the flags and the body of a run.
@@ -42,12 +50,23 @@ type runFields struct {
 	Effort       *string           `json:"effort,omitempty" help:"Reasoning effort: none, minimal, low, medium, high, xhigh or max."`
 	Agent        *string           `json:"agent,omitempty" help:"The custom agent that takes the prompt."`
 	Approval     *string           `json:"approval,omitempty" help:"auto, or ask: ask here before writes and shell commands."`
+	Rules        ruleFlags         `json:"approval_rules,omitzero" embed:""`
+	Instructions *bool             `json:"instructions,omitempty" negatable:"" help:"Give the model the workspace's AGENTS.md and its kin, which is the default."`
+	Repository   record            `json:"repository,omitempty" kong:"-"`
+	Push         *pushFields       `json:"push,omitempty" kong:"-"`
 	Attachments  []attachment      `json:"attachments,omitempty" kong:"-"`
-	Access       string            `json:"access,omitempty" help:"Native tools: none, read, write or full. Default: none, or what --agent needs."`
+	Access       string            `json:"access,omitempty" help:"Native tools: none, read, write or full. Default: none, what --agent needs, or all with --repo or --dir."`
 	MaxTurns     *int              `json:"max_turns,omitempty" help:"Most model calls. Default: 50."`
 	Limits       runLimits         `json:"limits,omitzero" embed:"" prefix:"limit-"`
 	Metadata     map[string]string `json:"metadata,omitempty" mapsep:"none" placeholder:"NAME=VALUE" help:"Kept with the run. May be repeated."`
 	OnDisconnect string            `json:"on_disconnect,omitempty" help:"If this command loses its connection: continue (the default) or cancel."`
+}
+
+// ruleFlags are approval rules. Together they replace the earlier ones.
+type ruleFlags struct {
+	Allow []string `json:"allow,omitempty" sep:"none" placeholder:"RULE" help:"Run such calls unasked, as in 'shell(go test)'. May be repeated."`
+	Ask   []string `json:"ask,omitempty" sep:"none" placeholder:"RULE" help:"Ask about such calls. May be repeated."`
+	Deny  []string `json:"deny,omitempty" sep:"none" placeholder:"RULE" help:"Refuse such calls. May be repeated."`
 }
 
 type runLimits struct {
@@ -71,6 +90,21 @@ func readImage(path string) (attachment, error) {
 		err = fmt.Errorf("%s is over the limit of %d MiB", path, runs.MaxAttachmentBytes>>20)
 	}
 	return attachment{filepath.Base(path), data}, err
+}
+
+// Validate is called by kong.
+func (c *RunCommand) Validate() error {
+	switch {
+	case c.Ref != "" && c.Repo == "":
+		return errors.New("--ref needs --repo")
+	case c.PushOptions != pushOptions{} && c.PushTo == "":
+		return errors.New("--message, --pull-request and --co-author need --push")
+	case c.IncludeIgnored && c.Dir == "":
+		return errors.New("--include-ignored needs --dir")
+	case c.Dir != "" && (c.PushTo != "" || c.IdempotencyKey != ""):
+		return errors.New("--dir cannot be given with --push or --idempotency-key")
+	}
+	return nil
 }
 
 // Run is called by kong.
@@ -101,15 +135,34 @@ func (c *RunCommand) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.follow(ctx, api, approvals, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
+	if c.Repo != "" {
+		c.Repository = record{"name": c.Repo, "ref": c.Ref}
+	} else if c.Dir != "" {
+		if err := c.uploadDir(ctx, api); err != nil {
+			return fmt.Errorf("--dir: %w", err)
+		}
+	}
+	if c.PushTo != "" {
+		c.Push = &pushFields{c.PushTo, c.PushOptions}
+	}
+	result, err := c.followToResult(ctx, api, approvals, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
+	if c.Apply {
+		return c.applyRun(ctx, api, result, err)
+	}
+	return err
 }
 
 // follow starts a run and shows it to its end.
 func (r *Remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) error {
+	_, err := r.followToResult(ctx, api, approvals, request)
+	return err
+}
+
+func (r *Remote) followToResult(ctx context.Context, api *client.Client, approvals *approver, request client.Request) (last client.Event, err error) {
 	view := &runView{out: r.term.Out, err: r.term.Err}
 	defer view.endLine()
-	return r.streamRun(ctx, api, request, func(event client.Event) (err error) {
-		if r.JSON {
+	err = r.streamRun(ctx, api, request, func(event client.Event) (err error) {
+		if last = event; r.JSON {
 			err = WriteJSON(r.term.Out, event.Raw)
 		} else {
 			err = view.show(event.Message)
@@ -120,6 +173,7 @@ func (r *Remote) follow(ctx context.Context, api *client.Client, approvals *appr
 		view.endLine()
 		return approvals.ask(ctx, api, event.Message)
 	})
+	return last, err
 }
 
 // streamRun starts a run and passes its events to handle. When ctx ends it cancels the run, and goes on to its result.

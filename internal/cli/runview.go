@@ -12,6 +12,7 @@ import (
 
 const (
 	excerptLength = 200
+	shownChanges  = 20
 	// droppedMark goes to standard output, since whoever reads the dropped text may not see standard error.
 	droppedMark = "[the text above was cut off and is discarded]\n"
 )
@@ -55,6 +56,7 @@ func (v *runView) show(m agent.Message) error {
 		if note := cutNotes[m.FinishReason]; note != "" {
 			v.aside(m, "warning: %s", note)
 		}
+		v.changes(m)
 		if m.Error != "" {
 			v.aside(m, "gateway: %s", m.Error)
 		}
@@ -95,6 +97,23 @@ func (v *runView) status(m agent.Message) {
 		v.aside(m, "warning: %s", m.Text)
 	case agent.PhaseQueued:
 		v.aside(m, "queued")
+	case agent.PhaseCloning, agent.PhaseSetup, agent.PhasePushing:
+		v.aside(m, "%s", m.Text)
+	case agent.PhaseInstructions:
+		v.aside(m, "instructions: %s", strings.Join(m.Files, ", "))
+	}
+}
+
+func (v *runView) changes(result agent.Message) {
+	shown := result.Changes[:min(len(result.Changes), shownChanges)]
+	for _, change := range shown {
+		v.aside(result, "%s %s", change.Status, change.Path)
+	}
+	if more := len(result.Changes) - len(shown) + result.ChangesOmitted; more > 0 {
+		v.aside(result, "and %d more files", more)
+	}
+	if push := result.Push; push != nil {
+		v.aside(result, "%s", strings.TrimSpace(fmt.Sprintf("pushed %.12s to %s %s", push.Commit, push.Branch, push.PullRequestURL)))
 	}
 }
 

@@ -21,6 +21,7 @@ type tenantFlags struct {
 	MaxConcurrentRuns        *int          `json:"max_concurrent_runs,omitempty" help:"Most runs at once."`
 	MaxConcurrentRunsPerUser *int          `json:"max_concurrent_runs_per_user,omitempty" help:"Most runs at once for one end user."`
 	RunsPerMinute            *int          `json:"runs_per_minute,omitempty" help:"Most new runs in a minute."`
+	Rules                    ruleFlags     `json:"approval_rules,omitzero" embed:"" group:"Approval rules for all its runs, which are replaced whole"`
 	Provider                 providerFlags `json:"provider,omitzero" embed:"" prefix:"provider-" group:"The tenant's own provider, which is replaced whole"`
 }
 

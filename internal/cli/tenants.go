@@ -33,7 +33,7 @@ var (
 		timeField("CREATED", "created_at"),
 	})
 	tenantDetails = append(fields("id", "name", "suspended", "max_access", "default_model", "allowed_hosts", "allowed_models",
-		"max_concurrent_runs", "runs_per_minute", "provider"), timeField("CREATED", "created_at"))
+		"max_concurrent_runs", "runs_per_minute", "approval_rules", "provider"), timeField("CREATED", "created_at"))
 	auditColumns = append([]column{timeField("AT", "at")}, fields("action", "tenant", "target", "completed", "remote_addr", "details")...)
 )
 
@@ -70,7 +70,7 @@ func (c *tenantsGet) Run(ctx context.Context, r *Remote) error {
 type tenantsSet struct {
 	tenantArgument
 	tenantFlags
-	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,max-concurrent-runs-per-user,runs-per-minute,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
+	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,max-concurrent-runs-per-user,runs-per-minute,approval-rules,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
 }
 
 func (c *tenantsSet) Run(ctx context.Context, r *Remote) error {

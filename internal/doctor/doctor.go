@@ -61,6 +61,7 @@ func Run(ctx context.Context, options Options, out io.Writer) (ok bool) {
 		{"cpu", checkCPUShare},
 		{"syscalls", checkSyscallFilter},
 		{"workflows", checkWorkflows},
+		{"git", checkGit},
 		{"provider", checkProvider},
 		{"model", checkModel},
 	}

@@ -49,6 +49,16 @@ func checkWorkflows(ctx context.Context, options Options) finding {
 	return finding{fine, node + ", @github/copilot-sdk " + copilotcli.SDKVersion, ""}
 }
 
+// checkGit looks where a sandbox does. It never fails: only repositories and diffs need Git.
+func checkGit(context.Context, Options) finding {
+	for _, path := range []string{"/usr/local/bin/git", "/usr/bin/git"} {
+		if _, err := os.Stat(path); err == nil {
+			return finding{fine, path, ""}
+		}
+	}
+	return finding{notice, "not in /usr; repositories and diffs need it there, or in GATEWAY_SANDBOX_PATH", "run `make deps` or install the git package"}
+}
+
 func checkDataDir(_ context.Context, options Options) finding {
 	const fix = "set GATEWAY_DATA_DIR to a folder that this user can write"
 	if options.DataDir == "" {

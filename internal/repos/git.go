@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/gitproxy"
 	"tollgate/internal/sandbox"
@@ -27,6 +28,14 @@ type Progress func(line string)
 
 func failed(code, format string, args ...any) *fault.Error {
 	return fault.New(fault.Unprocessable, code, format, args...)
+}
+
+// AsStop words a failure of this package as the end of a run. Any other reason to stop is left as it is.
+func AsStop(err error) error {
+	if failure, ok := errors.AsType[*fault.Error](err); ok {
+		return &agent.Stop{Subtype: agent.ErrorRepository, Reason: failure.Message, Code: agent.ErrorCode(failure.Code)}
+	}
+	return err
 }
 
 // git runs a function of git.sh on the workspace in dir, and returns its facts. code names a failure that has no better name.

@@ -12,6 +12,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/gitproxy"
 	"tollgate/internal/ids"
+	"tollgate/tenants"
 )
 
 const maxMessageBytes = 32 << 10
@@ -34,8 +35,26 @@ var (
 	notInAddress   = regexp.MustCompile(`[^\w.+-]+`)
 )
 
+// CheckPushable refuses a push from a session that can have nothing to push.
+func CheckPushable(checkout *agent.Checkout, access agent.Access) error {
+	if checkout == nil {
+		return fault.New(fault.Conflict, "no_repository", "the session did not start from a repository, so it cannot be pushed; its diff has the changes")
+	} else if !access.Includes(agent.AccessWrite) {
+		return fault.New(fault.Forbidden, "access_not_allowed", "a push needs access write or full, and the session has %s", access)
+	}
+	return nil
+}
+
+// CheckCaller refuses a token's holder another name than their own. p may be nil.
+func (p *Push) CheckCaller(caller tenants.Caller) error {
+	if p != nil && p.CoAuthor != "" && caller.User != "" {
+		return fault.New(fault.Forbidden, "token_not_allowed", "a token cannot give co_author: that is its own user")
+	}
+	return nil
+}
+
 // CheckPush refuses what is sure to fail, so that no model is paid first. Errors name the fields after prefix.
-func (r *Remote) CheckPush(prefix string, push Push, byToken bool) error {
+func (r *Remote) CheckPush(prefix string, push Push) error {
 	switch {
 	case !gitproxy.ValidRef(push.Branch):
 		return fault.Field(prefix+"branch", "must be the name of a branch, such as %sfix", r.BranchPrefix)
@@ -43,8 +62,6 @@ func (r *Remote) CheckPush(prefix string, push Push, byToken bool) error {
 		return fault.New(fault.Forbidden, "branch_not_allowed", "only branches that start with %s may be pushed to repository %s", r.BranchPrefix, r.Name).With("field", prefix+"branch")
 	case len(push.Message) > maxMessageBytes || strings.ContainsRune(push.Message, 0):
 		return fault.Field(prefix+"message", "must be text of at most %d KiB", maxMessageBytes>>10)
-	case push.CoAuthor != "" && byToken:
-		return fault.New(fault.Forbidden, "token_not_allowed", "a token's co-author is its own user").With("field", prefix+"co_author")
 	case push.CoAuthor != "" && (!nameAndAddress(push.CoAuthor) || ids.CheckLabel("", push.CoAuthor) != nil):
 		return fault.Field(prefix+"co_author", `must be written as "Name <name@example.com>"`)
 	case push.PullRequest:

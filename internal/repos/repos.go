@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"regexp"
 	"strings"
 	"time"
@@ -36,7 +35,6 @@ type Service struct {
 	// Workspaces holds what setup scripts have made.
 	Workspaces *workspace.Store
 	Host       sandbox.Host
-	Log        *slog.Logger
 }
 
 // Repository is a stored one, as the API shows it.

@@ -37,6 +37,12 @@ var setupTurns = share.Pool{Member: 1}
 
 type setupResult struct{ digest, id, homeKey, addedKey string }
 
+// SetupKey differs between checkouts that cannot share the result of the setup script.
+func (r *Remote) SetupKey(from agent.Checkout) string {
+	inputs, _ := json.Marshal([]any{r.URL, r.Setup, r.Variables, from.SetupDigest, r.service.Host.Toolchains})
+	return fmt.Sprintf("%x", sha256.Sum256(inputs))
+}
+
 // SetUp gives a session's workspace and its sandbox's home the result of the setup script, which runs only if that is not stored.
 // Nothing that the script puts under a name in reserved reaches home.
 func (r *Remote) SetUp(ctx context.Context, from agent.Checkout, dir, home string, reserved []string, progress Progress) error {
@@ -56,8 +62,7 @@ func (r *Remote) SetUp(ctx context.Context, from agent.Checkout, dir, home strin
 }
 
 func (r *Remote) setupResult(ctx context.Context, from agent.Checkout, reserved []string, progress Progress) (setupResult, error) {
-	inputs, _ := json.Marshal([]any{r.URL, r.Setup, r.Variables, from.SetupDigest, r.service.Host.Toolchains})
-	result := setupResult{digest: fmt.Sprintf("%x", sha256.Sum256(inputs))}
+	result := setupResult{digest: r.SetupKey(from)}
 	release, err := setupTurns.Take(ctx, share.Owner{Tenant: r.tenant.ID, Member: r.Name + " " + result.digest}, 1)
 	if err != nil {
 		return result, err

@@ -12,8 +12,10 @@ import (
 	"tollgate/agent"
 	"tollgate/billing"
 	"tollgate/catalog"
+	"tollgate/internal/approval"
 	"tollgate/internal/dialect"
 	"tollgate/internal/fault"
+	"tollgate/internal/repos"
 	"tollgate/internal/routes"
 	"tollgate/internal/runstore"
 	"tollgate/relay"
@@ -28,6 +30,7 @@ type Planner struct {
 	Relay   *relay.Relay
 	Runner  runner.Runner
 	Models  *routes.Directory
+	Repos   *repos.Service
 	Log     *slog.Logger
 }
 
@@ -36,10 +39,13 @@ type Settings struct {
 	Model        *string `json:"model,omitempty"`
 	SystemPrompt *string `json:"system_prompt,omitempty"`
 	// SystemPromptMode is append, the default, or replace.
-	SystemPromptMode *string `json:"system_prompt_mode,omitempty"`
-	Effort           *string `json:"effort,omitempty"`
-	Agent            *string `json:"agent,omitempty"`
-	Approval         *string `json:"approval,omitempty"`
+	SystemPromptMode *string              `json:"system_prompt_mode,omitempty"`
+	Effort           *string              `json:"effort,omitempty"`
+	Agent            *string              `json:"agent,omitempty"`
+	Approval         *string              `json:"approval,omitempty"`
+	ApprovalRules    *agent.ApprovalRules `json:"approval_rules,omitempty"`
+	// Instructions is false to ignore the workspace's AGENTS.md and its kin.
+	Instructions *bool `json:"instructions,omitempty"`
 }
 
 // Request is a checked request of a new or queued run, or of a workflow's agent.
@@ -61,6 +67,9 @@ type Request struct {
 	// Bare is a request for the model alone, with no agent's prompt. AsWritten and Sampling are those of its runs.Job.
 	Bare                bool
 	AsWritten, Sampling map[string]json.RawMessage
+
+	// Push, if set, follows a run that succeeds.
+	Push *repos.Push
 
 	Prompt  agent.PastMessage
 	History []agent.PastMessage
@@ -89,6 +98,8 @@ type Resumed struct {
 	Text      string
 	OpenCalls []agent.Message
 	CallIDs   []string
+	// Approvals has the ids of those that were asked for.
+	Approvals map[string]bool
 }
 
 // ContinuedCalls returns the ids of the tool calls that go on in this attempt.
@@ -111,10 +122,12 @@ func (r Request) Progress() *Progress { return cmp.Or(r.Resumed, &Resumed{}).Pro
 type Plan struct {
 	// Its Session has the access and settings that the run gives it.
 	Request
-	Model        string
-	Route        relay.Route
-	Warnings     []string
-	AsksApproval bool
+	Model    string
+	Route    relay.Route
+	Warnings []string
+	Approval approval.Policy
+	// Remote is the session's repository, if it has one.
+	Remote *repos.Remote
 	// Plain is a run that needs no runtime: AsWritten goes to the provider.
 	Plain bool
 	// Spec and Grant lack only their callbacks.
@@ -137,6 +150,8 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 	if err := cmp.Or(json.Unmarshal(sess.Settings, &settings), json.Unmarshal(given, &settings)); err != nil {
 		return Plan{}, fault.Wrap(err, "read the session's settings")
 	}
+	// Rules are replaced whole, not list by list.
+	settings.ApprovalRules = cmp.Or(r.Settings.ApprovalRules, settings.ApprovalRules)
 	agents, err := p.chooseAgents(ctx, r, text(settings.Agent))
 	if err != nil {
 		return Plan{}, fault.Wrap(err, "choose the run's agents")
@@ -155,7 +170,10 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 	} else if err := p.Runner.Supports(sess.Access); err != nil {
 		return Plan{}, fault.New(fault.Unprocessable, "sandbox_unavailable", "%v", err)
 	}
-	plan := Plan{Request: r, Model: model, Route: route, Warnings: agents.Warnings, AsksApproval: text(settings.Approval) == "ask"}
+	plan := Plan{Request: r, Model: model, Route: route, Warnings: agents.Warnings, Approval: policyOf(r.Tenant, settings, agents)}
+	if plan.Remote, err = p.openRepository(ctx, r); err != nil {
+		return Plan{}, err
+	}
 	wire := route.Targets[0].Provider.Wire
 	needsCutting := slices.ContainsFunc(r.History, func(m agent.PastMessage) bool {
 		return m.Role == agent.RoleTool && int64(len(m.Text)) > runner.LongestResult(route.Context())
@@ -176,7 +194,38 @@ func (p *Planner) chooseAgents(ctx context.Context, r Request, name string) (cat
 	} else if query.Access = cmp.Or(r.Session.Access, r.Access); r.OnlyStoredAgents {
 		query.Workspace = catalog.Set{}
 	}
-	return p.Catalog.Plan(ctx, query)
+	plan, err := p.Catalog.Plan(ctx, query)
+	if r.Session.AwaitsClone() && fault.Is(err, fault.NotFound) {
+		// The agent may be one of the repository's. The run is planned again once that has been cloned.
+		return catalog.Plan{Access: query.Access}, nil
+	}
+	return plan, err
+}
+
+func (p *Planner) openRepository(ctx context.Context, r Request) (*repos.Remote, error) {
+	if r.Session.Checkout == nil && r.Push == nil {
+		return nil, nil
+	} else if r.Push != nil {
+		if err := repos.CheckPushable(r.Session.Checkout, r.Session.Access); err != nil {
+			return nil, err
+		}
+	}
+	remote, err := p.Repos.Open(ctx, r.Tenant, r.Session.Checkout.Name)
+	if err == nil && r.Push != nil {
+		err = remote.CheckPush("push.", *r.Push)
+	}
+	return remote, err
+}
+
+// policyOf has the main agent's rules bind all that it delegates to.
+func policyOf(tenant tenants.Tenant, settings Settings, agents catalog.Plan) approval.Policy {
+	policy := approval.Policy{AsksByDefault: text(settings.Approval) == "ask", ByAgent: map[string]agent.ApprovalRules{}}
+	for _, rules := range []*agent.ApprovalRules{tenant.ApprovalRules, settings.ApprovalRules} {
+		if rules != nil {
+			policy.Rules = append(policy.Rules, *rules)
+		}
+	}
+	return policy
 }
 
 func text(setting *string) string { return *cmp.Or(setting, new(string)) }
@@ -197,7 +246,7 @@ func (p *Planner) spec(plan Plan, settings Settings, agents catalog.Plan) runner
 		Wire: first.Provider.Wire, Model: plan.Model, Models: tenant.AllowedModels, ContextTokens: plan.Route.Context(),
 		Credential: first.Identity(), Account: p.Relay.Account(first.Provider), SystemPrompt: text(settings.SystemPrompt), Effort: text(settings.Effort),
 		Agents: agents.Agents, Agent: agents.Agent, Skills: agents.Skills, ClientTools: plan.Tools, AllowedHosts: tenant.AllowedHosts,
-		ReplacePrompt: plan.Bare || text(settings.SystemPromptMode) == "replace",
+		ReplacePrompt: plan.Bare || text(settings.SystemPromptMode) == "replace", Instructions: *cmp.Or(settings.Instructions, new(true)),
 	}
 	// The runtime knows a route by its own name, so that it sends nothing which only one target takes.
 	// But it can use a GitHub-hosted model only by GitHub's name for it.

@@ -114,11 +114,11 @@ func (q *Queries) checkUser(ctx context.Context, a Admission) error {
 func (q *Queries) takeSession(ctx context.Context, a Admission) error {
 	sess := a.Session
 	if sess.IsNew() {
-		sess.ActiveRunID = &a.ID
+		sess.ActiveRunID, sess.FirstFiles = &a.ID, new("")
 		_, err := q.insert(ctx, sess)
 		return ifNoRows(err, ErrSessionChanged)
 	}
-	claimed, err := q.claimSession(ctx, claimSessionParams{sess.ID, &a.ID, sess.Settings, sess.Access, sess.Version, a.User})
+	claimed, err := q.claimSession(ctx, claimSessionParams{sess.ID, &a.ID, sess.Settings, sess.Access, sess.Version, sess.Checkout, a.User})
 	if err := ifUnchanged(claimed, err, ErrSessionChanged); err != nil {
 		return err
 	} else if a.Rewind {

@@ -27,4 +27,7 @@ type Session struct {
 	ConversationOwner string
 	Progress          []byte
 	Progressed        bool
+	Checkout          *agent.Checkout
+	FirstFiles        *string
+	Granted           []string
 }

@@ -99,6 +99,8 @@ type Checkpoint struct {
 	Conversation []byte
 	// Files is nil if they are as they were.
 	Files *Files
+	// Checkout is set if Files are a fresh clone.
+	Checkout *agent.Checkout
 	// Progress, unless it is nil, is kept for the next attempt. Progressed is true if the run has got further.
 	Progress   []byte
 	Progressed bool
@@ -123,10 +125,21 @@ func (q *Queries) checkpoint(ctx context.Context, sessionID string, c Checkpoint
 	if err == nil && c.Files != nil {
 		err = q.setFiles(ctx, sessionID, c.Files.Key, c.Files.AgentFiles)
 	}
+	if err == nil && c.Checkout != nil {
+		err = q.setCheckout(ctx, sessionID, c.Checkout)
+	}
 	if err == nil && (c.Progress != nil || c.Progressed) {
 		err = q.setProgress(ctx, sessionID, c.Progress, c.Progressed)
 	}
 	return err
+}
+
+// maxGrants is how many grants a session remembers: the latest.
+const maxGrants = 1000
+
+// Grant stores what a person has allowed for the rest of the run's session.
+func (s *Store) Grant(ctx context.Context, run Ref, grants []string) error {
+	return s.fenced(ctx, run, "store what was allowed", func(q *Queries, _ pgx.Tx) error { return q.grant(ctx, run.SessionID, grants, maxGrants) })
 }
 
 // Write commits another package's change behind the fence.
@@ -160,7 +173,11 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 		if err != nil {
 			return err
 		}
-		changed, err := q.finishRun(ctx, finishRunParams{run.ID, run.Attempt, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, run.Replica})
+		var files *string
+		if end.Files != nil {
+			files = &end.Files.Key
+		}
+		changed, err := q.finishRun(ctx, finishRunParams{run.ID, run.Attempt, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, files, run.Replica})
 		if err := ifUnchanged(changed, err, ErrFenced); err != nil {
 			return err
 		} else if err := q.checkpoint(ctx, run.SessionID, end.Checkpoint); err != nil {

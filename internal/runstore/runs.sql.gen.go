@@ -244,6 +244,23 @@ func (q *Queries) RequestCancel(ctx context.Context, tenant string, runID string
 	return err
 }
 
+const runFiles = `-- name: RunFiles :one
+SELECT r.files_before, coalesce(r.files_after, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = $2
+`
+
+type RunFilesRow struct {
+	FilesBefore *string
+	FilesAfter  string
+}
+
+// RunFiles returns the saved versions that a run started from and has come to. A run that an earlier release stored has no first.
+func (q *Queries) RunFiles(ctx context.Context, iD string, sessionID string) (RunFilesRow, error) {
+	row := q.db.QueryRow(ctx, runFiles, iD, sessionID)
+	var i RunFilesRow
+	err := row.Scan(&i.FilesBefore, &i.FilesAfter)
+	return i, err
+}
+
 const storedRequest = `-- name: StoredRequest :one
 SELECT request FROM runs WHERE id = $1
 `
@@ -442,8 +459,9 @@ func (q *Queries) expireRuns(ctx context.Context, before time.Time, most int64) 
 }
 
 const finishRun = `-- name: finishRun :execrows
-UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL
-WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $8::text AND status <> 'finished'
+UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL,
+    files_after = coalesce($8::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id))
+WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $9::text AND status <> 'finished'
 `
 
 type finishRunParams struct {
@@ -454,6 +472,7 @@ type finishRunParams struct {
 	Error      []byte
 	DurationMS *int64
 	Outcome    []byte
+	Files      *string
 	Replica    string
 }
 
@@ -466,6 +485,7 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 		arg.Error,
 		arg.DurationMS,
 		arg.Outcome,
+		arg.Files,
 		arg.Replica,
 	)
 	if err != nil {
@@ -476,9 +496,10 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 
 const insertRun = `-- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::text, ''), nullif($14::text, ''),
-        nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END, ($15::text <> '')::integer)
+        nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END, ($15::text <> '')::integer,
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3))
 `
 
 type insertRunParams struct {

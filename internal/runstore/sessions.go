@@ -1,6 +1,7 @@
 package runstore
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,6 +25,9 @@ func (s Session) Files() Files { return Files{s.WorkspaceKey, s.AgentFiles} }
 
 // IsNew reports whether the session has yet to be stored.
 func (s Session) IsNew() bool { return s.CreatedAt.IsZero() }
+
+// AwaitsClone reports whether the session has a repository whose files it has yet to get.
+func (s Session) AwaitsClone() bool { return s.Checkout != nil && s.Checkout.Commit == "" }
 
 // Busy returns the refusal for a session that has a run, or nil.
 func (s Session) Busy() error {
@@ -52,7 +56,7 @@ func NewSession(caller tenants.Caller, user, conversation string) Session {
 // Session returns one of the caller's sessions.
 func (s *Store) Session(ctx context.Context, caller tenants.Caller, id string) (Session, error) {
 	found, err := s.sessionByID(ctx, caller.Tenant.ID, id, caller.User)
-	return found, ifNoRows(fault.Wrap(err, "read the session"), fault.Missing("session", id))
+	return found, cmp.Or(ifNoRows(fault.Wrap(err, "read the session"), fault.Missing("session", id)), caller.CheckRepository(found.Checkout))
 }
 
 // SessionFor returns the session that an id or a conversation names, or else a new one of user's.
@@ -66,7 +70,7 @@ func (s *Store) SessionFor(ctx context.Context, caller tenants.Caller, id, conve
 	if err != nil {
 		found = NewSession(caller, user, conversation)
 	}
-	return found, fault.Wrap(ifNoRows(err, nil), "find the conversation")
+	return found, cmp.Or(fault.Wrap(ifNoRows(err, nil), "find the conversation"), caller.CheckRepository(found.Checkout))
 }
 
 // CreateSession stores a new session that has no run.
@@ -79,7 +83,8 @@ func (s *Store) CreateSession(ctx context.Context, fresh Session) (Session, erro
 }
 
 func (q *Queries) insert(ctx context.Context, s Session) (Session, error) {
-	return q.insertSession(ctx, insertSessionParams{s.ID, s.Tenant, s.User, s.Conversation, s.ConversationOwner, s.Access, s.Settings, s.ActiveRunID})
+	return q.insertSession(ctx, insertSessionParams{s.ID, s.Tenant, s.User, s.Conversation, s.ConversationOwner, s.Access, s.Settings, s.ActiveRunID,
+		s.Checkout, s.WorkspaceKey, s.AgentFiles, s.FirstFiles})
 }
 
 // IdleSession is a locked session that has no run. Each change to it also drops its warm copies on all replicas.
@@ -126,6 +131,8 @@ func (s IdleSession) Delete(ctx context.Context) error {
 // DropFiles empties the workspace. The next run tells the model.
 func (s IdleSession) DropFiles(ctx context.Context) error {
 	if err := s.q.setFiles(ctx, s.ID, "", nil); err != nil {
+		return err
+	} else if err := s.q.forgetFirstFiles(ctx, s.ID); err != nil {
 		return err
 	}
 	return s.q.outdateCopies(ctx, s.ID, true)

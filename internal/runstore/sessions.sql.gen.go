@@ -23,8 +23,37 @@ func (q *Queries) Conversation(ctx context.Context, sessionID string) ([]byte, e
 	return column_1, err
 }
 
+const diffedVersions = `-- name: DiffedVersions :many
+SELECT DISTINCT key::text FROM (
+    SELECT first_files AS key FROM sessions s WHERE s.id = $1
+    UNION ALL SELECT unnest(ARRAY[files_before, files_after]) FROM (
+        SELECT files_before, files_after FROM runs r WHERE r.session_id = $1 AND files_before IS DISTINCT FROM files_after ORDER BY r.id DESC LIMIT $2::bigint) latest
+) versions WHERE key <> ''
+`
+
+// DiffedVersions returns the saved versions between which the session, and its latest runs that changed files, have their diffs.
+func (q *Queries) DiffedVersions(ctx context.Context, iD string, most int64) ([]string, error) {
+	rows, err := q.db.Query(ctx, diffedVersions, iD, most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var key string
+		if err := rows.Scan(&key); err != nil {
+			return nil, err
+		}
+		items = append(items, key)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listSessions = `-- name: ListSessions :many
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions
 WHERE tenant_id = $1 AND ($2::text = '' OR id < $2) AND ($3::text = '' OR end_user = $3)
   AND ($4::text = '' OR conversation = $4)
 ORDER BY id DESC LIMIT $5::bigint
@@ -70,6 +99,9 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]S
 			&i.ConversationOwner,
 			&i.Progress,
 			&i.Progressed,
+			&i.Checkout,
+			&i.FirstFiles,
+			&i.Granted,
 		); err != nil {
 			return nil, err
 		}
@@ -189,9 +221,9 @@ func (q *Queries) appendConversation(ctx context.Context, sessionID string, byte
 }
 
 const claimSession = `-- name: claimSession :execrows
-UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now(),
-    end_user = CASE end_user WHEN $6::text THEN end_user ELSE '' END,
-    conversation = CASE WHEN end_user = $6::text OR conversation_owner = '' THEN conversation END
+UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, checkout = $6, first_files = coalesce(first_files, workspace_key), updated_at = now(),
+    end_user = CASE end_user WHEN $7::text THEN end_user ELSE '' END,
+    conversation = CASE WHEN end_user = $7::text OR conversation_owner = '' THEN conversation END
 WHERE id = $1 AND active_run_id IS NULL AND version = $5
 `
 
@@ -201,6 +233,7 @@ type claimSessionParams struct {
 	Settings    []byte
 	Access      agent.Access
 	Version     int64
+	Checkout    *agent.Checkout
 	User        string
 }
 
@@ -212,6 +245,7 @@ func (q *Queries) claimSession(ctx context.Context, arg claimSessionParams) (int
 		arg.Settings,
 		arg.Access,
 		arg.Version,
+		arg.Checkout,
 		arg.User,
 	)
 	if err != nil {
@@ -247,9 +281,30 @@ func (q *Queries) endAttempt(ctx context.Context, iD string, versions int64) err
 	return err
 }
 
+const forgetFirstFiles = `-- name: forgetFirstFiles :exec
+UPDATE sessions SET first_files = NULL, checkout = checkout - 'commit' WHERE id = $1
+`
+
+// With no commit, the next run clones again.
+func (q *Queries) forgetFirstFiles(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, forgetFirstFiles, id)
+	return err
+}
+
+const grant = `-- name: grant :exec
+UPDATE sessions SET granted = ARRAY(SELECT text FROM (
+    SELECT text, place FROM unnest(granted || $2::text[]) WITH ORDINALITY AS listed (text, place) ORDER BY place DESC LIMIT $3::bigint
+) latest ORDER BY place) WHERE id = $1
+`
+
+func (q *Queries) grant(ctx context.Context, iD string, grants []string, most int64) error {
+	_, err := q.db.Exec(ctx, grant, iD, grants, most)
+	return err
+}
+
 const insertSession = `-- name: insertSession :one
-INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed
+INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id, checkout, workspace_key, agent_files, first_files)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted
 `
 
 type insertSessionParams struct {
@@ -261,6 +316,10 @@ type insertSessionParams struct {
 	Access            agent.Access
 	Settings          []byte
 	ActiveRunID       *string
+	Checkout          *agent.Checkout
+	WorkspaceKey      string
+	AgentFiles        []byte
+	FirstFiles        *string
 }
 
 func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (Session, error) {
@@ -273,6 +332,10 @@ func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (S
 		arg.Access,
 		arg.Settings,
 		arg.ActiveRunID,
+		arg.Checkout,
+		arg.WorkspaceKey,
+		arg.AgentFiles,
+		arg.FirstFiles,
 	)
 	var i Session
 	err := row.Scan(
@@ -292,12 +355,15 @@ func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (S
 		&i.ConversationOwner,
 		&i.Progress,
 		&i.Progressed,
+		&i.Checkout,
+		&i.FirstFiles,
+		&i.Granted,
 	)
 	return i, err
 }
 
 const lockSession = `-- name: lockSession :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions WHERE id = $1 FOR UPDATE
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions WHERE id = $1 FOR UPDATE
 `
 
 func (q *Queries) lockSession(ctx context.Context, id string) (Session, error) {
@@ -320,6 +386,9 @@ func (q *Queries) lockSession(ctx context.Context, id string) (Session, error) {
 		&i.ConversationOwner,
 		&i.Progress,
 		&i.Progressed,
+		&i.Checkout,
+		&i.FirstFiles,
+		&i.Granted,
 	)
 	return i, err
 }
@@ -346,7 +415,7 @@ func (q *Queries) releaseSession(ctx context.Context, iD string, versions int64,
 }
 
 const sessionByID = `-- name: sessionByID :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
 `
 
 func (q *Queries) sessionByID(ctx context.Context, tenant string, iD string, user string) (Session, error) {
@@ -369,12 +438,15 @@ func (q *Queries) sessionByID(ctx context.Context, tenant string, iD string, use
 		&i.ConversationOwner,
 		&i.Progress,
 		&i.Progressed,
+		&i.Checkout,
+		&i.FirstFiles,
+		&i.Granted,
 	)
 	return i, err
 }
 
 const sessionOfConversation = `-- name: sessionOfConversation :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3
 `
 
 func (q *Queries) sessionOfConversation(ctx context.Context, tenant string, conversation *string, conversationOwner string) (Session, error) {
@@ -397,8 +469,22 @@ func (q *Queries) sessionOfConversation(ctx context.Context, tenant string, conv
 		&i.ConversationOwner,
 		&i.Progress,
 		&i.Progressed,
+		&i.Checkout,
+		&i.FirstFiles,
+		&i.Granted,
 	)
 	return i, err
+}
+
+const setCheckout = `-- name: setCheckout :exec
+WITH cloned AS (UPDATE sessions s SET checkout = $2, first_files = workspace_key WHERE s.id = $1 RETURNING active_run_id, workspace_key)
+UPDATE runs r SET files_before = cloned.workspace_key FROM cloned WHERE r.id = cloned.active_run_id
+`
+
+// The clone is where the diffs of the session and of its run start.
+func (q *Queries) setCheckout(ctx context.Context, iD string, checkout *agent.Checkout) error {
+	_, err := q.db.Exec(ctx, setCheckout, iD, checkout)
+	return err
 }
 
 const setFiles = `-- name: setFiles :exec

@@ -68,7 +68,9 @@ const largeUploadBytes = 1 << 20
 // edit touches only what is at or under path.
 func (k *Keeper) EditFiles(ctx context.Context, caller tenants.Caller, sessionID, path string, upload io.Reader, edit func(*os.Root, io.Reader) error) error {
 	found, err := k.Store.Session(ctx, caller, sessionID)
-	if err == nil && caller.User != "" {
+	if err == nil && found.AwaitsClone() {
+		err = errNotCloned
+	} else if err == nil && caller.User != "" {
 		// Files steer the agent, so a token that may change them must be one that could run it.
 		err = errors.Join(caller.CheckAccess(agent.AccessRead), caller.CheckAccess(found.Access))
 	}
@@ -123,19 +125,27 @@ func (k *Keeper) tryEdit(ctx context.Context, sess runstore.Session, path string
 	if err != nil || key == sess.WorkspaceKey {
 		return err == nil, fault.Wrap(err, "edit the workspace")
 	}
-	saved := filesIn(key, dir)
+	return k.replaceIdle(ctx, sess, filesIn(key, dir))
+}
+
+// replaceIdle reports false, and deletes the saved files, if the session has changed since it was read.
+func (k *Keeper) replaceIdle(ctx context.Context, sess runstore.Session, saved runstore.Files) (bool, error) {
 	if changed, err := k.Store.ReplaceIdleFiles(ctx, sess.ID, sess.Version, saved.Key, saved.AgentFiles); err != nil {
 		return false, fault.Wrap(err, "store the session's files")
 	} else if changed == 0 {
 		return false, k.Workspaces.Abandon(ctx, saved.Key)
 	}
-	k.Collect(ctx, saved)
+	k.Collect(ctx, sess.ID, saved)
 	return true, nil
 }
 
-// Collect deletes the content that a session's files no longer need. What it misses goes the next time.
-func (k *Keeper) Collect(ctx context.Context, current runstore.Files) {
-	if err := k.Workspaces.Collect(ctx, current.Key); err != nil {
+// Collect deletes the content that a session's files and diffs no longer need. What it misses goes the next time.
+func (k *Keeper) Collect(ctx context.Context, sessionID string, current runstore.Files) {
+	kept, err := k.Store.DiffedVersions(ctx, sessionID, diffedRuns)
+	if err == nil {
+		err = k.Workspaces.Collect(ctx, current.Key, kept...)
+	}
+	if err != nil {
 		k.Log.Warn("could not delete a workspace's replaced content", "key", current.Key, "error", err)
 	}
 }
@@ -146,6 +156,6 @@ func (k *Keeper) Abandon(ctx context.Context, sessionID string, files runstore.F
 	if current, err := k.Store.WorkspaceKey(ctx, sessionID); errors.Is(err, pgx.ErrNoRows) {
 		_ = k.Workspaces.Abandon(ctx, files.Key)
 	} else if err == nil {
-		k.Collect(ctx, runstore.Files{Key: current})
+		k.Collect(ctx, sessionID, runstore.Files{Key: current})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/internal/page"
+	"tollgate/internal/repos"
 	"tollgate/internal/runstore"
 	"tollgate/tenants"
 	"tollgate/workspace"
@@ -22,19 +23,22 @@ type Keeper struct {
 	Store      *runstore.Store
 	Workspaces *workspace.Store
 	Tenants    *tenants.Store
+	Repos      *repos.Service
 	// ScratchDir is where uploads are unpacked.
 	ScratchDir string
 	Log        *slog.Logger
 }
 
-// Create adds an empty session.
-func (k *Keeper) Create(ctx context.Context, caller tenants.Caller, user, conversation string, access agent.Access) (runstore.Session, error) {
+// Create adds a session that is empty, or has a checkout of source if that is not nil.
+func (k *Keeper) Create(ctx context.Context, caller tenants.Caller, user, conversation string, access agent.Access, source *repos.Source) (runstore.Session, error) {
 	user, err := caller.ActingFor(user)
 	if err := errors.Join(err, ids.CheckLabel("conversation", conversation), ids.CheckLabel("user", user), caller.CheckAccess(access)); err != nil {
 		return runstore.Session{}, err
 	}
 	fresh := runstore.NewSession(caller, user, conversation)
-	fresh.Access = access
+	if fresh.Access = access; source != nil {
+		return k.createCloned(ctx, caller, fresh, source)
+	}
 	return k.Store.CreateSession(ctx, fresh)
 }
 

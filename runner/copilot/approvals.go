@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 )
 
 // What the model is told when a tool that needs approval does not run.
@@ -68,7 +72,7 @@ func (t *turn) permit(tool *openTool, request sdk.PermissionRequest) (refusal st
 		return refusal
 	}
 	if refusal == "" && asks {
-		tool.decided.Do(func() { tool.refusal = t.askCaller(tool) })
+		tool.decided.Do(func() { tool.refusal = t.decide(tool, request) })
 		refusal = tool.refusal
 	}
 	if refusal == "" && tool.agentID == "" && !tool.permitted.Swap(true) && len(tool.writeTargets) == 0 && t.askedToSuspend() {
@@ -97,17 +101,61 @@ func (t *turn) during(call context.Context) (context.Context, context.CancelFunc
 	return ctx, func() { unlink(); cancel() }
 }
 
-func (t *turn) askCaller(tool *openTool) (refusal string) {
+func (t *turn) decide(tool *openTool, request sdk.PermissionRequest) (refusal string) {
+	verdict := approval.Verdict{Asks: true}
+	if t.Judge != nil {
+		verdict = t.Judge(tool.use.ToolUseID, t.callOf(tool, request))
+	}
+	if verdict.Refusal != "" || !verdict.Asks {
+		return verdict.Refusal
+	}
+	question := agent.Message{
+		ToolUseID: tool.use.ToolUseID, Tool: tool.use.Tool, Kind: tool.use.Kind, Input: tool.use.Input,
+		ParentToolUseID: t.session.subagents.parent(tool.agentID), SessionGrants: verdict.Grants,
+	}
+	if write, is := request.(*rpc.PermissionRequestWrite); is {
+		question.Diff = diffOf(tool, write)
+	}
+	return t.askCaller(tool, question)
+}
+
+// diffOf shows a patch of several files as it is written, since the runtime gives one file's diff at a time.
+func diffOf(tool *openTool, request *rpc.PermissionRequestWrite) string {
+	if len(tool.writeTargets) < 2 {
+		return strings.TrimLeft(request.Diff, "\n")
+	}
+	var input any
+	_ = json.Unmarshal(tool.use.Input, &input) // It was encoded from a value.
+	return strings.Join(patchesIn(input), "\n")
+}
+
+// callOf describes a call for the rules. A path counts both as it is written and where its links lead.
+func (t *turn) callOf(tool *openTool, request sdk.PermissionRequest) approval.Call {
+	call := approval.Call{Kind: approval.MCP, Names: []string{tool.serverTool}, Agents: t.session.subagents.lineage(tool.agentID)}
+	switch request := request.(type) {
+	case *rpc.PermissionRequestShell:
+		call.Kind, call.Command = approval.Shell, request.FullCommandText
+	case *rpc.PermissionRequestWrite:
+		call.Kind, call.Names = approval.Write, nil
+		targets := tool.writeTargets
+		if len(targets) == 0 {
+			targets = []string{request.FileName}
+		}
+		for _, name := range slices.Concat(targets, t.session.resolveAll(targets)) {
+			call.Names = append(call.Names, strings.TrimPrefix(path.Clean(name), insideWorkspace+"/"))
+		}
+	}
+	return call
+}
+
+func (t *turn) askCaller(tool *openTool, question agent.Message) (refusal string) {
 	ctx, cancel := t.during(tool.open)
 	defer cancel()
 	tool.targets = cmp.Or(tool.targets, t.targetsOf(tool))
 	if refusal := t.beginWait(tool); refusal != "" {
 		return refusal
 	}
-	answer, err := t.Approve(ctx, agent.Message{
-		ToolUseID: tool.use.ToolUseID, Tool: tool.use.Tool, Kind: tool.use.Kind, Input: tool.use.Input,
-		ParentToolUseID: t.session.subagents.parent(tool.agentID),
-	})
+	answer, err := t.Approve(ctx, question)
 	switch {
 	case err != nil:
 		return refusedNoTurn

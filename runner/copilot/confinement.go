@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 
 	"tollgate/agent"
 	"tollgate/internal/egress"
 	"tollgate/internal/fault"
+	"tollgate/internal/gitproxy"
 	"tollgate/internal/sandbox"
 	"tollgate/runner"
 )
@@ -35,6 +37,9 @@ func (s *session) confine(ctx context.Context, spec runner.Spec) {
 	lent, cancel := context.WithCancel(r.alive)
 	unhook := context.AfterFunc(ctx, cancel)
 	r.proxy.Store(egress.New(lent, spec.AllowedHosts))
+	if spec.Project != nil {
+		r.origin.Store(new(spec.Project.Origin(lent)))
+	}
 	var watching sync.WaitGroup
 	if spec.Access.Includes(agent.AccessWrite) {
 		watching.Go(func() {
@@ -92,6 +97,8 @@ func (l *loan) Checkpoint(ctx context.Context) (runner.Checkpoint, error) {
 func (r *runtime) route(w http.ResponseWriter, request *http.Request) {
 	if egress.IsProxyRequest(request) {
 		r.proxy.Load().ServeHTTP(w, request)
+	} else if origin := r.origin.Load(); origin != nil && strings.HasPrefix(request.URL.Path, gitproxy.Path+"/") {
+		(*origin).ServeHTTP(w, request)
 	} else {
 		r.forwardToAccount(w, request)
 	}

@@ -55,6 +55,8 @@ type openTool struct {
 	open         context.Context
 	close        context.CancelFunc
 	writeTargets []string
+	// serverTool is "server/tool" for an MCP call.
+	serverTool string
 	// idReused is set when another call has this one's id, so that an approval could be taken for either.
 	idReused bool
 
@@ -181,7 +183,7 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 	case *rpc.ToolExecutionCompleteData:
 		return t.toolResult(agentID, data)
 	case *rpc.SubagentStartedData:
-		if agentID != "" && t.session.subagents.add(agentID, data.ToolCallID) > maxTracked {
+		if agentID != "" && t.session.subagents.add(agentID, origin{data.ToolCallID, data.AgentName, t.callerOf(data.ToolCallID)}) > maxTracked {
 			t.session.runtime.kill(violation("too many subagents"))
 		}
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseStarted, Agent: data.AgentName, ToolUseID: data.ToolCallID}
@@ -194,6 +196,16 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseFailed, Agent: data.AgentName, ToolUseID: data.ToolCallID, Error: data.Error}
 	}
 	return agent.Message{}
+}
+
+// callerOf returns the agent that made an open tool call.
+func (t *turn) callerOf(toolCallID string) (agentID string) {
+	for key := range t.openTools {
+		if key.toolCallID == toolCallID {
+			return key.agentID
+		}
+	}
+	return ""
 }
 
 // keepText records the main agent's latest answer. The runtime splits one into messages wherever the model reasons in between.
@@ -235,6 +247,9 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 	tool := &openTool{
 		agentID: agentID, started: time.Now(), writeTargets: t.session.writeTargets(data.ToolName, data.Arguments),
 		use: agent.Message{Type: agent.TypeToolUse, ToolUseID: data.ToolCallID, Tool: data.ToolName, Kind: kind, Input: input},
+	}
+	if server := valueOf(data.MCPServerName); server != "" {
+		tool.serverTool = server + "/" + cmp.Or(valueOf(data.MCPToolName), strings.TrimPrefix(data.ToolName, server+"-"))
 	}
 	tool.use.More = t.startCall(key) && kind == agent.KindClient
 	tool.open, tool.close = context.WithCancel(t.ctx)

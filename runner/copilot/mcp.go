@@ -21,9 +21,13 @@ const serverStartTimeout = 30 * time.Second
 
 // serversOf leaves out those above the session's access, because the runtime starts a server without asking.
 func (s *session) serversOf(a runner.Agent) []runner.MCPServer {
-	return slices.DeleteFunc(slices.Clone(a.MCPServers), func(server runner.MCPServer) bool {
+	servers := slices.DeleteFunc(slices.Clone(a.MCPServers), func(server runner.MCPServer) bool {
 		return s.settings.access == agent.AccessNone || server.Command != "" && s.settings.access != agent.AccessFull
 	})
+	for i := range servers {
+		servers[i].Env = s.withVariables(servers[i].Env)
+	}
+	return servers
 }
 
 func (s *session) hasServers() bool {

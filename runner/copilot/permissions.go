@@ -72,14 +72,24 @@ func (s *session) writeTargets(tool string, input any) (targets []string) {
 		target, _ := args["path"].(string)
 		targets = append(targets, target)
 	case "apply_patch":
-		for _, value := range slices.AppendSeq([]any{input}, maps.Values(args)) {
-			patch, _ := value.(string)
+		for _, patch := range patchesIn(input) {
 			for _, match := range patchTarget.FindAllStringSubmatch(patch, -1) {
 				targets = append(targets, strings.TrimSpace(match[1]))
 			}
 		}
 	}
 	return targets
+}
+
+// patchesIn takes the input of apply_patch, which is free text or an object, depending on the model.
+func patchesIn(input any) (patches []string) {
+	args, _ := input.(map[string]any)
+	for _, value := range slices.AppendSeq([]any{input}, maps.Values(args)) {
+		if patch, is := value.(string); is {
+			patches = append(patches, patch)
+		}
+	}
+	return patches
 }
 
 // resolveAll returns where each path leads now, or "" for one that leaves the workspace.

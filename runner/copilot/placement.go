@@ -67,6 +67,9 @@ func (p *Pool) place(spec runner.Spec, key, id string, unused func() *runtime) *
 	s := &session{pool: p, key: key, id: id, settings: settingsOf(spec), spec: spec, startedEmpty: canBePrepared(spec), state: sessionLent, resumeRefill: func() {}}
 	// A warm session outlives its run, and these would keep all of that run in memory.
 	s.spec.History, s.spec.Account, s.spec.Placed, s.spec.LoadState, s.spec.RestoreWorkspace, s.spec.Resume = nil, nil, nil, nil, nil, nil
+	if spec.Project != nil {
+		s.spec.Project = &runner.Project{Variables: spec.Project.Variables}
+	}
 	if spec.Access == agent.AccessNone {
 		s.runtime = p.sharedWithRoom(spec.Tenant)
 	}

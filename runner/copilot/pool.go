@@ -34,9 +34,10 @@ type Config struct {
 	// Limits bound each session's own sandbox. A shared runtime gets no less than the defaults.
 	Limits sandbox.Limits
 	// Cgroups may be nil, which leaves memory and processes to prlimit and the watch.
-	Cgroups *sandbox.Cgroups
-	Metrics *metrics.Metrics
-	Logger  *slog.Logger
+	Cgroups    *sandbox.Cgroups
+	Toolchains *sandbox.Toolchains
+	Metrics    *metrics.Metrics
+	Logger     *slog.Logger
 }
 
 // Pool keeps Copilot runtimes warm and lends out their sessions.

@@ -28,7 +28,7 @@ func preparedKey(spec runner.Spec) string { return string(spec.Access) + "/" + s
 
 // canBePrepared is true of a session that starts empty, and needs no account or network to open.
 func canBePrepared(spec runner.Spec) bool {
-	return spec.Version == 0 && len(spec.History) == 0 && spec.RestoreWorkspace == nil && spec.SharedWorkspace == "" &&
+	return spec.Version == 0 && len(spec.History) == 0 && spec.RestoreWorkspace == nil && spec.SharedWorkspace == "" && spec.Project == nil &&
 		spec.Wire != agent.WireGitHub && !slices.ContainsFunc(spec.Agents, func(a runner.Agent) bool { return len(a.MCPServers) > 0 })
 }
 

@@ -131,7 +131,7 @@ func (t *turn) resume(u *unfinishedTurn) {
 		}
 		t.expectCalls("", answer)
 		for _, call := range u.continued {
-			use := t.toolUse("", &rpc.ToolExecutionStartData{ToolCallID: call.ToolCallID, ToolName: call.Name, Arguments: call.Arguments, MCPServerName: call.MCPServerName})
+			use := t.toolUse("", &rpc.ToolExecutionStartData{ToolCallID: call.ToolCallID, ToolName: call.Name, Arguments: call.Arguments, MCPServerName: call.MCPServerName, MCPToolName: call.MCPToolName})
 			t.waiting[call.ToolCallID] = u.Waiting[call.ToolCallID]
 			if !slices.ContainsFunc(u.OpenCalls, func(open agent.Message) bool { return open.ToolUseID == call.ToolCallID }) {
 				t.enqueue("", use)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	goruntime "runtime"
@@ -26,8 +27,8 @@ import (
 // Where a sandboxed runtime sees its folders.
 const (
 	insidePackage   = "/opt/pkg"
-	insideHome      = "/home/agent"
-	insideWorkspace = "/workspace"
+	insideHome      = sandbox.Home
+	insideWorkspace = sandbox.Workspace
 )
 
 const (
@@ -73,6 +74,8 @@ type runtime struct {
 	accounts sync.Map
 	// proxy is the network of the run that last held it. A spare or shared runtime has none.
 	proxy atomic.Pointer[egress.Proxy]
+	// origin is that run's repository, if it has one.
+	origin atomic.Pointer[http.Handler]
 	// unconfine is set only on a dedicated runtime, by the run that holds it.
 	unconfine func()
 
@@ -95,7 +98,7 @@ func (r *runtime) workingDirectory() string {
 func (r *runtime) sandboxSpec(config Config) sandbox.Spec {
 	spec := sandbox.Spec{Dir: r.workingDirectory(), Unconfined: !r.sandboxed, ListenerEnv: []string{"COPILOT_DEBUG_GITHUB_API_URL"}}
 	// A spare may become a shared runtime, which needs this much room for its sessions. A dedicated one is tightened.
-	spec.Limits, spec.Cgroups = config.Limits.AtLeastDefault(), config.Cgroups
+	spec.Limits, spec.Cgroups, spec.Toolchains = config.Limits.AtLeastDefault(), config.Cgroups, config.Toolchains
 	packageDir, home := config.PackageDir, r.home()
 	if r.sandboxed {
 		// The search tools write there too, and fail if it is missing.
@@ -109,7 +112,7 @@ func (r *runtime) sandboxSpec(config Config) sandbox.Spec {
 	}
 	spec.Args = []string{runtimeProgram(packageDir), "--headless", "--stdio", "--no-auto-update", "--no-auto-login", "--log-level", "none"}
 	spec.Env = []string{
-		"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + home, "COPILOT_HOME=" + filepath.Join(home, stateFolder),
+		"PATH=" + config.Toolchains.SearchPath(), "LANG=C.UTF-8", "HOME=" + home, "COPILOT_HOME=" + filepath.Join(home, stateFolder),
 		"COPILOT_AUTO_UPDATE=false", "COPILOT_DISABLE_KEYTAR=1",
 	}
 	if r.sandboxed {

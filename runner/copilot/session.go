@@ -54,6 +54,8 @@ type session struct {
 	// wokeAlone marks a session whose agent took a turn outside any run, so that it no longer equals the stored one.
 	wokeAlone atomic.Bool
 	subagents subagents
+	// instructionFiles are those of the workspace that the model is given.
+	instructionFiles []string
 	// unfinished is set from build until the first turn goes on with it.
 	unfinished *unfinishedTurn
 
@@ -66,11 +68,16 @@ type session struct {
 // loan is one run's hold on a session. Ending it twice must not end the next run's.
 type loan struct {
 	*session
-	ended sync.Once
+	ended, announced sync.Once
 }
 
 // Run implements runner.Session.
 func (l *loan) Run(ctx context.Context, turn runner.Turn) (runner.Outcome, error) {
+	if len(l.instructionFiles) > 0 && turn.Emit != nil {
+		l.announced.Do(func() {
+			turn.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseInstructions, Files: l.instructionFiles})
+		})
+	}
 	for _, warning := range l.startServers(ctx) {
 		if ctx.Err() == nil && turn.Emit != nil {
 			turn.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: warning})
@@ -136,7 +143,9 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 			return runtimeStop("to restore the workspace", err)
 		}
 	}
-	if err := s.writeSkills(); err != nil {
+	if err := s.setUpProject(ctx, spec.Project); err != nil {
+		return err
+	} else if err := s.writeSkills(); err != nil {
 		return runtimeStop("to load the skills", err)
 	}
 	if len(state) > 0 {
@@ -162,7 +171,15 @@ func (s *session) build(ctx context.Context, spec runner.Spec) (err error) {
 	if spec.Wire == agent.WireGitHub {
 		s.account = s.runtime.openAccount(spec.Account)
 	}
-	return s.attach(ctx, len(state) > 0, spec.Models)
+	if err := s.attach(ctx, len(state) > 0, spec.Models); err != nil || spec.RestoreWorkspace == nil && spec.SharedWorkspace == "" {
+		return err
+	}
+	if err := s.runtime.call(ctx, startTimeout, s.exportVariables); err != nil {
+		return runtimeStop("to take the repository's variables", err)
+	} else if s.instructionFiles, err = s.listInstructions(ctx); err != nil {
+		return runtimeStop("to read the workspace's instructions", err)
+	}
+	return nil
 }
 
 // attach creates or resumes the runtime's session. If ctx ends first the request goes on, so that detach can undo it.

@@ -31,12 +31,13 @@ type settings struct {
 	model         string
 	systemPrompt  string
 	replacePrompt bool
+	instructions  bool
 	effort        string
 	contextTokens int64
 	// models is the allowed models, quoted so that settings compare with ==.
 	models     string
 	credential string
-	// equipment is a digest of the agents, skills, caller's tools and allowed hosts.
+	// equipment is a digest of the agents, skills, caller's tools, allowed hosts and project.
 	equipment [sha256.Size]byte
 }
 
@@ -44,12 +45,15 @@ func settingsOf(spec runner.Spec) settings {
 	return settings{
 		access: spec.Access, wire: spec.Wire, model: spec.Model, systemPrompt: spec.SystemPrompt, replacePrompt: spec.ReplacePrompt, effort: spec.Effort,
 		contextTokens: spec.ContextTokens, models: fmt.Sprintf("%q", spec.Models), credential: spec.Credential,
-		equipment: equipmentDigest(spec),
+		instructions: spec.Instructions && !spec.ReplacePrompt && spec.Access != agent.AccessNone, equipment: equipmentDigest(spec),
 	}
 }
 
 func equipmentDigest(spec runner.Spec) [sha256.Size]byte {
 	parts := []any{spec.Agents, spec.Agent, spec.ClientTools, spec.AllowedHosts}
+	if spec.Project != nil {
+		parts = append(parts, spec.Project.Variables, spec.Project.SetupKey)
+	}
 	for _, skill := range spec.Skills {
 		parts = append(parts, skill.Name, skill.Digest)
 	}
@@ -76,7 +80,7 @@ func runtimeSessionID(spec runner.Spec) string {
 	return uuid.NewSHA1(uuid.Nil, []byte(spec.Tenant+"\x00"+spec.ID)).String()
 }
 
-// createConfig relies on the SDK's empty mode to turn off file hooks, skills, plugins, memory and custom instructions.
+// createConfig relies on the SDK's empty mode to turn off file hooks, skills, plugins and memory.
 func (s *session) createConfig() *sdk.SessionConfig {
 	config := &sdk.SessionConfig{
 		SessionID:                      s.id,
@@ -111,6 +115,10 @@ func (s *session) createConfig() *sdk.SessionConfig {
 		// It cannot delegate, so loading them would only take time.
 		config.IncludedBuiltInAgents = []string{}
 	}
+	if s.settings.instructions {
+		// A spare has looked for them already, when its workspace was empty.
+		config.SkipCustomInstructions, config.RefreshCustomInstructions = new(false), new(true)
+	}
 	s.addAgents(config)
 	s.addClientTools(config)
 	return config
@@ -140,6 +148,7 @@ func (s *session) resumeConfig() *sdk.ResumeSessionConfig {
 		IncludeSubAgentStreamingEvents: c.IncludeSubAgentStreamingEvents,
 		EnableConfigDiscovery:          c.EnableConfigDiscovery,
 		EnableFileHooks:                c.EnableFileHooks,
+		SkipCustomInstructions:         c.SkipCustomInstructions,
 		OnEvent:                        c.OnEvent,
 		OnPermissionRequest:            c.OnPermissionRequest,
 		Hooks:                          c.Hooks,

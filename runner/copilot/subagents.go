@@ -12,19 +12,22 @@ const maxTracked = 10_000
 // subagents remembers which tool call started each subagent. One may be woken again in a later turn.
 type subagents struct {
 	mu      sync.Mutex
-	parents map[string]string
+	parents map[string]origin
 	// added is closed when parents grows.
 	added chan struct{}
 }
 
+// origin is the tool call that started a subagent, the agent that it runs as, and the subagent that made the call, if one did.
+type origin struct{ toolCallID, name, callerID string }
+
 // add returns the number of known subagents.
-func (s *subagents) add(agentID, toolCallID string) int {
+func (s *subagents) add(agentID string, from origin) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.parents == nil {
-		s.parents = map[string]string{}
+		s.parents = map[string]origin{}
 	}
-	s.parents[agentID] = toolCallID
+	s.parents[agentID] = from
 	if s.added != nil {
 		close(s.added)
 		s.added = nil
@@ -35,7 +38,17 @@ func (s *subagents) add(agentID, toolCallID string) int {
 func (s *subagents) parent(agentID string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.parents[agentID]
+	return s.parents[agentID].toolCallID
+}
+
+// lineage names the agents that a subagent and its callers run as.
+func (s *subagents) lineage(agentID string) (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for from, known := s.parents[agentID]; known && len(names) < len(s.parents); from, known = s.parents[from.callerID] {
+		names = append(names, from.name)
+	}
+	return names
 }
 
 // await is parent for a model call, which can overtake the event that announces its subagent.
@@ -51,7 +64,7 @@ func (s *subagents) await(ctx context.Context, agentID string) string {
 		added := s.added
 		s.mu.Unlock()
 		if known {
-			return parent
+			return parent.toolCallID
 		}
 		select {
 		case <-added:

@@ -25,9 +25,10 @@ SELECT id FROM runs WHERE resumed_from = @run_id::text;
 
 -- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif(@idempotency_key::text, ''), nullif(@resumed_from::text, ''),
-        nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END, (@replica::text <> '')::integer);
+        nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END, (@replica::text <> '')::integer,
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3));
 
 -- name: runWithKey :one
 SELECT id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @key::text;
@@ -74,8 +75,9 @@ UPDATE runs SET not_before = now() + @pause::interval WHERE id = ANY (ARRAY(
 UPDATE runs SET wake_at = now() WHERE id = $1 AND wake_at > now();
 
 -- name: finishRun :execrows
-UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL
-WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished';
+UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL,
+    files_after = coalesce(sqlc.narg(files)::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id))
+WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished';
 
 -- name: RequestCancel :exec
 -- RequestCancel marks one run of a tenant or, with no id, all. It locks them in order of id, as the event writer does.
@@ -107,6 +109,10 @@ SELECT now()::timestamptz;
 
 -- name: runAccess :one
 SELECT access FROM runs WHERE tenant_id = $1 AND id = $2 AND @end_user::text IN ('', end_user);
+
+-- name: RunFiles :one
+-- RunFiles returns the saved versions that a run started from and has come to. A run that an earlier release stored has no first.
+SELECT r.files_before, coalesce(r.files_after, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = @session_id;
 
 -- name: StoredRequest :one
 SELECT request FROM runs WHERE id = $1;

@@ -1,10 +1,10 @@
 -- name: insertSession :one
-INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING *;
+INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id, checkout, workspace_key, agent_files, first_files)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING *;
 
 -- name: claimSession :execrows
 -- Once a second user has written in a session it is nobody's own, so no token reaches the other's words.
-UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, updated_at = now(),
+UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, checkout = $6, first_files = coalesce(first_files, workspace_key), updated_at = now(),
     end_user = CASE end_user WHEN @end_user::text THEN end_user ELSE '' END,
     conversation = CASE WHEN end_user = @end_user::text OR conversation_owner = '' THEN conversation END
 WHERE id = $1 AND active_run_id IS NULL AND version = $5;
@@ -22,6 +22,28 @@ UPDATE sessions SET version = version + @versions::bigint, progressed = false WH
 
 -- name: setFiles :exec
 UPDATE sessions SET workspace_key = $2, agent_files = $3 WHERE id = $1 AND workspace_key <> $2;
+
+-- name: setCheckout :exec
+-- The clone is where the diffs of the session and of its run start.
+WITH cloned AS (UPDATE sessions s SET checkout = $2, first_files = workspace_key WHERE s.id = $1 RETURNING active_run_id, workspace_key)
+UPDATE runs r SET files_before = cloned.workspace_key FROM cloned WHERE r.id = cloned.active_run_id;
+
+-- name: forgetFirstFiles :exec
+-- With no commit, the next run clones again.
+UPDATE sessions SET first_files = NULL, checkout = checkout - 'commit' WHERE id = $1;
+
+-- name: grant :exec
+UPDATE sessions SET granted = ARRAY(SELECT text FROM (
+    SELECT text, place FROM unnest(granted || sqlc.arg(grants)::text[]) WITH ORDINALITY AS listed (text, place) ORDER BY place DESC LIMIT sqlc.arg(most)::bigint
+) latest ORDER BY place) WHERE id = $1;
+
+-- name: DiffedVersions :many
+-- DiffedVersions returns the saved versions between which the session, and its latest runs that changed files, have their diffs.
+SELECT DISTINCT key::text FROM (
+    SELECT first_files AS key FROM sessions s WHERE s.id = $1
+    UNION ALL SELECT unnest(ARRAY[files_before, files_after]) FROM (
+        SELECT files_before, files_after FROM runs r WHERE r.session_id = $1 AND files_before IS DISTINCT FROM files_after ORDER BY r.id DESC LIMIT @most::bigint) latest
+) versions WHERE key <> '';
 
 -- name: ReplaceIdleFiles :execrows
 -- ReplaceIdleFiles changes no row if the session has a run, or is no longer at that version.

@@ -1,0 +1,86 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/go-chi/chi/v5"
+
+	"tollgate/api/httpio"
+	"tollgate/internal/page"
+	"tollgate/internal/repos"
+	"tollgate/tenants"
+)
+
+func (s *Server) repositoryRoutes(r chi.Router) {
+	r.Get("/v1/repositories", s.tenant(s.listRepositories))
+	r.Get("/v1/repositories/{name}", s.tenant(s.getRepository))
+	r.Put("/v1/repositories/{name}", s.tenant(s.putRepository))
+	r.Delete("/v1/repositories/{name}", s.tenant(s.deleteRepository))
+	r.Get("/v1/sessions/{id}/diff", s.user(s.getDiff))
+	r.Post("/v1/sessions/{id}/push", s.user(s.pushSession))
+}
+
+func (s *Server) listRepositories(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	list, err := s.Runs.Repos.List(r.Context(), caller.Tenant.ID)
+	return httpio.JSON(w, http.StatusOK, page.All(list), err)
+}
+
+func (s *Server) getRepository(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	remote, err := s.Runs.Repos.Open(r.Context(), caller.Tenant, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return httpio.JSON(w, http.StatusOK, remote.Repository, nil)
+}
+
+func (s *Server) putRepository(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var spec repos.NewRepository
+	if err := httpio.Decode(w, r, &spec); err != nil {
+		return err
+	} else if err := spec.Check(caller.Tenant); err != nil {
+		return err
+	}
+	// The script and the variables are the tenant's content, and stay out of the operator's log.
+	c := change{"repository.put", caller.Tenant.ID, r.PathValue("name"), map[string]any{"url": spec.URL, "branch_prefix": spec.BranchPrefix, "has_token": spec.Token != ""}}
+	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (repos.Repository, error) {
+		return s.Runs.Repos.Put(ctx, c.tenant, c.target, spec)
+	})
+}
+
+func (s *Server) deleteRepository(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	c := change{action: "repository.delete", tenant: caller.Tenant.ID, target: r.PathValue("name")}
+	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Runs.Repos.Delete(ctx, c.tenant, c.target) }))
+}
+
+// getDiff spools the patch, so that a failure is a problem and never half a patch.
+func (s *Server) getDiff(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	query, err := httpio.Query(r, "run_id")
+	if err != nil {
+		return err
+	}
+	spool, err := os.CreateTemp(s.Runs.ScratchDir, "patch-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = errors.Join(spool.Close(), os.Remove(spool.Name())) }()
+	if err := s.Runs.WriteDiff(r.Context(), caller, r.PathValue("id"), query.Get("run_id"), spool); err != nil {
+		return err
+	} else if _, err := spool.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	httpio.Download(w, r.PathValue("id")+".patch", "text/x-diff", spool)
+	return nil
+}
+
+func (s *Server) pushSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var push repos.Push
+	if err := httpio.Decode(w, r, &push); err != nil {
+		return err
+	}
+	pushed, err := s.Runs.Push(r.Context(), caller, r.PathValue("id"), push)
+	return httpio.JSON(w, http.StatusOK, pushed, err)
+}
