@@ -1,5 +1,7 @@
 package runner
 
+import "tollgate/agent"
+
 // Agent is a custom agent with nothing left to resolve: its tools are native names, and its secrets are filled in.
 type Agent struct {
 	Name, DisplayName, Description, Prompt string
@@ -14,14 +16,18 @@ type Agent struct {
 	Skills []string
 	// Delegable lets the model choose it by its description.
 	Delegable bool
+	// Rules are its approval rules as written. Deny has its disallowedTools too.
+	Rules agent.ApprovalRules
 }
 
 // MCPServer is a local server if it has a Command, and otherwise a remote one at URL. Its fields may hold secrets.
 type MCPServer struct {
 	Name string
 	// Tools is those that the agent may call, or "*" alone for all.
-	Tools     []string
-	TimeoutMS int
+	Tools []string
+	// ExcludedTools are taken out of "*".
+	ExcludedTools []string
+	TimeoutMS     int
 
 	Command string
 	Args    []string
