@@ -75,6 +75,9 @@ func (c serverConfig) MarshalJSON() ([]byte, error) {
 	} else if s.SSE {
 		fields["type"] = "sse"
 	}
+	if len(s.ExcludedTools) > 0 {
+		fields["excludeTools"] = s.ExcludedTools
+	}
 	if fields["tools"] = s.Tools; s.TimeoutMS > 0 {
 		fields["timeout"] = s.TimeoutMS
 	}
