@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bufio"
+	"bytes"
 	"cmp"
 	"io"
 	"io/fs"
@@ -17,6 +18,11 @@ import (
 
 // maxZipIndexBytes bounds what is read of a zip's list of entries, which is held in memory.
 const maxZipIndexBytes = 32 << 20
+
+// EachUploaded visits the entries of a tar.gz, or of a zip as a tar.gz would have them. Their paths are not checked.
+func EachUploaded(upload *bytes.Reader, visit func(*tar.Header, io.Reader) error) error {
+	return eachUploaded(upload, visit)
+}
 
 // eachUploaded reads a tar.gz, or a zip if the upload can be read at any offset.
 func eachUploaded(upload io.Reader, visit entryVisitor) error {
