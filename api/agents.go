@@ -9,7 +9,9 @@ import (
 
 	"tollgate/api/httpio"
 	"tollgate/catalog"
+	"tollgate/internal/fileset"
 	"tollgate/internal/page"
+	"tollgate/internal/share"
 	"tollgate/tenants"
 )
 
@@ -74,18 +76,32 @@ func (s *Server) putAgent(w http.ResponseWriter, r *http.Request, caller tenants
 	return s.getAgent(w, r, caller)
 }
 
+// unpackTurns bounds the memory of uploaded archives, which is many times that of their bodies.
+var unpackTurns = share.Pool{Tenant: 2, All: 8}
+
 func (s *Server) putSkill(w http.ResponseWriter, r *http.Request, caller tenants.Caller) (err error) {
 	var body struct {
 		Files map[string][]byte `json:"files"`
 	}
+	var data []byte
 	if saysJSON(r) {
 		err = httpio.Decode(w, r, &body)
 	} else {
-		body.Files = map[string][]byte{}
-		body.Files["SKILL.md"], err = httpio.ReadBody(w, r, catalog.MaxSkillBytes)
+		data, err = httpio.ReadBody(w, r, catalog.MaxSkillFolderBytes)
+		body.Files = map[string][]byte{"SKILL.md": data}
 	}
 	if err != nil {
 		return err
+	}
+	if fileset.IsArchive(data) {
+		release, err := unpackTurns.Take(r.Context(), share.Owner{Tenant: caller.Tenant.ID}, 1)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if body.Files, err = catalog.UnpackSkill(data); err != nil {
+			return err
+		}
 	}
 	name := strings.ToLower(r.PathValue("name"))
 	skill, err := catalog.NewSkill(name, body.Files)

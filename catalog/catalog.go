@@ -18,10 +18,15 @@ import (
 
 // Limits of one scope: the operator's, or one tenant's.
 const (
-	MaxEntries    = 500
-	MaxScopeBytes = 32 << 20
-	cachedBytes   = 256 << 20
+	MaxEntries     = 500
+	MaxStoredBytes = 64 << 20
+	cachedBytes    = 256 << 20
 )
+
+// MaxScopeBytes is what a scope could once hold.
+//
+// Deprecated: The limit is MaxStoredBytes.
+const MaxScopeBytes = 32 << 20
 
 // Operator is the owner of the agents and skills that every tenant gets.
 const Operator = ""
@@ -87,8 +92,8 @@ func (c *Catalog) put(ctx context.Context, owner string, kind Kind, name string,
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return err
 		}
-		if count > MaxEntries || size > MaxScopeBytes {
-			return fault.New(fault.Conflict, "catalog_full", "agents and skills together are limited to %d entries and %d MiB; delete some", MaxEntries, MaxScopeBytes>>20)
+		if count > MaxEntries || size > MaxStoredBytes {
+			return fault.New(fault.Conflict, "catalog_full", "agents and skills together are limited to %d entries and %d MiB; delete some", MaxEntries, MaxStoredBytes>>20)
 		}
 		return nil
 	})

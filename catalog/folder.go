@@ -3,19 +3,18 @@ package catalog
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"maps"
 	"os"
-	"path"
-	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 )
 
 // What is read of one workspace.
 const (
-	maxWorkspaceEntries = 200
-	maxWorkspaceBytes   = 8 << 20
+	maxWorkspaceEntries = 500
+	maxWorkspaceBytes   = 16 << 20
 )
 
 // Where a repository keeps its agents and skills. Of two with one name, the earlier folder wins.
@@ -24,35 +23,38 @@ var (
 	SkillFolders = []string{".github/skills", ".claude/skills", ".agents/skills"}
 )
 
-var (
-	agentSuffix = regexp.MustCompile(`(?i)(\.agent)?\.(md|json)$`)
-	notInName   = regexp.MustCompile(`[^a-z0-9._-]+`)
-)
+// CommandFolder has Claude Code's commands, which the CLI loads as skills. A skill of the same name wins.
+const CommandFolder = ".claude/commands"
+
+// WorkspacePaths returns all that CollectWorkspace reads, but for what links there lead to.
+func WorkspacePaths() []string {
+	return slices.Concat(AgentFolders, SkillFolders, serverFiles, []string{CommandFolder})
+}
 
 // Set is the agents and skills of one scope, by name in lower case.
 type Set struct {
 	Agents map[string]Definition `json:"agents,omitempty"`
 	Skills map[string]Skill      `json:"skills,omitempty"`
+	// Servers are those of a workspace's MCP files, by their names as written.
+	Servers map[string]WorkspaceServer `json:"servers,omitempty"`
 	// Problems name the files that could not be read.
 	Problems []string `json:"problems,omitempty"`
 }
 
-func newSet() Set { return Set{Agents: map[string]Definition{}, Skills: map[string]Skill{}} }
-
-// Empty reports whether there is nothing to keep.
-func (s Set) Empty() bool { return len(s.Agents)+len(s.Skills)+len(s.Problems) == 0 }
-
-// NameOfFile returns the name of the agent in a file, or "" if it is not an agent's.
-func NameOfFile(file string) string {
-	if !agentSuffix.MatchString(file) || strings.HasPrefix(file, ".") || strings.EqualFold(file, "README.md") {
-		return ""
-	}
-	return Slug(agentSuffix.ReplaceAllString(file, ""))
+func newSet() Set {
+	return Set{Agents: map[string]Definition{}, Skills: map[string]Skill{}, Servers: map[string]WorkspaceServer{}}
 }
 
-// Slug turns a file's or folder's name into one that an agent or skill can have.
-func Slug(name string) string {
-	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-._")
+// Empty reports whether there is nothing to keep.
+func (s Set) Empty() bool { return len(s.Agents)+len(s.Skills)+len(s.Servers)+len(s.Problems) == 0 }
+
+// WithAgents returns the set with more agents, which take the place of any of the same names.
+func (s Set) WithAgents(more map[string]Definition) Set {
+	agents := map[string]Definition{}
+	maps.Copy(agents, s.Agents)
+	maps.Copy(agents, more)
+	s.Agents = agents
+	return s
 }
 
 // CollectWorkspace reads the agents and skills of a workspace, whose content is untrusted.
@@ -63,8 +65,11 @@ func CollectWorkspace(dir string) Set {
 	}
 	defer func() { _ = root.Close() }()
 	c := collector{files: unblocked{root}, set: newSet()}
-	c.each(AgentFolders, c.addAgent)
-	c.each(SkillFolders, c.addSkill)
+	c.addServers()
+	c.addFolders(AgentFolders, FindAgents, c.addAgent, func(name string) bool { _, taken := c.set.Agents[name]; return taken })
+	isSkill := func(name string) bool { _, taken := c.set.Skills[name]; return taken }
+	c.addFolders(SkillFolders, FindSkills, c.addSkill, isSkill)
+	c.addFolders([]string{CommandFolder}, func(from fs.FS, folder string) ([]Found, string) { return FindCommands(from, folder), "" }, c.addSkill, isSkill)
 	return c.set
 }
 
@@ -85,50 +90,68 @@ type collector struct {
 	bytes int
 }
 
-func (c *collector) each(folders []string, add func(name string, entry fs.DirEntry) error) {
+// addFolders gives an entry its long name if another of the same folder has its own, and drops one whose name an earlier folder has.
+func (c *collector) addFolders(folders []string, find func(fs.FS, string) ([]Found, string), add func(name string, entry Found) error, isTaken func(string) bool) {
 	for _, folder := range folders {
-		entries, _ := fs.ReadDir(c.files, folder)
+		if _, err := fs.Stat(c.files, folder); isAbsent(err) {
+			continue
+		}
+		entries, warning := find(c.files, folder)
+		if warning != "" {
+			c.set.Problems = append(c.set.Problems, warning)
+		}
+		pathOf := map[string]string{}
 		for _, entry := range entries {
 			if len(c.set.Agents)+len(c.set.Skills)+len(c.set.Problems) >= maxWorkspaceEntries || c.bytes > maxWorkspaceBytes {
-				c.set.Problems = append(c.set.Problems, fmt.Sprintf("%s: only %d agents and skills, or %d MiB, are read", folder, maxWorkspaceEntries, maxWorkspaceBytes>>20))
+				c.problem(folder, fmt.Errorf("only %d agents and skills, or %d MiB, are read", maxWorkspaceEntries, maxWorkspaceBytes>>20))
 				return
 			}
-			name := path.Join(folder, entry.Name())
-			if err := add(name, entry); err != nil {
-				c.set.Problems = append(c.set.Problems, fmt.Sprintf("%s: %v", name, err))
+			name, err := entry.Name, entry.Err
+			if pathOf[name] != "" {
+				name = entry.LongName
+			}
+			if err == nil && pathOf[name] != "" {
+				err = fmt.Errorf("%s has the name %q already; rename one", pathOf[name], name)
+			} else if err == nil {
+				if pathOf[name] = entry.Path; !isTaken(name) {
+					err = add(name, entry)
+				}
+			}
+			if err != nil {
+				c.problem(entry.Path, err)
 			}
 		}
 	}
 }
 
-func (c *collector) addAgent(file string, entry fs.DirEntry) error {
-	if entry.IsDir() {
-		return errors.New("agents in a subfolder are not read; move them up")
-	}
-	name := NameOfFile(entry.Name())
-	if _, taken := c.set.Agents[name]; name == "" || taken {
-		return nil
-	}
-	data, err := readRegular(c.files, file, MaxAgentBytes)
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func (c *collector) addAgent(name string, entry Found) error {
+	data, isJSON, err := ReadAgentFile(c.files, entry.Path)
 	if err != nil {
 		return err
 	}
 	c.bytes += len(data)
-	d, err := Parse(data, strings.EqualFold(path.Ext(file), ".json"))
-	if err == nil {
-		c.set.Agents[name] = d
-	}
-	return err
-}
-
-func (c *collector) addSkill(folder string, entry fs.DirEntry) error {
-	name := Slug(entry.Name())
-	if _, taken := c.set.Skills[name]; !entry.IsDir() || name == "" || taken {
-		return nil
-	}
-	files, err := ReadSkillFolder(c.files, folder)
+	d, err := Parse(data, isJSON)
 	if err != nil {
 		return err
+	}
+	if entry.LongName != name {
+		d.LongName = entry.LongName
+	}
+	c.set.Agents[name] = d
+	return nil
+}
+
+func (c *collector) addSkill(name string, entry Found) error {
+	files, leftOut, err := ReadSkill(c.files, entry.Path)
+	if err != nil {
+		return err
+	}
+	if len(leftOut) > 0 {
+		c.set.Problems = append(c.set.Problems, fmt.Sprintf("%.1000s", strings.Join(leftOut, "; ")))
 	}
 	for _, content := range files {
 		c.bytes += len(content)
@@ -140,35 +163,6 @@ func (c *collector) addSkill(folder string, entry fs.DirEntry) error {
 	return err
 }
 
-// ReadSkillFolder returns the regular files under folder, by their paths within it.
-func ReadSkillFolder(from fs.FS, folder string) (map[string][]byte, error) {
-	files, room := map[string][]byte{}, int64(MaxSkillBytes)
-	err := fs.WalkDir(from, folder, func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		if len(files) == MaxSkillFiles {
-			return fmt.Errorf("a skill may have %d files", MaxSkillFiles)
-		}
-		content, err := readRegular(from, file, room)
-		files[strings.TrimPrefix(file, folder+"/")], room = content, room-int64(len(content))
-		return err
-	})
-	return files, err
-}
-
-func readRegular(from fs.FS, file string, limit int64) ([]byte, error) {
-	opened, err := from.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = opened.Close() }()
-	info, err := opened.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > limit {
-		return nil, fmt.Errorf("%s is not a regular file, or passes the limit of %d KiB for an agent or %d MiB for a skill", path.Base(file), MaxAgentBytes>>10, MaxSkillBytes>>20)
-	}
-	return io.ReadAll(io.LimitReader(opened, limit))
+func (c *collector) problem(file string, err error) {
+	c.set.Problems = append(c.set.Problems, fmt.Sprintf("%s: %v", file, err))
 }

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,28 +35,50 @@ func (s MCPServer) access() agent.Access {
 	return agent.AccessRead
 }
 
-func readServers(of fields) map[string]MCPServer {
-	declared := of.mapping("mcp-servers")
-	if len(declared) > maxServers {
-		of.refuse("mcp-servers", "has %d servers; the limit is %d", len(declared), maxServers)
+// readServers takes a mapping of names to settings, or Claude Code's list of such mappings and of the names of a workspace's servers.
+func readServers(f fields) (servers map[string]MCPServer, names []string) {
+	value, _ := f.take("mcp-servers")
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
 	}
-	servers := map[string]MCPServer{}
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		settings, ok := declared[name].(map[string]any)
-		if !ok {
-			of.refuse("mcp-servers."+name, "must be a mapping with a command or a url")
-			continue
+	servers = map[string]MCPServer{}
+	for _, item := range items {
+		declared, isMapping := item.(map[string]any)
+		if !isMapping {
+			names = append(names, strings.FieldsFunc(f.scalar("mcp-servers", item), func(r rune) bool { return r == ',' || r == ' ' })...)
+		} else if name, isNamed := declared["name"].(string); isList && isNamed {
+			delete(declared, "name")
+			declared = map[string]any{name: declared}
 		}
-		servers[name] = readServer(fields{path: "mcp-servers." + name + ".", unread: maps.Clone(settings), report: of.report})
+		for _, name := range slices.Sorted(maps.Keys(declared)) {
+			settings, ok := declared[name].(map[string]any)
+			if _, twice := servers[name]; twice {
+				f.refuse("mcp-servers."+name, "is given twice")
+			} else if declared[name] == nil {
+				names = append(names, name)
+			} else if !ok {
+				f.refuse("mcp-servers."+name, "must be a mapping with a command or a url")
+			} else if server, enabled := readServer(f.nested("mcp-servers."+name, settings)); enabled {
+				servers[name] = server
+			}
+		}
 	}
-	return servers
+	if count := len(servers) + len(names); count > maxServers {
+		f.refuse("mcp-servers", "has %d servers; the limit is %d", count, maxServers)
+	}
+	return servers, names
 }
 
-func readServer(f fields) MCPServer {
-	s := MCPServer{
+func readServer(f fields) (s MCPServer, enabled bool) {
+	if f.flag("disabled", false) {
+		f.report.warn("%sdisabled is true, so the server is left out", f.path)
+		return s, false
+	}
+	s = MCPServer{
 		Type: strings.ToLower(f.text("type")), Tools: f.names("tools"),
 		Command: f.text("command"), Args: f.items("args"), Env: f.textMapping("env"), Dir: cmp.Or(f.text("cwd"), f.text("workingDirectory")),
-		URL: f.text("url"), Headers: f.textMapping("headers"),
+		URL: cmp.Or(f.text("url"), f.text("serverUrl")), Headers: f.textMapping("headers"),
 	}
 	timeout, err := strconv.ParseFloat(cmp.Or(f.text("timeout"), "0"), 64)
 	if s.TimeoutMS = int(timeout); err != nil || s.TimeoutMS < 0 {
@@ -66,7 +87,11 @@ func readServer(f fields) MCPServer {
 	if len(s.Args) == 1 && strings.HasPrefix(s.Args[0], "-") && strings.Contains(s.Args[0], " ") {
 		f.report.warn("%sargs is one argument with spaces in it; write a list for several", f.path)
 	}
+	f.take("description")
 	f.warnOfUnread()
+	if plainKey(s.Type) == "streamablehttp" {
+		s.Type = "http"
+	}
 	switch {
 	case s.Type == "local", s.Type == "stdio", s.Type == "" && s.URL == "":
 		if s.Type = "local"; s.Command == "" {
@@ -79,63 +104,11 @@ func readServer(f fields) MCPServer {
 	default:
 		f.refuse("type", "must be local, http or sse")
 	}
-	return s
+	return s, true
 }
 
-// repositoryPrefix marks the secrets that an agent file in a workspace may use, as GitHub's does for a repository.
-// Whoever can write such a file, the model included, could otherwise read every secret of the tenant.
-const repositoryPrefix = "COPILOT_MCP_"
-
-var reference = regexp.MustCompile(`\$\{\{\s*((?i:secrets|vars))\.(\w+)\s*\}\}|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$([A-Za-z_]\w*)`)
-
-// values fills references from a tenant's secrets and variables, whose names are in upper case, and from nothing else.
-type values struct {
-	secrets, variables map[string]string
-	fromWorkspace      bool
-	missing            []string
-}
-
-func (v *values) lookup(source, name string) (value string, found bool) {
-	name = strings.ToUpper(name)
-	if source != "vars" && (!v.fromWorkspace || strings.HasPrefix(name, repositoryPrefix)) {
-		value, found = v.secrets[name]
-	}
-	if !found && source != "secrets" {
-		value, found = v.variables[name]
-	}
-	return value, found
-}
-
-// fill makes one pass, so that a value which looks like a reference stays as it is.
-func (v *values) fill(text string) string {
-	return reference.ReplaceAllStringFunc(text, func(written string) string {
-		match := reference.FindStringSubmatch(written)
-		name := match[2] + match[3] + match[5]
-		value, found := v.lookup(strings.ToLower(match[1]), name)
-		if fallback, has := strings.CutPrefix(match[4], ":-"); has {
-			return cmp.Or(value, fallback)
-		}
-		if !found && !slices.Contains(v.missing, name) {
-			v.missing = append(v.missing, name)
-		}
-		return value
-	})
-}
-
-func (v *values) fillAll(texts map[string]string) map[string]string {
-	filled := map[string]string{}
-	for name, text := range texts {
-		// GitHub's older syntax: the whole value is the secret's name.
-		if strings.HasPrefix(text, repositoryPrefix) {
-			text = "$" + text
-		}
-		filled[name] = v.fill(text)
-	}
-	return filled
-}
-
-func (s MCPServer) resolve(name string, tools []string, v *values) runner.MCPServer {
-	resolved := runner.MCPServer{Name: name, Tools: tools, TimeoutMS: s.TimeoutMS}
+func (s MCPServer) resolve(name string, tools toolset, v *values) runner.MCPServer {
+	resolved := runner.MCPServer{Name: name, Tools: tools.servers[name], ExcludedTools: tools.excluded[name], TimeoutMS: s.TimeoutMS}
 	if s.Type != "local" {
 		resolved.URL, resolved.SSE, resolved.Headers = v.fill(s.URL), s.Type == "sse", v.fillAll(s.Headers)
 		return resolved

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -26,10 +28,14 @@ const (
 	// Aliases of aliases multiply, so a few could fill the memory.
 	maxAliases = 8
 	maxDepth   = 32
+	// maxCommentedBrackets is how many objects and lists JSON may have if it is not standard.
+	maxCommentedBrackets = 10_000
 )
 
 var (
 	frontMatter = regexp.MustCompile(`(?s)\A(\s*---[ \t]*\n)(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
+	// bareStar is `tools: *`, which YAML takes for an alias with no name.
+	bareStar    = regexp.MustCompile(`(?mi)^(tools[ \t]*:[ \t]+)\*[ \t]*$`)
 	lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
@@ -58,69 +64,94 @@ func Parse(data []byte, isJSON bool) (Definition, error) {
 }
 
 func parseMarkdown(data []byte) (Definition, error) {
-	mapping, body, err := splitFrontMatter(data)
+	f, body, err := splitFrontMatter(data)
 	if err != nil {
 		return Definition{}, err
 	}
-	d, err := define(mapping, body)
-	if err == nil && d.Description == "" {
-		err = invalid("description is required in the front matter: the model chooses agents by it").With("field", "description")
-	}
-	return d, err
+	return define(f, body)
 }
 
 func parseJSON(data []byte) (Definition, error) {
-	text, err := decodeText(data)
+	mapping, err := decodeJSON(data)
 	if err != nil {
 		return Definition{}, err
 	}
-	var mapping map[string]any
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if err := cmp.Or(json.Unmarshal([]byte(text), new(any)), decoder.Decode(&mapping)); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return Definition{}, invalidAt(1+strings.Count(text[:syntax.Offset], "\n"), "broken JSON: %v", err)
-		}
-		return Definition{}, invalid("the body must be a JSON object")
-	}
-	d, err := define(mapping, "")
+	d, err := define(newFields(mapping), "")
 	if err == nil && d.Prompt == "" {
 		err = invalid("prompt is required").With("field", "prompt")
 	}
 	return d, err
 }
 
-func splitFrontMatter(data []byte) (mapping map[string]any, body string, err error) {
+// decodeJSON reads an object, with the comments and trailing commas that VS Code allows.
+func decodeJSON(data []byte) (mapping map[string]any, err error) {
 	text, err := decodeText(data)
 	if err != nil {
-		return nil, "", err
+		return nil, err
+	}
+	// The library has no limit of its own on how deep it recurses.
+	if strings.Count(text, "[")+strings.Count(text, "{") <= maxCommentedBrackets {
+		// What it cannot read is left to the decoder below, which finds the line.
+		if standard, err := hujson.Standardize([]byte(text + "\n")); err == nil {
+			text = string(standard)
+		}
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err := cmp.Or(json.Unmarshal([]byte(text), new(any)), decoder.Decode(&mapping)); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, invalidAt(1+strings.Count(text[:syntax.Offset], "\n"), "broken JSON: %v", err)
+		}
+		return nil, invalid("the body must be a JSON object")
+	}
+	return mapping, nil
+}
+
+// withFrontMatterIfNone leaves alone a file whose front matter is only misplaced or unclosed, since its limits would be lost.
+func withFrontMatterIfNone(data []byte) []byte {
+	text, err := decodeText(data)
+	if err != nil || strings.HasPrefix(strings.TrimSpace(text), "---") || slices.ContainsFunc(strings.Split(text, "\n"), limitLine.MatchString) {
+		return data
+	}
+	return []byte("---\n---\n" + text)
+}
+
+func splitFrontMatter(data []byte) (f fields, body string, err error) {
+	text, err := decodeText(data)
+	if err != nil {
+		return fields{}, "", err
 	}
 	match := frontMatter.FindStringSubmatch(text)
 	if match == nil {
-		return nil, "", invalidAt(1, "the file must start with YAML front matter between two --- lines, with at least a description")
+		return fields{}, "", invalidAt(1, "the file must start with YAML front matter between two --- lines")
 	}
 	if len(match[2]) > maxFrontMatterBytes {
-		return nil, "", invalid("the front matter is over the limit of %d KiB", maxFrontMatterBytes>>10)
+		return fields{}, "", invalid("the front matter is over the limit of %d KiB", maxFrontMatterBytes>>10)
 	}
-	linesBefore := strings.Count(match[1], "\n")
-	tokens := lexer.Tokenize(match[2])
-	if line := tooComplex(tokens); line > 0 {
-		return nil, "", invalidAt(linesBefore+line, "the YAML is over the limit of %d aliases or %d levels", maxAliases, maxDepth)
-	}
-	if mapping, err = decodeYAML(tokens); err != nil {
-		if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
-			return nil, "", invalidAt(linesBefore+broken.GetToken().Position.Line, "broken YAML: %.200s", broken.GetMessage())
+	linesBefore, written := strings.Count(match[1], "\n"), bareStar.ReplaceAllString(match[2], `$1"*"`)
+	var quoted []string
+	mapping, err := decodeYAML(written, linesBefore)
+	if err != nil {
+		written, quoted = quoteProse(written)
+		if mapping, err = decodeYAML(written, linesBefore); err != nil {
+			return fields{}, "", err
 		}
-		return nil, "", invalidAt(linesBefore+1, "broken YAML: %.200v", err)
 	}
 	if _, err := json.Marshal(mapping); err != nil {
-		return nil, "", invalid("the front matter holds a value that JSON cannot: %v", err)
+		return fields{}, "", invalid("the front matter holds a value that JSON cannot: %v", err)
 	}
-	return mapping, text[len(match[0]):], nil
+	if f = newFields(mapping); len(quoted) > 0 {
+		f.report.warn("%.200s is not valid YAML, so it is read as plain text", strings.Join(quoted, ", "))
+	}
+	return f, text[len(match[0]):], nil
 }
 
 // decodeYAML keeps numbers as they are written: as a command's argument, 3.10 is not 3.1, nor 0755 493.
-func decodeYAML(tokens token.Tokens) (mapping map[string]any, err error) {
+func decodeYAML(text string, linesBefore int) (mapping map[string]any, err error) {
+	tokens := lexer.Tokenize(text)
+	if line := tooComplex(tokens); line > 0 {
+		return nil, invalidAt(linesBefore+line, "the YAML is over the limit of %d aliases or %d levels", maxAliases, maxDepth)
+	}
 	for _, t := range tokens {
 		switch t.Type {
 		case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType, token.InfinityType, token.NanType:
@@ -131,7 +162,12 @@ func decodeYAML(tokens token.Tokens) (mapping map[string]any, err error) {
 	if err == nil && len(file.Docs) > 0 && file.Docs[0].Body != nil {
 		err = yaml.NodeToValue(file.Docs[0].Body, &mapping)
 	}
-	return mapping, err
+	if broken, ok := errors.AsType[yaml.Error](err); ok && broken.GetToken() != nil {
+		return nil, invalidAt(linesBefore+broken.GetToken().Position.Line, "broken YAML: %.200s", broken.GetMessage())
+	} else if err != nil {
+		return nil, invalidAt(linesBefore+1, "broken YAML: %.200v", err)
+	}
+	return mapping, nil
 }
 
 // tooComplex returns the line on which the YAML passes a limit, or 0.

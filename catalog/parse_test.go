@@ -49,8 +49,12 @@ func TestEveryWayOfWritingAnAgentGivesTheSameOne(t *testing.T) {
 
 func TestBadAgentsAreRefusedWithTheCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"Just a prompt.":                                              "front matter",
-		"---\nname: x\n---\nBody":                                     "description is required",
+		"Just a prompt.": "front matter",
+		withFrontMatter("name: a: b\n  tools: [read]"):                "line 3",
+		withFrontMatter("tools: " + strings.Repeat("a,", 1001)):       "the limit is 1000",
+		withFrontMatter("tools: [read"):                               "broken YAML",
+		withFrontMatter("approval-rules: {denny: [Bash]}"):            "approval-rules.denny is unknown",
+		withFrontMatter("mcpServers: [{s: {url: u}}, {s: {url: v}}]"): "twice",
 		withFrontMatter("name: ok\nmodel: a: b"):                      "line 4",
 		withFrontMatter("tools: [a]\ntools: [b]"):                     "line 4",
 		withFrontMatter("tools: [a]\nTools: [b]"):                     "twice",

@@ -68,6 +68,7 @@ func (c *Catalog) Plan(ctx context.Context, query Query) (Plan, error) {
 			plan.Model, plan.Warnings = resolved.Model, append(plan.Warnings, warnings...)
 		}
 	}
+	plan.Warnings = append(plan.Warnings, query.Workspace.warnOfIdleServers(view)...)
 	for _, s := range view.Skills {
 		if plan.Access != agent.AccessNone || slices.Contains(plan.Agents[0].Skills, s.Name) {
 			plan.Skills = append(plan.Skills, runner.Skill{Name: s.Name, Files: s.skill.Files, Digest: s.skill.Digest})
@@ -143,9 +144,16 @@ func (c *Catalog) newResolver(ctx context.Context, query Query, view View, acces
 func (r resolver) resolve(a Agent) (resolved runner.Agent, warnings []string, err error) {
 	tools := a.toolset()
 	resolved = runner.Agent{
-		Name: a.Name, DisplayName: a.DisplayName, Description: a.Description, Prompt: a.Prompt,
+		Name: a.Name, DisplayName: a.DisplayName, Description: cmp.Or(a.Description, a.DisplayName, a.Name), Prompt: a.Prompt,
 		AllTools: tools.all, Tools: tools.native, Delegable: !a.DisableModelInvocation,
+		Rules: agent.ApprovalRules{Allow: a.Rules.Allow, Ask: a.Rules.Ask, Deny: slices.Concat(a.Rules.Deny, a.DisallowedTools)},
 	}
+	// Whoever can write the workspace, the model included, could otherwise approve its own calls.
+	if a.Scope == ScopeWorkspace && len(a.Rules.Allow) > 0 {
+		resolved.Rules.Allow = nil
+		warnings = append(warnings, "approval-rules.allow is ignored: only an agent that the tenant or the operator stores may approve calls")
+	}
+	warnings = append(warnings, a.serverWarnings...)
 	var warning string
 	if resolved.Model, warning = pickModel(a.Models, r.tenant, r.models); warning != "" {
 		warnings = append(warnings, warning)
@@ -154,7 +162,7 @@ func (r resolver) resolve(a Agent) (resolved runner.Agent, warnings []string, er
 		if skill, err := r.view.Skill(name); err == nil {
 			resolved.Skills = append(resolved.Skills, skill.Name)
 		} else {
-			warnings = append(warnings, fmt.Sprintf("unknown skill %.100q is ignored; a skill is named by its folder or route, not its front matter", name))
+			warnings = append(warnings, fmt.Sprintf("unknown skill %.100q is ignored", name))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(tools.servers)) {
@@ -166,11 +174,9 @@ func (r resolver) resolve(a Agent) (resolved runner.Agent, warnings []string, er
 		if err != nil {
 			return runner.Agent{}, nil, err
 		}
-		v.fromWorkspace = a.Scope == ScopeWorkspace
-		resolved.MCPServers = append(resolved.MCPServers, server.resolve(name, tools.servers[name], &v))
-		if slices.Sort(v.missing); len(v.missing) > 0 {
-			warnings = append(warnings, fmt.Sprintf("MCP server %q gets empty text for %s: the tenant has no such secret or variable that this agent may use", name, strings.Join(v.missing, ", ")))
-		}
+		v.fromWorkspace = a.Scope == ScopeWorkspace || slices.Contains(a.borrowed, name)
+		resolved.MCPServers = append(resolved.MCPServers, server.resolve(name, tools, &v))
+		warnings = append(warnings, v.warnings(name)...)
 		if server.Type != "local" && len(r.tenant.AllowedHosts) == 0 {
 			warnings = append(warnings, fmt.Sprintf("MCP server %q cannot be reached until the operator adds its host to the tenant's allowed_hosts", name))
 		}

@@ -9,35 +9,14 @@ import (
 	"tollgate/agent"
 )
 
-// toolGroup is native tools and the names that agent files use for them.
-type toolGroup struct {
-	access  agent.Access
-	native  []string
-	aliases string
-}
-
-// toolGroups has the documented aliases first, then VS Code's names for the same abilities. Aliases are in lower case.
-var toolGroups = []toolGroup{
-	{agent.AccessFull, []string{"bash", "read_bash", "stop_bash", "list_bash"},
-		"execute shell bash powershell runcommands runinterminal terminalcommand execute/runinterminal runcommands/runinterminal execute/*"},
-	{agent.AccessRead, []string{"view"}, "read notebookread readfile read/readfile search/readfile read/*"},
-	{agent.AccessWrite, []string{"create", "edit", "apply_patch"},
-		"edit multiedit write notebookedit editfiles createfile edit/editfiles edit/createfile edit/*"},
-	{agent.AccessRead, []string{"grep", "glob", "rg"},
-		"search grep glob codebase filesearch textsearch search/codebase search/filesearch search/textsearch search/*"},
-	{agent.AccessRead, []string{"task", "read_agent", "list_agents", "write_agent"}, "agent custom-agent task runsubagent agent/runsubagent agent/*"},
-	{agent.AccessRead, []string{"update_todo"}, "todo todos todowrite"},
-	{agent.AccessRead, []string{"skill"}, "skills"},
-}
-
-var webTools = []string{"web", "websearch", "webfetch", "web_fetch", "web_search", "fetch", "web/fetch"}
-
 // toolset is what a Definition's tools come to.
 type toolset struct {
 	all    bool
 	native []string
 	// servers maps an MCP server's name to its tools that the agent may call, or to "*" alone.
 	servers map[string][]string
+	// excluded maps a server that is given as "*" to the tools that are taken away.
+	excluded map[string][]string
 	// access is the least level at which all of them work.
 	access   agent.Access
 	warnings []string
@@ -50,67 +29,102 @@ func (t *toolset) need(access agent.Access) {
 }
 
 func (d Definition) toolset() toolset {
-	t := toolset{all: d.Tools == nil || slices.Contains(d.Tools, "*"), servers: map[string][]string{}, access: agent.AccessNone}
+	t := toolset{all: d.Tools == nil || slices.Contains(d.Tools, "*"), servers: map[string][]string{}, excluded: map[string][]string{}, access: agent.AccessNone}
 	var unknown []string
 	for _, name := range d.Tools {
-		switch {
-		case name == "*", t.addFromServer(name, d.MCPServers, true), t.addNative(name), t.addFromServer(name, d.MCPServers, false):
-		case slices.Contains(webTools, strings.ToLower(name)):
-			t.warnings = append(t.warnings, fmt.Sprintf("tool %q is not available: sessions have no web tools", name))
-		default:
+		if name != "*" && !t.add(name, d) {
 			unknown = append(unknown, fmt.Sprintf("%.100q", name))
 		}
 	}
 	if len(unknown) > 0 {
-		t.warnings = append(t.warnings, "unknown tools are ignored: "+strings.Join(unknown, ", "))
+		t.warn("unknown tools are ignored: %s", strings.Join(unknown, ", "))
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.MCPServers)) {
 		if t.all {
 			t.grant(name, d.MCPServers[name], "*")
 		}
 		if len(t.servers[name]) == 0 {
-			t.warnings = append(t.warnings, fmt.Sprintf("MCP server %q is not started, because tools names none of its tools; add %s/*", name, name))
+			t.warn("MCP server %q is not started, because tools names none of its tools; add %s/*", name, name)
 		}
 	}
-	if t.all {
-		t.need(agent.AccessFull)
+	for _, name := range d.DisallowedTools {
+		t.remove(name, d)
 	}
-	slices.Sort(t.native)
-	t.native = slices.Compact(t.native)
+	t.native = slices.Compact(slices.Sorted(slices.Values(t.native)))
+	for _, group := range toolGroups {
+		if t.all || slices.ContainsFunc(group.native, func(name string) bool { return slices.Contains(t.native, name) }) {
+			t.need(group.access)
+		}
+	}
+	for name := range t.servers {
+		t.need(d.MCPServers[name].access())
+	}
 	return t
 }
 
-func (t *toolset) addNative(name string) bool {
-	name = strings.ToLower(name)
-	for _, group := range toolGroups {
-		switch {
-		case slices.Contains(strings.Fields(group.aliases), name):
-			t.native = append(t.native, group.native...)
-		case slices.Contains(group.native, name):
-			t.native = append(t.native, name)
-		default:
-			continue
-		}
-		t.need(group.access)
-		return true
-	}
-	return false
+func (t *toolset) warn(format string, args ...any) {
+	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
 }
 
-// addFromServer takes server/tool and server/* if qualified, and otherwise a server's name or a tool that a server lists.
-func (t *toolset) addFromServer(name string, servers map[string]MCPServer, qualified bool) (found bool) {
-	for serverName, server := range servers {
-		prefix := serverName + "/"
-		switch {
-		case qualified && len(name) > len(prefix) && strings.EqualFold(name[:len(prefix)], prefix):
-			found = t.grant(serverName, server, name[len(prefix):]) || found
-		case !qualified && strings.EqualFold(name, serverName):
-			found = t.grant(serverName, server, "*") || found
-		case !qualified && slices.Contains(server.Tools, name):
-			found = t.grant(serverName, server, name) || found
+// add reports whether it knows the name.
+func (t *toolset) add(written string, d Definition) (known bool) {
+	name, hasPattern := withoutPattern(written)
+	native, ofServers := nativeTools(name), serverTools(name, d.MCPServers)
+	switch {
+	case slices.Contains(webTools, strings.ToLower(name)) && len(ofServers) == 0:
+		t.warn("tool %.100q is not available: sessions have no web tools", written)
+	case hasPattern && slices.Contains(native, "task"):
+		t.native = append(t.native, native...)
+		t.warn("tool %.100q lets the agent delegate to any agent, not only to those named", written)
+	case hasPattern && native != nil:
+		t.warn("tool %.100q is left out, because tools cannot give a part of a tool; list %s and limit it with approval-rules", written, name)
+	case len(ofServers) > 0:
+		for server, tool := range ofServers {
+			known = t.grant(server, d.MCPServers[server], tool) || known
 		}
+		return known
+	default:
+		t.native = append(t.native, native...)
+		return native != nil || d.awaitsServerOf(name)
 	}
-	return found
+	return true
+}
+
+// remove takes away a whole tool. One with a pattern stays, and is left to the approval rules.
+func (t *toolset) remove(written string, d Definition) {
+	name, hasPattern := withoutPattern(written)
+	native, ofServers := nativeTools(name), serverTools(name, d.MCPServers)
+	switch {
+	case hasPattern:
+	case name == "*":
+		t.all, t.native = false, nil
+		clear(t.servers)
+	case len(ofServers) > 0:
+		for server, tool := range ofServers {
+			t.revoke(server, tool)
+		}
+	case native != nil:
+		if t.all {
+			t.all = false
+			for _, group := range toolGroups {
+				t.native = append(t.native, group.native...)
+			}
+		}
+		t.native = slices.DeleteFunc(t.native, func(given string) bool { return slices.Contains(native, given) })
+	case !looksLikeTool(name) && !strings.Contains(name, "/") && !d.awaitsServerOf(name):
+		t.warn("disallowedTools has %.100q, which is no tool here", written)
+	}
+}
+
+// revoke takes away one tool of a server, or all for "*".
+func (t *toolset) revoke(server, tool string) {
+	if slices.Contains(t.servers[server], "*") && tool != "*" {
+		t.excluded[server] = append(t.excluded[server], tool)
+		return
+	}
+	if t.servers[server] = slices.DeleteFunc(t.servers[server], func(given string) bool { return tool == "*" || strings.EqualFold(given, tool) }); len(t.servers[server]) == 0 {
+		delete(t.servers, server)
+	}
 }
 
 // grant gives the agent one tool of a server, or all for "*", within the server's own list.
@@ -127,6 +141,5 @@ func (t *toolset) grant(name string, server MCPServer, tool string) bool {
 		granted = []string{"*"}
 	}
 	t.servers[name] = granted
-	t.need(server.access())
 	return true
 }

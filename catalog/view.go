@@ -24,6 +24,8 @@ type Agent struct {
 	// Access is the least level at which all of its tools work.
 	Access agent.Access `json:"access"`
 	Definition
+	// borrowed are those of its MCPServers whose settings come from the workspace, and serverWarnings what is amiss with them.
+	borrowed, serverWarnings []string
 }
 
 // Invocable reports whether a run may name the agent.
@@ -35,6 +37,7 @@ type SkillInfo struct {
 	Scope       string   `json:"scope"`
 	Description string   `json:"description"`
 	Files       []string `json:"files"`
+	Warnings    []string `json:"warnings,omitempty"`
 	skill       Skill
 }
 
@@ -54,10 +57,10 @@ func (c *Catalog) View(ctx context.Context, owner string, workspace Set) (View, 
 	agents, skills := map[string]Agent{}, map[string]SkillInfo{}
 	for _, scope := range []string{ScopeOperator, ScopeTenant, ScopeWorkspace} {
 		for name, d := range scopes[scope].Agents {
-			agents[name] = Agent{name, scope, d.toolset().access, d}
+			agents[name] = workspace.equip(Agent{Name: name, Scope: scope, Definition: d})
 		}
 		for name, skill := range scopes[scope].Skills {
-			skills[name] = SkillInfo{name, scope, skill.Description, slices.Sorted(maps.Keys(skill.Files)), skill}
+			skills[name] = SkillInfo{name, scope, skill.Description, slices.Sorted(maps.Keys(skill.Files)), skill.Warnings, skill}
 		}
 	}
 	return View{
@@ -73,7 +76,7 @@ func (v View) Agent(name string) (Agent, error) {
 		i = slices.IndexFunc(v.Agents, func(a Agent) bool { return strings.EqualFold(a.DisplayName, name) })
 	}
 	if i < 0 {
-		i = slices.IndexFunc(v.Agents, func(a Agent) bool { return a.Name == Slug(name) })
+		i = slices.IndexFunc(v.Agents, func(a Agent) bool { return a.Name == Slug(name) || a.LongName != "" && a.LongName == Slug(name) })
 	}
 	if i < 0 {
 		return Agent{}, fault.Missing("agent", name)
@@ -81,9 +84,13 @@ func (v View) Agent(name string) (Agent, error) {
 	return v.Agents[i], nil
 }
 
-// Skill finds a skill by its name, in any letter case.
+// Skill finds a skill by its name or the one in its front matter, in any letter case, and with or without a plugin's prefix.
 func (v View) Skill(name string) (SkillInfo, error) {
 	i := slices.IndexFunc(v.Skills, func(s SkillInfo) bool { return strings.EqualFold(s.Name, name) })
+	if i < 0 {
+		own := Slug(name[strings.LastIndex(name, ":")+1:])
+		i = slices.IndexFunc(v.Skills, func(s SkillInfo) bool { return s.Name == own || own != "" && s.skill.WrittenName == own })
+	}
 	if i < 0 {
 		return SkillInfo{}, fault.Missing("skill", name)
 	}

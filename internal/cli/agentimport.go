@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 	"path/filepath"
-	"strings"
 
 	"tollgate/catalog"
 	"tollgate/internal/client"
@@ -16,7 +14,7 @@ import (
 
 type agentsImport struct {
 	catalogScope
-	Path string `arg:"" help:"An agent file, a folder of them, a repository or a plugin."`
+	Path string `arg:"" help:"An agent file, a skill, a folder of them, a repository, a plugin or a marketplace; or a zip or tar.gz of one."`
 }
 
 func (c *agentsImport) Run(ctx context.Context, r *Remote) error {
@@ -28,14 +26,14 @@ func (c *agentsImport) Run(ctx context.Context, r *Remote) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = source.root.Close() }()
+	defer source.close()
 	for _, warning := range source.warnings {
 		note(r.term.Err, "warning: %s", warning)
 	}
 	var stored []json.RawMessage
 	for _, entry := range source.entries {
-		file := filepath.Join(source.root.Name(), entry.path)
-		object, err := c.upload(ctx, api, source, entry)
+		file := filepath.Join(source.label, entry.Path)
+		object, err := c.upload(ctx, r, api, source, entry)
 		if _, ownFault := errors.AsType[entryError](err); ownFault {
 			note(r.term.Err, "error: %s: %v", file, err)
 			continue
@@ -68,12 +66,15 @@ var importColumns = append([]column{{"KIND", func(r record) string {
 // entryError is the fault of one file, and no reason to leave out the others.
 type entryError struct{ error }
 
-func (c *agentsImport) upload(ctx context.Context, api *client.Client, source *agentSource, entry sourceEntry) (json.RawMessage, error) {
-	request, err := source.read(entry)
+func (c *agentsImport) upload(ctx context.Context, r *Remote, api *client.Client, source *agentSource, entry sourceEntry) (json.RawMessage, error) {
+	request, leftOut, err := source.read(entry)
+	for _, warning := range leftOut {
+		note(r.term.Err, "warning: %s", warning)
+	}
 	if err != nil {
 		return nil, entryError{err}
 	}
-	request.Method, request.Path = http.MethodPut, c.path(entry.skill, entry.name)
+	request.Method, request.Path = http.MethodPut, c.path(entry.skill, entry.Name)
 	object, err := api.Do(ctx, request)
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
 		switch problem.Status {
@@ -84,19 +85,19 @@ func (c *agentsImport) upload(ctx context.Context, api *client.Client, source *a
 	return object, err
 }
 
-// read returns a request with the entry as its body.
-func (s *agentSource) read(entry sourceEntry) (client.Request, error) {
-	if entry.err != nil {
-		return client.Request{}, entry.err
+// read returns a request with the entry as its body, and what it had to leave out.
+func (s *agentSource) read(entry sourceEntry) (request client.Request, leftOut []string, err error) {
+	if entry.Err != nil {
+		return client.Request{}, nil, entry.Err
 	}
 	if entry.skill {
-		files, err := catalog.ReadSkillFolder(s.root.FS(), entry.path)
-		return client.Request{Body: record{"files": files}}, err
+		files, leftOut, err := catalog.ReadSkill(s.root.FS(), entry.Path)
+		return client.Request{Body: record{"files": files}}, leftOut, err
 	}
-	data, err := s.readFile(entry.path)
+	data, isJSON, err := catalog.ReadAgentFile(s.root.FS(), entry.Path)
 	upload := client.Upload{ContentType: "text/markdown", Data: data}
-	if strings.EqualFold(path.Ext(entry.path), ".json") {
+	if isJSON {
 		upload.ContentType = "application/json"
 	}
-	return client.Request{Body: upload}, err
+	return client.Request{Body: upload}, nil, err
 }

@@ -1,25 +1,21 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"tollgate/catalog"
-)
-
-var (
-	pluginManifests = []string{"plugin.json", ".plugin/plugin.json", ".github/plugin/plugin.json", ".claude-plugin/plugin.json"}
-	// A plugin's other parts, as keys of its manifest and as files.
-	unusedPluginKeys  = []string{"commands", "hooks", "mcpServers", "lspServers"}
-	unusedPluginFiles = []string{"commands", "hooks.json", "hooks/hooks.json", ".mcp.json", "lsp.json"}
+	"tollgate/workspace"
 )
 
 // agentSource is what an import found on disk. It reads through a root, so that a stranger's plugin cannot have other files uploaded.
@@ -28,176 +24,243 @@ type agentSource struct {
 	// entries has the skills first, since agents refer to them.
 	entries  []sourceEntry
 	warnings []string
+	// unpacked, if set, is the temporary folder that holds an archive's files.
+	unpacked string
+	// label is what messages call the root.
+	label string
 }
 
-// sourceEntry is an agent's file or a skill's folder, or with err a path that cannot be imported.
+// sourceEntry is an agent's file, or a skill's folder or file.
 type sourceEntry struct {
-	path, name string
-	skill      bool
-	err        error
+	catalog.Found
+	skill bool
 }
 
-// openAgentSource finds the agents and skills at a path. The caller closes its root.
+// openAgentSource finds the agents and skills at a path. The caller closes it.
 func openAgentSource(location string) (*agentSource, error) {
-	info, err := os.Stat(location)
-	if err != nil {
-		return nil, err
-	}
-	name := filepath.Base(location)
-	if location, err = filepath.EvalSymlinks(location); err != nil {
-		return nil, err
-	}
-	s, folder := &agentSource{}, location
-	if !info.IsDir() {
-		folder = filepath.Dir(location)
-	}
-	if s.root, err = os.OpenRoot(folder); err != nil {
-		return nil, err
-	}
-	switch {
-	case info.IsDir():
-		err = s.findInFolder()
-	case name == "plugin.json" || strings.EqualFold(name, "SKILL.md"):
-		err = fmt.Errorf("%s is not an agent: give the folder of the plugin, or the one that has the skills folder", name)
-	case catalog.NameOfFile(name) != "":
-		s.add(sourceEntry{path: filepath.Base(location), name: catalog.NameOfFile(name)})
-	}
+	s := &agentSource{}
+	err := s.find(location)
 	if err == nil && len(s.entries) == 0 {
-		err = fmt.Errorf("found no agent or skill at %s: an agent is NAME.agent.md, NAME.md or NAME.json", location)
+		err = fmt.Errorf("found no agent or skill at %s: an agent is NAME.agent.md, NAME.md or NAME.json, and a skill a folder with a SKILL.md", location)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.root.Close())
+		s.close()
+		return nil, err
 	}
+	slices.SortStableFunc(s.entries, func(a, b sourceEntry) int { return strings.Compare(b.kind(), a.kind()) })
+	s.settleNames()
 	return s, nil
 }
 
-func (s *agentSource) exists(name string) bool {
-	_, err := s.root.Lstat(name)
-	return !errors.Is(err, fs.ErrNotExist)
+func (e sourceEntry) kind() string {
+	if e.skill {
+		return "skill"
+	}
+	return "agent"
 }
 
-func (s *agentSource) existing(names ...string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.exists(name) })
+func (s *agentSource) close() {
+	if s.root != nil {
+		_ = s.root.Close()
+	}
+	_ = os.RemoveAll(s.unpacked)
 }
 
-func (s *agentSource) findInFolder() (err error) {
-	agents, skills := s.existing(catalog.AgentFolders...), s.existing(catalog.SkillFolders...)
-	if manifests := s.existing(pluginManifests...); len(manifests) > 0 {
-		if agents, skills, err = s.readManifest(manifests[0]); err != nil {
-			return fmt.Errorf("%s: %w", filepath.Join(s.root.Name(), manifests[0]), err)
+func (s *agentSource) find(location string) error {
+	info, err := os.Stat(location)
+	if err != nil {
+		return err
+	}
+	// The name is the link's, if it is one.
+	absolute, _ := filepath.Abs(location)
+	name := filepath.Base(absolute)
+	if !info.IsDir() && strings.EqualFold(name, "SKILL.md") {
+		return s.find(filepath.Dir(location))
+	}
+	if s.label, err = filepath.EvalSymlinks(location); err != nil {
+		return err
+	}
+	file := filepath.Base(s.label)
+	switch {
+	case info.IsDir():
+		s.root, err = os.OpenRoot(s.label)
+	case archiveSuffix.MatchString(name):
+		name, err = s.unpack(archiveSuffix.ReplaceAllString(name, ""))
+	case name == "plugin.json", name == "marketplace.json":
+		return fmt.Errorf("%s is not an agent: give the folder of the plugin", name)
+	default:
+		if s.label = filepath.Dir(s.label); catalog.NameOfFile(name) != "" {
+			s.add(false, "", catalog.Found{Path: file, Name: catalog.NameOfFile(name)})
 		}
-	} else if len(agents)+len(skills) == 0 {
-		if agents, skills = s.existing("agents"), s.existing("skills"); len(agents) == 0 {
-			agents = []string{"."}
+		s.root, err = os.OpenRoot(s.label)
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	if catalog.IsSkill(s.root.FS(), ".") && len(s.existing(".", pluginManifests...)) == 0 {
+		s.add(true, "", catalog.Found{Path: ".", Name: catalog.Slug(name)})
+		return nil
+	}
+	return s.findInFolder()
+}
+
+var archiveSuffix = regexp.MustCompile(`(?i)\.(zip|skill|tgz|tar\.gz)$`)
+
+// unpack makes an archive's files the root, and returns the name of the folder that wraps them, or else name.
+func (s *agentSource) unpack(name string) (string, error) {
+	file, err := os.Open(s.label)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil {
+		s.unpacked, err = os.MkdirTemp("", "gateway-import-")
+	}
+	if err == nil {
+		s.root, err = os.OpenRoot(s.unpacked)
+	}
+	if err == nil {
+		err = workspace.Extract(s.root, ".", 0, io.NewSectionReader(file, 0, info.Size()))
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", s.label, err)
+	}
+	top, err := os.ReadDir(s.unpacked)
+	if err != nil || len(top) != 1 || !top[0].IsDir() || strings.HasPrefix(top[0].Name(), ".") {
+		return name, err
+	}
+	_ = s.root.Close()
+	s.root, err = os.OpenRoot(filepath.Join(s.unpacked, top[0].Name()))
+	return top[0].Name(), err
+}
+
+// existing returns the paths of those of names that folder has.
+func (s *agentSource) existing(folder string, names ...string) (paths []string) {
+	for _, name := range names {
+		if _, err := s.root.Lstat(path.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) {
+			paths = append(paths, path.Join(folder, name))
 		}
 	}
-	for _, location := range skills {
-		s.findSkills(location)
+	return paths
+}
+
+func (s *agentSource) findInFolder() error {
+	if manifests := s.existing(".", pluginManifests...); len(manifests) > 0 {
+		return s.findInPlugin(".", "", nil)
 	}
-	for _, location := range agents {
-		s.findAgents(location)
+	if marketplaces := s.existing(".", marketplaceFiles...); len(marketplaces) > 0 {
+		if err := s.findInMarketplace(marketplaces[0]); err != nil || len(s.entries) > 0 {
+			return err
+		}
+	}
+	agents, skills, commands := s.existing(".", catalog.AgentFolders...), s.existing(".", catalog.SkillFolders...), s.existing(".", catalog.CommandFolder)
+	if len(agents)+len(skills) == 0 {
+		agents, skills = s.existing(".", "agents"), s.existing(".", "skills")
+	}
+	s.findAll("", agents, skills)
+	if len(agents)+len(skills)+len(commands) == 0 {
+		// Whatever is not a skill here may be an agent, so there is nothing to warn of yet.
+		loose, _ := catalog.FindSkills(s.root.FS(), ".")
+		s.add(true, "", slices.DeleteFunc(loose, func(skill catalog.Found) bool { return skill.Err != nil && skill.Name == "" })...)
+		s.findAgents("", ".")
+	} else if len(agents) == 0 && slices.Equal(skills, []string{"skills"}) {
+		// Subfolders beside skills/ hold documents more often than agents.
+		beside, _ := catalog.FindAgents(s.root.FS(), ".")
+		s.add(false, "", slices.DeleteFunc(beside, func(a catalog.Found) bool { return path.Dir(a.Path) != "." })...)
+	}
+	for _, folder := range commands {
+		s.add(true, "commands", catalog.FindCommands(s.root.FS(), folder)...)
 	}
 	return nil
 }
 
-func (s *agentSource) readManifest(file string) (agents, skills []string, err error) {
-	data, err := s.readFile(file)
-	if err != nil {
-		return nil, nil, err
+func (s *agentSource) findAll(group string, agents, skills []string) {
+	for _, location := range skills {
+		s.findSkills(group, location)
 	}
-	var manifest map[string]json.RawMessage
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &manifest); err != nil {
-		return nil, nil, fmt.Errorf("not a JSON object: %w", err)
+	for _, location := range agents {
+		s.findAgents(group, location)
 	}
-	unused := slices.DeleteFunc(slices.Clone(unusedPluginKeys), func(key string) bool { return manifest[key] == nil })
-	if unused = slices.Compact(slices.Sorted(slices.Values(append(unused, s.existing(unusedPluginFiles...)...)))); len(unused) > 0 {
-		s.warnings = append(s.warnings, "only a plugin's agents and skills are imported, not its "+strings.Join(unused, ", "))
-	}
-	if agents, err = s.manifestPaths(manifest, "agents"); err != nil {
-		return nil, nil, err
-	}
-	skills, err = s.manifestPaths(manifest, "skills")
-	return agents, skills, err
-}
-
-// manifestPaths reads a path or a list of them. The default is the folder that is named as the key is.
-func (s *agentSource) manifestPaths(manifest map[string]json.RawMessage, key string) ([]string, error) {
-	if manifest[key] == nil || string(manifest[key]) == "null" {
-		return s.existing(key), nil
-	}
-	paths := make([]string, 1)
-	if json.Unmarshal(manifest[key], &paths[0]) != nil && json.Unmarshal(manifest[key], &paths) != nil {
-		return nil, fmt.Errorf("%s must be a path or a list of paths", key)
-	}
-	for i, written := range paths {
-		if paths[i] = path.Clean(strings.ReplaceAll(written, `\`, "/")); !fs.ValidPath(paths[i]) {
-			return nil, fmt.Errorf("%s has %q, which leads outside the plugin", key, written)
-		}
-	}
-	return paths, nil
 }
 
 // findSkills takes a skill's folder, or a folder of them.
-func (s *agentSource) findSkills(folder string) {
-	children, err := fs.ReadDir(s.root.FS(), folder)
-	isSkill := slices.ContainsFunc(children, func(child fs.DirEntry) bool { return strings.EqualFold(child.Name(), "SKILL.md") })
-	if err != nil || isSkill {
-		s.add(sourceEntry{path: folder, name: catalog.Slug(path.Base(folder)), skill: true, err: err})
+func (s *agentSource) findSkills(group, folder string) {
+	if strings.EqualFold(path.Base(folder), "SKILL.md") {
+		folder = path.Dir(folder)
+	}
+	if catalog.IsSkill(s.root.FS(), folder) {
+		s.add(true, group, catalog.Found{Path: folder, Name: cmp.Or(catalog.Slug(path.Base(folder)), catalog.Slug(filepath.Base(s.label)))})
 		return
 	}
-	for _, child := range children {
-		if !child.Type().IsRegular() && !strings.HasPrefix(child.Name(), ".") {
-			s.add(sourceEntry{path: path.Join(folder, child.Name()), name: catalog.Slug(child.Name()), skill: true})
-		}
-	}
+	skills, warning := catalog.FindSkills(s.root.FS(), folder)
+	s.add(true, group, skills...)
+	s.warn(warning)
 }
 
 // findAgents takes an agent's file, or a folder of them.
-func (s *agentSource) findAgents(location string) {
+func (s *agentSource) findAgents(group, location string) {
 	if info, err := s.root.Stat(location); err != nil || !info.IsDir() {
-		s.add(sourceEntry{path: location, name: catalog.NameOfFile(path.Base(location)), err: err})
+		s.add(false, group, catalog.Found{Path: location, Name: catalog.NameOfFile(path.Base(location)), Err: err})
 		return
 	}
-	children, err := fs.ReadDir(s.root.FS(), location)
-	if err != nil {
-		s.add(sourceEntry{path: location, err: err})
+	agents, warning := catalog.FindAgents(s.root.FS(), location)
+	s.add(false, group, agents...)
+	s.warn(warning)
+}
+
+func (s *agentSource) warn(warning string) {
+	if warning != "" && !slices.Contains(s.warnings, warning) {
+		s.warnings = append(s.warnings, warning)
 	}
-	for _, child := range children {
-		file, extension := path.Join(location, child.Name()), strings.ToLower(path.Ext(child.Name()))
-		switch {
-		case strings.HasPrefix(child.Name(), "."), strings.EqualFold(child.Name(), "README.md"):
-		case child.IsDir() && file != "skills":
-			s.warnings = append(s.warnings, fmt.Sprintf("the folder %s is not searched for agents", file))
-		case extension == ".md", extension == ".json":
-			s.add(sourceEntry{path: file, name: catalog.NameOfFile(child.Name())})
+}
+
+// add takes each file once, whatever links lead to it. group, such as a plugin's name, goes before the long names.
+func (s *agentSource) add(skill bool, group string, all ...catalog.Found) {
+	for _, found := range all {
+		if found.Name == "" && found.Err == nil {
+			found.Err = errors.New("its name needs a letter from a to z or a digit, and an agent's must end in .md or .json")
+		}
+		found.LongName = catalog.Slug(group + "--" + cmp.Or(found.LongName, found.Name))
+		if !slices.ContainsFunc(s.entries, func(e sourceEntry) bool {
+			return e.skill == skill && e.Name == found.Name && s.isSame(e.Path, found.Path)
+		}) {
+			s.entries = append(s.entries, sourceEntry{found, skill})
 		}
 	}
 }
 
-// add refuses every entry of a name that two paths get, since either could be the one that is meant.
-func (s *agentSource) add(entry sourceEntry) {
-	if entry.name == "" && entry.err == nil {
-		entry.err = errors.New("its name needs a letter from a to z or a digit, and an agent's must end in .md or .json")
-	}
-	for i, other := range s.entries {
-		if other.skill == entry.skill && other.path == entry.path {
-			return
-		}
-		if other.skill == entry.skill && other.name == entry.name && entry.name != "" {
-			entry.err = fmt.Errorf("%s and %s both get the name %q; rename one", other.path, entry.path, entry.name)
-			s.entries[i].err = entry.err
-		}
-	}
-	s.entries = append(s.entries, entry)
+func (s *agentSource) isSame(a, b string) bool {
+	first, _ := s.root.Stat(a)
+	second, _ := s.root.Stat(b)
+	return a == b || os.SameFile(first, second)
 }
 
-func (s *agentSource) readFile(name string) ([]byte, error) {
-	info, err := s.root.Stat(name)
-	if err != nil {
-		return nil, err
+// settleNames gives entries that share a name their long ones. If they share those too, either could be the one that is meant, so both are refused.
+func (s *agentSource) settleNames() {
+	for i, other := range s.clashes() {
+		if entry := &s.entries[i]; entry.LongName != entry.Name {
+			s.warn(fmt.Sprintf("%s is named %s, because %s has its name too", entry.Path, entry.LongName, other))
+			entry.Name = entry.LongName
+		}
 	}
-	if !info.Mode().IsRegular() || info.Size() > catalog.MaxAgentBytes {
-		return nil, fmt.Errorf("not a regular file of at most %d KiB", catalog.MaxAgentBytes>>10)
+	for i, other := range s.clashes() {
+		s.entries[i].Err = fmt.Errorf("%s and %s both get the name %q; rename one", other, s.entries[i].Path, s.entries[i].Name)
 	}
-	return s.root.ReadFile(name)
+}
+
+// clashes yields the index of each entry whose name another had at the start, with that other's path.
+func (s *agentSource) clashes() iter.Seq2[int, string] {
+	entries := slices.Clone(s.entries)
+	return func(yield func(int, string) bool) {
+		for i, entry := range entries {
+			other := slices.IndexFunc(entries, func(e sourceEntry) bool {
+				return e.skill == entry.skill && e.Name == entry.Name && e.Path != entry.Path
+			})
+			if other >= 0 && entry.Name != "" && !yield(i, entries[other].Path) {
+				return
+			}
+		}
+	}
 }
