@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"slices"
 
 	"tollgate/agent"
 	"tollgate/catalog"
@@ -120,7 +119,7 @@ func (k *Keeper) tryEdit(ctx context.Context, sess runstore.Session, path string
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	// The agents and skills are read again after each change.
-	paths := slices.Concat([]string{path}, catalog.AgentFolders, catalog.SkillFolders)
+	paths := append(catalog.WorkspacePaths(), path)
 	key, err := k.Workspaces.Edit(ctx, sess.ID, dir, sess.WorkspaceKey, paths, edit)
 	if err != nil || key == sess.WorkspaceKey {
 		return err == nil, fault.Wrap(err, "edit the workspace")
