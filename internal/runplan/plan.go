@@ -64,6 +64,8 @@ type Request struct {
 	FallbackModel string
 	// OnlyStoredAgents leaves out those of the workspace, which could take the place of the one that is named.
 	OnlyStoredAgents bool
+	// OwnAgents are those of a workflow's module.
+	OwnAgents map[string]catalog.Definition
 	// Bare is a request for the model alone, with no agent's prompt. AsWritten and Sampling are those of its runs.Job.
 	Bare                bool
 	AsWritten, Sampling map[string]json.RawMessage
@@ -194,6 +196,7 @@ func (p *Planner) chooseAgents(ctx context.Context, r Request, name string) (cat
 	} else if query.Access = cmp.Or(r.Session.Access, r.Access); r.OnlyStoredAgents {
 		query.Workspace = catalog.Set{}
 	}
+	query.Workspace = query.Workspace.WithAgents(r.OwnAgents)
 	plan, err := p.Catalog.Plan(ctx, query)
 	if r.Session.AwaitsClone() && fault.Is(err, fault.NotFound) {
 		// The agent may be one of the repository's. The run is planned again once that has been cloned.
