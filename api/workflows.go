@@ -1,12 +1,18 @@
 package api
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
+	"regexp"
 
 	"github.com/go-chi/chi/v5"
 
 	"tollgate/api/httpio"
+	"tollgate/internal/fault"
+	"tollgate/internal/fileset"
 	"tollgate/internal/page"
+	"tollgate/internal/share"
 	"tollgate/tenants"
 	"tollgate/workflow"
 )
@@ -30,13 +36,45 @@ func (s *Server) getWorkflow(w http.ResponseWriter, r *http.Request, caller tena
 	return httpio.JSON(w, http.StatusOK, found, err)
 }
 
+// putWorkflow takes JSON with the files, an archive of them, or a module alone.
 func (s *Server) putWorkflow(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	source, err := httpio.ReadBody(w, r, workflow.MaxModuleBytes)
+	body, err := httpio.ReadBody(w, r, 2*workflow.MaxBundleBytes)
 	if err != nil {
 		return err
 	}
-	stored, err := s.Workflows.Put(r.Context(), caller, r.PathValue("name"), source)
+	var bundle workflow.Bundle
+	switch {
+	case fileset.IsArchive(body):
+		release, waitErr := unpackTurns.Take(r.Context(), share.Owner{Tenant: caller.Tenant.ID}, 1)
+		if waitErr != nil {
+			return waitErr
+		}
+		defer release()
+		bundle, err = workflow.Unpack(body)
+	case jsonObject.Match(body):
+		bundle, err = decodeBundle(body)
+	case len(body) > workflow.MaxModuleBytes:
+		err = fault.New(fault.TooLarge, "body_too_large", "the module is over the limit of 1 MiB; send a larger workflow as an archive, or as JSON with its files")
+	default:
+		bundle.Files = map[string][]byte{"extension.mjs": body}
+	}
+	if err != nil {
+		return err
+	}
+	stored, err := s.Workflows.PutBundle(r.Context(), caller, r.PathValue("name"), bundle)
 	return httpio.JSON(w, http.StatusOK, stored, err)
+}
+
+// jsonObject starts as no module does, so the Content-Type need not be right.
+var jsonObject = regexp.MustCompile(`\A\x{FEFF}?\s*\{\s*["}]`)
+
+func decodeBundle(body []byte) (bundle workflow.Bundle, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&bundle); err != nil {
+		return bundle, fault.New(fault.Invalid, "malformed_json", `the body must be {"files", "entry"}, with each file's content in base64: %.200v`, err)
+	}
+	return bundle, nil
 }
 
 func (s *Server) deleteWorkflow(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

@@ -72,6 +72,9 @@ func TestWorkflowCommandsExitAsCIExpects(t *testing.T) {
 	_ = os.WriteFile(filepath.Join(dir, "flow", "extension.mjs"), []byte(moduleOf("", `
 		if (ctx.args === "hang") await ctx.agent(`+"`"+script(hang)+"`"+`);
 		await ctx.pause("p"); await ctx.agent("one"); return await ctx.agent(ask({ text: "two" }));`)), 0o644)
+	shell(t, `import { seven } from "../../../lib/seven.mjs";`+moduleOf("", "return seven;"), "cd "+dir+"/repo; mkdir lib .github/extensions/flow; "+
+		"cat > .github/extensions/flow/extension.mjs; echo 'export const seven = 7;' > lib/seven.mjs")
+	equal(t, "the value from another file of the checkout", exits(0, "run", "flow", "--dir", "repo", "--silent"), "7\n")
 	exits(0, "push", "flow")
 	equal(t, "the list has it", strings.Contains(exits(0, "list"), "flow"), true)
 	ends(1, "paused", "run", "flow", "--access", "none", "--limit", "maxTotalSubagents=1")

@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/catalog"
 	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
@@ -32,6 +34,10 @@ type Subagent struct {
 	CreditLimitName string
 	// MayCall, if set, is asked before each of its model calls. An error ends the agent.
 	MayCall func() error
+	// OwnAgents are the Program's, by name in lower case. They count as the workspace's, and win over those.
+	OwnAgents map[string]catalog.Definition
+	// Warned, if set, collects the warnings about agents and skills, so that each is given once among the Subagents that share it.
+	Warned *sync.Map
 }
 
 // Send gives a Subagent a prompt and returns its answer.
@@ -63,6 +69,7 @@ func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) erro
 	plan, err := s.service.planner.Resolve(ctx, runplan.Request{
 		RunID: s.RunID, Attempt: s.Attempt, CallerKeepsHistory: true, KeyID: parent.KeyID, User: parent.User, Tenant: s.Tenant, Session: session, Access: s.AgentAccess,
 		Settings: runplan.Settings(sub.Settings), FallbackModel: parent.Model, Limits: cmp.Or(sub.Limits, parent.Limits), MaxTurns: parent.MaxTurns,
+		OwnAgents: sub.OwnAgents,
 	})
 	if stopForRefusal(err) != nil {
 		return err
@@ -75,6 +82,12 @@ func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) erro
 		return err
 	}
 	defer endProbe()
+	if sub.Warned != nil {
+		plan.Warnings = slices.DeleteFunc(plan.Warnings, func(warning string) bool {
+			_, given := sub.Warned.LoadOrStore(warning, true)
+			return given
+		})
+	}
 	plan.Grant.CallIDs = parent.Grant.CallIDs
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

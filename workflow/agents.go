@@ -14,6 +14,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/billing"
+	"tollgate/catalog"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/internal/output"
@@ -37,6 +38,10 @@ type agents struct {
 	inFlight singleflight.Group
 	// creditsLeft is what earlier attempts have left of maxAiCredits, or nil if there is no such limit.
 	creditsLeft *agent.Credits
+	// own are the module's customAgents.
+	own map[string]catalog.Definition
+	// warned has the warnings that an agent has given, most of which every other would repeat.
+	warned sync.Map
 
 	mu     sync.Mutex
 	spawns int
@@ -140,6 +145,7 @@ func (a *agents) run(key, prompt string, options agentOptions, shape *schema) (j
 	value := json.RawMessage("null")
 	var hard error
 	sub := runs.Subagent{ID: event.ToolUseID, Settings: runs.Settings{Model: options.Model, Agent: options.Agent, Effort: options.ReasoningEffort}}
+	sub.OwnAgents, sub.Warned = a.own, &a.warned
 	if a.creditsLeft != nil {
 		// The ledger holds it across all of this run's agents, as it would the limit of any run.
 		sub.Limits.Credits, sub.CreditLimitName = json.Number(a.creditsLeft.String()), maxCredits

@@ -22,6 +22,8 @@ const (
 	abortGrace = 2 * time.Second
 	// maxPendingBytes bounds the requests that wait for an answer. Each counts 8 KiB more, for its goroutine.
 	maxPendingBytes = 256 << 20
+	// maxBranchWarnings keeps one mistake in a pipeline of thousands from filling the stream.
+	maxBranchWarnings = 100
 )
 
 var executeFailed = regexp.MustCompile(`^Request workflow\.execute failed with message: `)
@@ -50,6 +52,8 @@ type host struct {
 	handlers sync.WaitGroup
 	pending  atomic.Int64
 	underWay workUnderWay
+	// failedBranches counts those of parallel and pipeline that threw.
+	failedBranches int
 }
 
 // Execute implements runs.Executor.
@@ -106,14 +110,18 @@ func (h *host) attempt() (output json.RawMessage, err error) {
 		timer := time.AfterFunc(left, func() { h.stopWork(&limitError{timeout, h.Limits[timeout]}) })
 		defer timer.Stop()
 	}
-	if h.module, err = h.service.startModule(context.WithoutCancel(h.work), h.Source, h.stage.Workspace, h.stage.Tenant.AllowedHosts); err != nil {
+	if h.module, err = h.service.startModule(context.WithoutCancel(h.work), code{h.Source, h.others}, h.stage.Workspace, h.stage.Tenant.AllowedHosts); err != nil {
 		return nil, err
 	}
 	stopKilling := context.AfterFunc(h.ending, func() {
 		time.AfterFunc(abortGrace, func() { h.module.kill(context.Cause(h.ending)) })
 		h.module.send(frame{ID: json.RawMessage(`"abort"`), Method: "workflow.abort", Params: h.identity(nil)})
 	})
-	if _, err = h.module.register(); err == nil {
+	joined, err := h.module.register()
+	if err == nil {
+		h.agents.own, _, err = joined.agents()
+	}
+	if err == nil {
 		h.stage.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseReady})
 		h.handlers.Go(func() {
 			h.module.send(frame{ID: json.RawMessage(executeID), Method: "workflow.execute", Params: h.identity(h.Args)})
@@ -239,6 +247,11 @@ func (h *host) log(params json.RawMessage) {
 	var logged struct{ Lines []struct{ Kind, Text string } }
 	_ = json.Unmarshal(params, &logged) // A line that is not text is left empty.
 	for _, line := range logged.Lines {
+		// The SDK has no such kind. It comes from preload.mjs.
+		if line.Kind == "warning" {
+			h.warnOfBranch(line.Text)
+			continue
+		}
 		message := agent.Message{Type: agent.TypeWorkflow, Text: line.Text}
 		if line.Kind == "phase" {
 			message = agent.Message{Type: agent.TypeWorkflow, Phase: fmt.Sprintf("%.1000s", line.Text)}
@@ -246,4 +259,13 @@ func (h *host) log(params json.RawMessage) {
 		}
 		h.stage.Emit(message)
 	}
+}
+
+func (h *host) warnOfBranch(text string) {
+	if h.failedBranches++; h.failedBranches > maxBranchWarnings+1 {
+		return
+	} else if h.failedBranches > maxBranchWarnings {
+		text = fmt.Sprintf("more than %d branches threw; the rest are not reported", maxBranchWarnings)
+	}
+	h.stage.Emit(agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseWarning, Text: fmt.Sprintf("%.2000s", text)})
 }

@@ -18,7 +18,8 @@ const (
 
 // spec is all that an attempt needs. It has the module itself, so a run stays on the version that it started with.
 type spec struct {
-	Source string          `json:"source"`
+	Source string `json:"source"`
+	others
 	Args   json.RawMessage `json:"args"`
 	Limits Limits          `json:"limits"`
 	// Earlier are the runs that this one resumes, oldest first.
@@ -46,7 +47,7 @@ type Start struct {
 
 // NewJob checks a request against its workflow, before anything is spent.
 func (s *Service) NewJob(ctx context.Context, caller tenants.Caller, name string, start Start) (runs.Job, error) {
-	w, source, err := s.Get(ctx, caller.Tenant.ID, name)
+	w, c, err := s.load(ctx, caller.Tenant.ID, name)
 	if err != nil {
 		return runs.Job{}, err
 	}
@@ -71,7 +72,7 @@ func (s *Service) NewJob(ctx context.Context, caller tenants.Caller, name string
 		},
 		Program: &runs.Program{
 			Name: name, AgentAccess: cmp.Or(start.Access, agent.AccessRead),
-			Spec: mustJSON(spec{Source: source, Args: start.Args, Limits: start.Limits.over(w.Limits)}),
+			Spec: mustJSON(spec{Source: c.Source, others: c.others, Args: start.Args, Limits: start.Limits.over(w.Limits)}),
 		},
 	}, nil
 }

@@ -3,12 +3,14 @@ package workflow
 import (
 	"bufio"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -24,15 +26,17 @@ import (
 )
 
 const (
-	insideModule = "/opt/workflow/extension.mjs"
+	insideCode    = "/opt/workflow"
+	insidePreload = "/opt/preload.mjs"
 	// sessionID is what the SDK needs to believe that it has joined a session.
 	sessionID       = "workflow"
 	protocolVersion = 3
-	// consoleToStderr keeps a module's console.log out of the protocol.
-	consoleToStderr = `data:text/javascript,import{Console}from"node:console";globalThis.console=new Console(process.stderr)`
 	// registerWithin is how long a module's top level may take to call joinSession.
 	registerWithin = 15 * time.Second
 )
+
+//go:embed preload.mjs
+var preload []byte
 
 // moduleError is a module's own fault, in words for its tenant.
 type moduleError struct {
@@ -49,6 +53,7 @@ type module struct {
 	kill    context.CancelCauseFunc
 	process *sandbox.Process
 	dir     string
+	entry   string
 	frames  chan frame
 	writing sync.Mutex
 	workers sync.WaitGroup
@@ -66,27 +71,31 @@ func (s *Service) findNode() (string, error) {
 	return node, nil
 }
 
-// startModule runs source until ctx ends. With no workspace, it gets an empty folder. The caller ends with close.
-func (s *Service) startModule(ctx context.Context, source, workspace string, allowedHosts []string) (*module, error) {
+// startModule runs a workflow's code until ctx ends. With no workspace, it gets an empty folder. The caller ends with close.
+func (s *Service) startModule(ctx context.Context, c code, workspace string, allowedHosts []string) (*module, error) {
 	node, err := s.findNode()
 	if err != nil {
 		return nil, err
 	}
-	m := &module{frames: make(chan frame)}
+	m := &module{frames: make(chan frame), entry: c.entry()}
 	if m.dir, err = os.MkdirTemp(s.ScratchDir, "module-"); err != nil {
 		return nil, err
 	}
+	codeDir, preloadFile := filepath.Join(m.dir, "code"), filepath.Join(m.dir, "preload.mjs")
 	spec := sandbox.Spec{
-		Args: []string{"/opt/node/" + filepath.Base(node), "--import", consoleToStderr, insideModule},
-		Env:  append([]string{"PATH=/usr/local/bin:/usr/bin:/bin:/opt/node", "LANG=C.UTF-8", "HOME=/tmp", "SESSION_ID=" + sessionID}, egress.Environment...),
-		Dir:  "/tmp", ListenerEnv: egress.Variables, Limits: s.SandboxLimits, Cgroups: s.Cgroups,
+		Args: []string{"/opt/node/" + filepath.Base(node), "--import", insidePreload, path.Join(insideCode, m.entry)},
+		Env:  append([]string{"PATH=" + s.Toolchains.SearchPath() + ":/opt/node", "LANG=C.UTF-8", "HOME=/tmp", "SESSION_ID=" + sessionID}, egress.Environment...),
+		Dir:  "/tmp", ListenerEnv: egress.Variables, Limits: s.SandboxLimits, Cgroups: s.Cgroups, Toolchains: s.Toolchains,
 		// Node looks for a package in each folder above the module, and so finds this one.
-		Mounts: []sandbox.Mount{{Host: filepath.Dir(node), Inside: "/opt/node"}, {Host: s.SDKModules, Inside: "/opt/node_modules"}, {Host: m.dir, Inside: filepath.Dir(insideModule)}},
+		Mounts: []sandbox.Mount{
+			{Host: filepath.Dir(node), Inside: "/opt/node"}, {Host: s.SDKModules, Inside: "/opt/node_modules"},
+			{Host: codeDir, Inside: insideCode}, {Host: preloadFile, Inside: insidePreload},
+		},
 	}
 	if workspace != "" {
 		spec.Dir, spec.Mounts = "/workspace", append(spec.Mounts, sandbox.Mount{Host: workspace, Inside: "/workspace", Writable: true})
 	}
-	if err = errors.Join(os.WriteFile(filepath.Join(m.dir, filepath.Base(insideModule)), []byte(source), 0o600), sandbox.HandOverAll(m.dir)); err == nil {
+	if err = errors.Join(c.write(codeDir), os.WriteFile(preloadFile, preload, 0o600), sandbox.HandOverAll(m.dir)); err == nil {
 		m.process, err = sandbox.Start(spec)
 	}
 	if err != nil {
@@ -132,7 +141,7 @@ func (m *module) read() {
 }
 
 var (
-	errorLine = regexp.MustCompile(regexp.QuoteMeta(insideModule) + `:(\d+)`)
+	errorLine = regexp.MustCompile(insideCode + `/([^\n:]+):(\d+)`)
 	errorText = regexp.MustCompile(`(?m)^(\w*Error\b|FATAL ERROR).*`)
 )
 
@@ -149,11 +158,14 @@ func (m *module) explainExit() error {
 		failure.reason = fmt.Sprintf("%.1000s", strings.ToValidUTF8(found[len(found)-1], ""))
 	}
 	if strings.Contains(stderr, "ERR_MODULE_NOT_FOUND") {
-		failure.reason += "; a workflow is one file, so bundle what it imports besides Node's modules and the SDK"
+		failure.reason += "; upload all that the module imports besides Node's modules and the SDK: its folder, not one file"
 	}
 	if found := errorLine.FindStringSubmatch(stderr); found != nil {
-		failure.line, _ = strconv.Atoi(found[1])
+		failure.line, _ = strconv.Atoi(found[2])
 		failure.reason = fmt.Sprintf("line %d: %s", failure.line, failure.reason)
+		if found[1] != m.entry {
+			failure.reason = fmt.Sprintf("%.255s, %s", strings.ToValidUTF8(found[1], ""), failure.reason)
+		}
 	}
 	return failure
 }
@@ -185,8 +197,8 @@ func refused(method string) error {
 	return &rpcError{codeRefused, fmt.Sprintf("%.100s is not available to a workflow on this gateway", method)}
 }
 
-// register answers the module's handshake and returns the meta of the workflows that it defines.
-func (m *module) register() ([]json.RawMessage, error) {
+// register answers the module's handshake and returns what it gives joinSession.
+func (m *module) register() (registration, error) {
 	late := time.AfterFunc(registerWithin, func() {
 		m.kill(&moduleError{reason: fmt.Sprintf("the module did not call joinSession within %s", registerWithin)})
 	})
@@ -200,10 +212,10 @@ func (m *module) register() ([]json.RawMessage, error) {
 			case "connect":
 				m.answer(f, map[string]any{"ok": true, "protocolVersion": protocolVersion, "version": "tollgate"}, nil)
 			case "session.resume":
-				var joined struct{ Workflows []json.RawMessage }
+				var joined registration
 				_ = json.Unmarshal(f.Params, &joined) // Then it has registered none.
 				m.answer(f, map[string]any{"sessionId": sessionID}, nil)
-				return joined.Workflows, nil
+				return joined, nil
 			default:
 				m.answer(f, nil, refused(f.Method))
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
 	"tollgate/internal/rpcframe"
 )
 

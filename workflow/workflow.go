@@ -3,7 +3,6 @@ package workflow
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,9 +13,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"tollgate/agent"
 	"tollgate/billing"
@@ -50,6 +46,7 @@ type Config struct {
 	ScratchDir    string
 	SandboxLimits sandbox.Limits
 	Cgroups       *sandbox.Cgroups
+	Toolchains    *sandbox.Toolchains
 }
 
 // Service stores workflows, and is the runs.Executor of their runs.
@@ -70,7 +67,7 @@ type Workflow struct {
 	Phases      json.RawMessage `json:"phases,omitempty"`
 	ArgsSchema  json.RawMessage `json:"args_schema,omitempty"`
 	Limits      Limits          `json:"limits"`
-	// Version is the SHA-256 of the module.
+	// Version is the SHA-256 of the module, or of all its files if it has several.
 	Version   string    `json:"version"`
 	Warnings  []string  `json:"warnings"`
 	UpdatedAt time.Time `json:"updated_at"`
@@ -82,6 +79,11 @@ func invalid(format string, args ...any) *fault.Error {
 
 // Put reads a module's meta by running its top level in a sandbox, and stores it.
 func (s *Service) Put(ctx context.Context, caller tenants.Caller, name string, file []byte) (Workflow, error) {
+	return s.PutBundle(ctx, caller, name, Bundle{Files: map[string][]byte{defaultEntry: file}})
+}
+
+// PutBundle is Put for a workflow of several files.
+func (s *Service) PutBundle(ctx context.Context, caller tenants.Caller, name string, bundle Bundle) (Workflow, error) {
 	if !validName(name) {
 		return Workflow{}, fault.Field("name", "must be 1 to 100 letters, digits, dots, dashes or underscores, starting with a letter or digit")
 	}
@@ -91,36 +93,39 @@ func (s *Service) Put(ctx context.Context, caller tenants.Caller, name string, f
 	if err := s.Runner.Supports(agent.AccessFull); err != nil {
 		return Workflow{}, fault.New(fault.Unprocessable, "sandbox_unavailable", "%v", err)
 	}
-	source, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), file)
-	if err != nil {
-		return Workflow{}, invalid("the module is not UTF-8 text; save it as UTF-8")
-	}
-	w, err := s.inspect(ctx, name, string(source))
+	c, warnings, err := bundle.check(name)
 	if err != nil {
 		return Workflow{}, err
 	}
+	w, err := s.inspect(ctx, name, c)
+	if err != nil {
+		return Workflow{}, err
+	}
+	w.Warnings = append(w.Warnings, warnings...)
 	stored, err := s.DB.Exec(ctx, `
-		INSERT INTO workflows SELECT $1, $2, $3, $4 WHERE (SELECT count(*) FROM workflows WHERE tenant_id = $1 AND name <> $2) < $5
-		ON CONFLICT (tenant_id, name) DO UPDATE SET source = $3, summary = $4`, caller.Tenant.ID, name, source, []byte(mustJSON(w)), maxWorkflows)
+		INSERT INTO workflows (tenant_id, name, source, summary, files)
+		SELECT $1, $2, $3, $4, $6 WHERE (SELECT count(*) FROM workflows WHERE tenant_id = $1 AND name <> $2) < $5
+		ON CONFLICT (tenant_id, name) DO UPDATE SET source = $3, summary = $4, files = $6`,
+		caller.Tenant.ID, name, []byte(c.Source), []byte(mustJSON(w)), maxWorkflows, []byte(mustJSON(c.others)))
 	if err == nil && stored.RowsAffected() == 0 {
 		err = fault.New(fault.Conflict, "too_many_workflows", "a tenant may have %d workflows", maxWorkflows)
 	}
 	return w, err
 }
 
-func (s *Service) inspect(ctx context.Context, name, source string) (Workflow, error) {
+func (s *Service) inspect(ctx context.Context, name string, c code) (Workflow, error) {
 	select {
 	case s.uploads <- struct{}{}:
 		defer func() { <-s.uploads }()
 	case <-time.After(2 * registerWithin):
 		return Workflow{}, fault.New(fault.Unavailable, "uploads_busy", "too many workflows are being read at once").After(registerWithin)
 	}
-	m, err := s.startModule(ctx, source, "", nil)
+	m, err := s.startModule(ctx, c, "", nil)
 	if err != nil {
 		return Workflow{}, err
 	}
 	defer m.close()
-	metas, err := m.register()
+	joined, err := m.register()
 	if broken, ok := errors.AsType[*moduleError](err); ok && broken.line > 0 {
 		return Workflow{}, invalid("%v", broken).With("line", broken.line)
 	} else if ok {
@@ -128,18 +133,22 @@ func (s *Service) inspect(ctx context.Context, name, source string) (Workflow, e
 	} else if err != nil {
 		return Workflow{}, err
 	}
-	var others []string
-	for _, meta := range metas {
+	_, warnings, err := joined.agents()
+	if err != nil {
+		return Workflow{}, invalid("%v", err)
+	}
+	var names []string
+	for _, meta := range joined.list("workflows") {
 		var named struct{ Name string }
 		if _ = json.Unmarshal(meta, &named); named.Name == name {
-			return describe(meta, source)
+			return describe(meta, c.version(), append(warnings, joined.warnOfUnused()...))
 		}
-		others = append(others, named.Name)
+		names = append(names, named.Name)
 	}
-	return Workflow{}, invalid("the module registers no workflow named %q; it has %.500s", name, fmt.Sprintf("%q", others))
+	return Workflow{}, invalid("the module registers no workflow named %q; it has %.500s", name, fmt.Sprintf("%q", names))
 }
 
-func describe(encoded json.RawMessage, source string) (Workflow, error) {
+func describe(encoded json.RawMessage, version string, warnings []string) (Workflow, error) {
 	if len(encoded) > maxMetaBytes {
 		return Workflow{}, invalid("meta is over the limit of %d KiB", maxMetaBytes>>10)
 	}
@@ -157,7 +166,7 @@ func describe(encoded json.RawMessage, source string) (Workflow, error) {
 	}
 	w := Workflow{
 		Name: meta.Name, Description: meta.Description, Phases: meta.Phases, ArgsSchema: meta.ArgsSchema, Limits: meta.Limits.over(nil),
-		Version: fmt.Sprintf("%x", sha256.Sum256([]byte(source))), Warnings: []string{}, UpdatedAt: time.Now().UTC(),
+		Version: version, Warnings: append([]string{}, warnings...), UpdatedAt: time.Now().UTC(),
 	}
 	if len(ignored) > 0 {
 		w.Warnings = append(w.Warnings, "argsSchema has keywords that are not enforced: "+strings.Join(ignored, ", "))
@@ -168,16 +177,21 @@ func describe(encoded json.RawMessage, source string) (Workflow, error) {
 	return w, nil
 }
 
-// Get returns a workflow and its source.
+// Get returns a workflow and the source of its entry.
 func (s *Service) Get(ctx context.Context, tenant, name string) (w Workflow, source string, err error) {
-	var module, summary []byte
-	err = s.DB.QueryRow(ctx, `SELECT source, summary FROM workflows WHERE tenant_id = $1 AND name = $2`, tenant, name).Scan(&module, &summary)
+	w, c, err := s.load(ctx, tenant, name)
+	return w, c.Source, err
+}
+
+func (s *Service) load(ctx context.Context, tenant, name string) (w Workflow, c code, err error) {
+	var module, summary, files []byte
+	err = s.DB.QueryRow(ctx, `SELECT source, summary, coalesce(files, '{}') FROM workflows WHERE tenant_id = $1 AND name = $2`, tenant, name).Scan(&module, &summary, &files)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return Workflow{}, "", fault.Missing("workflow", name)
-	} else if err == nil {
-		err = json.Unmarshal(summary, &w)
+		return Workflow{}, code{}, fault.Missing("workflow", name)
+	} else if c.Source = string(module); err == nil {
+		err = errors.Join(json.Unmarshal(summary, &w), json.Unmarshal(files, &c.others))
 	}
-	return w, string(module), err
+	return w, c, err
 }
 
 // List returns a tenant's workflows by name.

@@ -28,7 +28,7 @@ type workflowRun struct {
 	attemptFlags
 	Name    string `arg:"" help:"The workflow."`
 	Args    string `placeholder:"JSON|@PATH" help:"Its arguments."`
-	Dir     string `xor:"workspace" type:"existingdir" help:"Upload this checkout, ignored files too, as the workspace, and push its .github/extensions/<name>/extension.mjs if it has one."`
+	Dir     string `xor:"workspace" type:"existingdir" help:"Upload this checkout, ignored files too, as the workspace, and push its .github/extensions/<name> if it has one."`
 	Session string `xor:"workspace" help:"Run in this session's workspace."`
 	Access  string `help:"What its agents may do: none, read (the default), write or full."`
 	Model   string `help:"The model of agents that name none."`
@@ -73,9 +73,9 @@ func (c *workflowRun) readArgs(ctx context.Context) (json.RawMessage, error) {
 
 // upload pushes the checkout's module, and returns a new session that has its files.
 func (c *workflowRun) upload(ctx context.Context, r *Remote, api *client.Client) (sessionID string, err error) {
-	module := filepath.Join(c.Dir, ".github", "extensions", c.Name, moduleFile)
-	if _, err = os.Stat(module); err == nil {
-		_, err = r.pushWorkflow(ctx, api, c.Name, module)
+	module, found := moduleIn(filepath.Join(c.Dir, ".github", "extensions", c.Name))
+	if found {
+		_, err = r.pushWorkflow(ctx, api, c.Name, c.Dir, module, true)
 	} else if _, err = api.Do(ctx, client.Request{Path: client.Path("/v1/workflows", c.Name)}); err != nil {
 		err = fmt.Errorf("there is no %s, and %w", module, err)
 	}
