@@ -524,11 +524,13 @@ paths:
       operationId: putSkill
       summary: Create or replace one of the tenant's skills
       description: >-
-        The body is a SKILL.md, or JSON with all of its files.
+        The body is a SKILL.md, a zip or tar.gz of its folder, or JSON with all of its files.
       requestBody:
         required: true
         content:
           text/markdown: {}
+          application/zip: {}
+          application/gzip: {}
           application/json:
             schema: {$ref: "#/components/schemas/SkillFiles"}
       responses:
@@ -639,11 +641,16 @@ paths:
       operationId: putWorkflow
       summary: Create or replace a workflow
       description: >-
-        The body is an `extension.mjs` that registers a workflow of this name. A syntax error is a 400 with `line`.
+        The body is an `extension.mjs` that registers a workflow of this name, a zip or tar.gz of its folder, or JSON with
+        its files. A syntax error is a 400 with `line`.
       requestBody:
         required: true
         content:
           text/javascript: {}
+          application/zip: {}
+          application/gzip: {}
+          application/json:
+            schema: {$ref: "#/components/schemas/WorkflowFiles"}
       responses:
         "200":
           description: Its meta, with warnings.
@@ -1375,12 +1382,14 @@ paths:
       operationId: putSkillOfOperator
       summary: Create or replace one of the operator's skills
       description: >-
-        The body is a SKILL.md, or JSON with all of its files.
+        The body is a SKILL.md, a zip or tar.gz of its folder, or JSON with all of its files.
       security: [adminKey: []]
       requestBody:
         required: true
         content:
           text/markdown: {}
+          application/zip: {}
+          application/gzip: {}
           application/json:
             schema: {$ref: "#/components/schemas/SkillFiles"}
       responses:
@@ -2030,6 +2039,10 @@ components:
         metadata: {type: object}
         skills: {type: array, items: {type: string}}
         mcp_servers: {type: object, description: "As written, with no secret filled in."}
+        mcp_server_names: {type: array, items: {type: string}, description: Servers whose settings are in the workspace.}
+        disallowed_tools: {type: array, items: {type: string}, description: As written.}
+        approval_rules: {type: object, description: "`allow`, `ask` and `deny`, as written."}
+        long_name: {type: string, description: "Another name of a workspace's agent in a subfolder, such as `team--reviewer`."}
         warnings: {type: array, items: {type: string}}
     SkillFiles:
       type: object
@@ -2044,6 +2057,7 @@ components:
         scope: {$ref: "#/components/schemas/Scope"}
         description: {type: string}
         files: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
     NewValue: {type: object, required: [value], additionalProperties: false, properties: {value: {type: string}}}
     Value:
       type: object
@@ -2104,9 +2118,15 @@ components:
         phases: {type: array, nullable: true, items: {}}
         args_schema: {nullable: true}
         limits: {$ref: "#/components/schemas/WorkflowLimits"}
-        version: {type: string, description: The module's SHA-256.}
+        version: {type: string, description: The SHA-256 of its files.}
         warnings: {type: array, items: {type: string}}
         updated_at: {type: string, format: date-time}
+    WorkflowFiles:
+      type: object
+      required: [files]
+      properties:
+        files: {type: object, additionalProperties: {type: string, format: byte}, description: Relative path to base64.}
+        entry: {type: string, description: The file that Node runs. By default the extension.mjs among them.}
     WorkflowLimits:
       type: object
       description: Over all attempts. Names may be in snake_case too, and null lifts a limit.
