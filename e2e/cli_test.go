@@ -285,7 +285,7 @@ func cliAgents(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
 	cli = cli.as(tenant)
 	repository := cli.folderWith(map[string]string{
 		"CHANGELOG.md": "No agent.", "dot.gif": "GIF89a\x01\x00\x01\x00\x80\x00\x00\x00\x00\x00\xff\xff\xff,\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02D\x01\x00;",
-		".github/agents/broken.md": "---\ndescription: [\n---\n", ".github/agents/My Reviewer.agent.md": cliAgentFile,
+		".github/agents/broken.md": "---\ntools: [read\n---\n", ".github/agents/My Reviewer.agent.md": cliAgentFile,
 		".github/agents/sdk.json": `{"prompt": "Hi.", "tools": []}`, ".github/agents/twin.md": cliAgentFile, ".claude/agents/Twin.agent.md": cliAgentFile,
 	})
 	cli.refuses(1, "agents import "+repository, "broken.md: line", `both get the name "twin"`, `ignored: "abacus"`, "Imported 2 of 5.")
