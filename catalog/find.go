@@ -9,12 +9,17 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"tollgate/internal/fileset"
 )
 
 var (
 	agentSuffix = regexp.MustCompile(`(?i)(\.agent)?\.(md|json)$`)
-	notInName   = regexp.MustCompile(`[^a-z0-9._-]+`)
+	// agentStart is front matter with a key that a site's page, which has only a title, lacks.
+	agentStart = regexp.MustCompile(`(?ism)\A\s*---.*^(name|description|tools)\s*:`)
+	notInName  = regexp.MustCompile(`[^a-z0-9._-]+`)
 )
 
 // NameOfFile returns the name of the agent in a file, or "" if it is not an agent's.
@@ -85,7 +90,7 @@ func FindAgents(from fs.FS, folder string) (agents []Found, warning string) {
 		return false
 	})
 	if len(others) > 0 {
-		warning = fmt.Sprintf("%s: files with no front matter are not read as agents (%d): %.300s", folder, len(others), strings.Join(others, ", "))
+		warning = fmt.Sprintf("%s: files without an agent's front matter are not read (%d): %.300s", folder, len(others), strings.Join(others, ", "))
 	}
 	return append(agents, failed...), warning
 }
@@ -101,11 +106,10 @@ func looksLikeAgent(from fs.FS, file string) bool {
 		return true
 	}
 	defer func() { _ = opened.Close() }()
-	start := make([]byte, 512)
+	start := make([]byte, 4096)
 	count, _ := opened.Read(start)
-	// What is trimmed and removed is a byte order mark, and the zeros of UTF-16.
-	text := strings.TrimLeft(strings.ReplaceAll(string(start[:count]), "\x00", ""), "\uFEFF\xff\xfe \t\r\n")
-	return saysAgent(file) || strings.HasPrefix(text, "---")
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), start[:count])
+	return saysAgent(file) || agentStart.Match(text)
 }
 
 // ReadAgentFile returns what to Parse. VS Code lets an .agent.md go without front matter, so such a file gets an empty one.

@@ -38,7 +38,7 @@ func TestAWorkspacesAgentsAreFoundOrWarnedOf(t *testing.T) {
 	set := collect(t, map[string]string{
 		".github/agents/My Agent.agent.md": file, ".github/agents/bare.agent.md": "Only a prompt.", ".github/agents/late.agent.md": "Title\n---\ntools: []\n---\n",
 		".claude/agents/team/deep/nested.md": "\uFEFF" + file, ".claude/agents/team/twin.md": file, ".claude/agents/twin.md": file,
-		".claude/agents/team/notes.md": "# Notes", ".claude/agents/README.md": "# Agents",
+		".claude/agents/team/notes.md": "---\ntitle: Notes\n---\n", ".claude/agents/README.md": "# Agents",
 	})
 	wantSame(t, "agents", slices.Sorted(maps.Keys(set.Agents)), []string{"bare", "my-agent", "nested", "team--twin", "twin"})
 	wantWarnings(t, set.Problems, "late.agent.md: line 1", "team/notes.md")

@@ -1,5 +1,6 @@
 // Node runs this before a workflow's module.
 import { Console } from "node:console";
+import process from "node:process";
 import { ConnectionError, ResponseError } from "vscode-jsonrpc/node.js";
 import { CopilotSession } from "./node_modules/@github/copilot-sdk/dist/session.js";
 

@@ -148,7 +148,9 @@ func (s *agentSource) existing(folder string, names ...string) (paths []string) 
 
 func (s *agentSource) findInFolder() error {
 	if manifests := s.existing(".", pluginManifests...); len(manifests) > 0 {
-		return s.findInPlugin(".", "", nil)
+		if err := s.findInPlugin(".", "", nil); err != nil || len(s.entries) > 0 {
+			return err
+		}
 	}
 	if marketplaces := s.existing(".", marketplaceFiles...); len(marketplaces) > 0 {
 		if err := s.findInMarketplace(marketplaces[0]); err != nil || len(s.entries) > 0 {

@@ -46,7 +46,7 @@ func TestAnImportFindsEachLayoutInAFolderAndInItsZip(t *testing.T) {
 		{map[string]string{"a/one.md": file, "b/one.md": file, "b/notes.md": "# Notes", "c/pdf/SKILL.md": file, "c/pdf/forms.md": file},
 			"skill:pdf agent:a--one agent:b--one", "b/notes.md"},
 		{map[string]string{"skills/pdf/SKILL.md": file, "one.md": file, "docs/page.md": file}, "skill:pdf agent:one", ""},
-		{map[string]string{".claude/agents/team/one.md": file, ".claude/commands/go.md": "Go.", "docs/page.md": file}, "skill:go agent:one", ""},
+		{map[string]string{".claude-plugin/plugin.json": "{}", ".claude/agents/team/one.md": file, ".claude/commands/go.md": "Go.", "docs/page.md": file}, "skill:go agent:one", ""},
 		{map[string]string{
 			".claude-plugin/marketplace.json": `{"plugins": [{"name": "x", "source": "./p/x"}, {"name": "y", "source": "./p/y", "agents": ["./one.md"]}, {"name": "far", "source": {"repo": "a/b"}}]}`,
 			"p/x/agents/one.md":               file, "p/x/skills/pdf/SKILL.md": file, "p/y/one.md": file,
