@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
+	"tollgate/internal/fault"
 )
 
 // MaxPromptChars is where an agent's body is cut.
@@ -89,6 +91,9 @@ func readRules(of fields) agent.ApprovalRules {
 	rules := agent.ApprovalRules{Allow: f.items("allow"), Ask: f.items("ask"), Deny: f.items("deny")}
 	for _, key := range slices.Sorted(maps.Keys(f.unread)) {
 		f.refuse(fmt.Sprintf("%.100s", key), "is unknown; the keys are allow, ask and deny")
+	}
+	if err := approval.Check("approval-rules", &rules); err != nil && of.report.err == nil {
+		of.report.err = fault.New(fault.Invalid, "invalid_agent", "%v", err).With("field", "approval-rules")
 	}
 	return rules
 }

@@ -47,11 +47,11 @@ func wantSame(t *testing.T, what string, got, want any) {
 }
 
 func TestDisallowedToolsAreTakenAwayAndPassedOn(t *testing.T) {
-	for _, written := range []string{"Bash, Write, Read(./a, b)", "[Bash, Write, 'Read(./a, b)']", "Bash Write Read(./a, b)", "\n- Bash\n- Write\n- Read(./a, b)"} {
+	for _, written := range []string{"Bash, Write, Edit(./a, b)", "[Bash, Write, 'Edit(./a, b)']", "Bash Write Edit(./a, b)", "\n- Bash\n- Write\n- Edit(./a, b)"} {
 		a := agentIn(t, ScopeTenant, "disallowedTools: "+written)
 		got, warnings := resolve(t, a, Set{})
 		wantWarnings(t, warnings)
-		wantSame(t, "deny", got.Rules.Deny, []string{"Bash", "Write", "Read(./a, b)"})
+		wantSame(t, "deny", got.Rules.Deny, []string{"Bash", "Write", "Edit(./a, b)"})
 		wantSame(t, "tools", got.Tools, strings.Fields("glob grep list_agents read_agent rg skill task update_todo view write_agent"))
 		if got.AllTools || a.toolset().access != agent.AccessRead {
 			t.Errorf("%q: all tools %t, access %s", written, got.AllTools, a.toolset().access)
@@ -86,8 +86,8 @@ func TestAToolWithAPatternNeverGivesTheWholeShell(t *testing.T) {
 }
 
 func TestOnlyAStoredAgentMayApproveCalls(t *testing.T) {
-	const lines = "approval-rules: {allow: ['Bash(a | b, c)'], ask: Write, deny: [x]}\ndisallowedTools: Bash(rm:*)"
-	want := agent.ApprovalRules{Allow: []string{"Bash(a | b, c)"}, Ask: []string{"Write"}, Deny: []string{"x", "Bash(rm:*)"}}
+	const lines = "approval-rules: {allow: ['Bash(a b, c)'], ask: Write, deny: [x/y]}\ndisallowedTools: Bash(rm:*)"
+	want := agent.ApprovalRules{Allow: []string{"Bash(a b, c)"}, Ask: []string{"Write"}, Deny: []string{"x/y", "Bash(rm:*)"}}
 	got, warnings := resolve(t, agentIn(t, ScopeTenant, lines), Set{})
 	wantSame(t, "the tenant's rules", got.Rules, want)
 	wantWarnings(t, warnings)

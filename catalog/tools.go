@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 )
 
 // toolset is what a Definition's tools come to.
@@ -95,7 +96,11 @@ func (t *toolset) remove(written string, d Definition) {
 	name, hasPattern := withoutPattern(written)
 	native, ofServers := nativeTools(name), serverTools(name, d.MCPServers)
 	switch {
+	case hasPattern && !approval.IsRule(written):
+		t.warn("disallowedTools has %.100q, which restricts nothing: only the shell and edits can be limited by a pattern", written)
 	case hasPattern:
+	case strings.HasPrefix(strings.ToLower(name), "notebook"):
+		// Notebooks have no tools of their own here, and to forbid those does not forbid other files.
 	case name == "*":
 		t.all, t.native = false, nil
 		clear(t.servers)

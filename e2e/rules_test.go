@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
 )
@@ -69,4 +71,18 @@ func TestApprovalShowsItsDiffAndCanHoldForTheSession(t *testing.T) {
 	later := body{"session_id": run.SessionID(), "prompt": script(use(bash("ls")), createFile("c"), use(bash("ls /")), use(bash("ls /")))}
 	equal(t, "on another replica", fates(answerAll(t, tenant.On(t, b), later, body{"approve": true})), "ran ran ?ran ?ran")
 	equal(t, "another session", fates(answerAll(t, tenant, body{"access": "full", "approval": "ask", "prompt": script(use(bash("ls")))}, always)), "?ran")
+}
+
+func TestAgentsRulesBindItAsTheMainAgentAndAsASubagent(t *testing.T) {
+	tenant := sharedTenant(t)
+	host := serveMCP(t, tenant, map[string]mcp.Content{"look": &mcp.TextContent{Text: "ran"}, "purge": &mcp.TextContent{Text: "ran"}})
+	tenant.Do(http.MethodPut, "/v1/agents/wrong", agentFile("wrong", "approval-rules: {deny: [rm]}")).WantProblem(http.StatusBadRequest, "approval-rules", `"rm"`)
+	putAgent(tenant, "careful", "disallowedTools: Bash(rm:*), NotebookEdit\napproval-rules: {allow: [shell, Write, far/look], deny: [mcp__far__purge]}\n"+
+		"mcp-servers: {far: {type: http, url: '"+host+"'}}")
+	steps := []step{createFile("a"), use(bash("rm a")), use(tool("far-look", nil)), use(tool("far-purge", nil)), use(task(use(bash("rm a"))))}
+	no := body{"approve": false}
+	equal(t, "as the main agent", fates(answerAll(t, tenant, body{"access": "full", "approval": "ask", "agent": "careful", "prompt": script(steps...)}, no)),
+		"ran denied ran denied denied")
+	equal(t, "as a subagent, and then its caller", fates(answerAll(t, tenant, body{"access": "full", "prompt": script(delegate("careful", steps...), use(bash("rm a")))}, no)),
+		"ran denied ran denied denied ran")
 }

@@ -63,6 +63,7 @@ func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) erro
 		return err
 	}
 	parent, session := s.sink.plan, runstore.NewSession(tenants.Caller{Tenant: s.Tenant}, "", "")
+	session.Checkout, session.Granted = parent.Session.Checkout, parent.Session.Granted
 	s.saving.Lock()
 	session.AgentFiles = s.sink.files.AgentFiles
 	s.saving.Unlock()
@@ -88,7 +89,9 @@ func (s *Stage) converse(ctx context.Context, sub Subagent, talk func(Send) erro
 			return given
 		})
 	}
-	plan.Grant.CallIDs = parent.Grant.CallIDs
+	plan.Grant.CallIDs, plan.Spec.Instructions = parent.Grant.CallIDs, parent.Spec.Instructions
+	// A workflow is no way around the rules of the session that it runs in.
+	plan.Approval.Rules = append(plan.Approval.Rules, parent.Approval.Rules...)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	attempts := s.service.attempts

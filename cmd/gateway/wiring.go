@@ -134,7 +134,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	hooks := webhooks.New(db.Pool, store, ledger, queue, log)
 	workflows := workflow.New(workflow.Config{
 		DB: db.Pool, Ledger: ledger, Runner: g.pool, Metrics: instruments, Logger: log,
-		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups,
+		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups, Toolchains: toolchains,
 	})
 	repositories := &repos.Service{
 		DB: db.Pool, Tenants: store, Workspaces: workspaces, Host: sandbox.Host{ScratchDir: replica.Scratch, Limits: limits, Cgroups: cgroups, Toolchains: toolchains}}

@@ -31,7 +31,7 @@ const (
 // kindOfTool has the names that Copilot CLI and Claude Code give these tools.
 var kindOfTool = map[string]Kind{
 	"shell": Shell, "bash": Shell, "execute": Shell,
-	"write": Write, "edit": Write, "create": Write, "apply_patch": Write, "multiedit": Write, "notebookedit": Write,
+	"write": Write, "edit": Write, "create": Write, "apply_patch": Write, "multiedit": Write,
 }
 
 var (

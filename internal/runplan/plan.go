@@ -228,6 +228,11 @@ func policyOf(tenant tenants.Tenant, settings Settings, agents catalog.Plan) app
 			policy.Rules = append(policy.Rules, *rules)
 		}
 	}
+	for _, each := range agents.Agents {
+		if policy.ByAgent[each.Name] = each.Rules; each.Name == agents.Agent {
+			policy.Rules = append(policy.Rules, each.Rules)
+		}
+	}
 	return policy
 }
 

@@ -53,7 +53,7 @@ func (q *Queries) DiffedVersions(ctx context.Context, iD string, most int64) ([]
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions
+SELECT id, conversation, end_user, access, active_run_id, checkout, created_at, updated_at FROM sessions
 WHERE tenant_id = $1 AND ($2::text = '' OR id < $2) AND ($3::text = '' OR end_user = $3)
   AND ($4::text = '' OR conversation = $4)
 ORDER BY id DESC LIMIT $5::bigint
@@ -67,7 +67,19 @@ type ListSessionsParams struct {
 	Most         int64
 }
 
-func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]Session, error) {
+type ListSessionsRow struct {
+	ID           string
+	Conversation *string
+	User         string
+	Access       agent.Access
+	ActiveRunID  *string
+	Checkout     *agent.Checkout
+	CreatedAt    time.Time
+	UpdatedAt    time.Time
+}
+
+// ListSessions leaves out what only a run needs, which may be megabytes for each.
+func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]ListSessionsRow, error) {
 	rows, err := q.db.Query(ctx, listSessions,
 		arg.Tenant,
 		arg.Before,
@@ -79,29 +91,18 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]S
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Session
+	var items []ListSessionsRow
 	for rows.Next() {
-		var i Session
+		var i ListSessionsRow
 		if err := rows.Scan(
 			&i.ID,
-			&i.Tenant,
-			&i.User,
 			&i.Conversation,
+			&i.User,
 			&i.Access,
-			&i.Settings,
-			&i.Version,
 			&i.ActiveRunID,
-			&i.Interrupted,
-			&i.WorkspaceKey,
+			&i.Checkout,
 			&i.CreatedAt,
 			&i.UpdatedAt,
-			&i.AgentFiles,
-			&i.ConversationOwner,
-			&i.Progress,
-			&i.Progressed,
-			&i.Checkout,
-			&i.FirstFiles,
-			&i.Granted,
 		); err != nil {
 			return nil, err
 		}

@@ -48,8 +48,13 @@ func (k *Keeper) List(ctx context.Context, caller tenants.Caller, user, conversa
 	if err := errors.Join(err, request.CheckIDCursor("ses")); err != nil {
 		return list, err
 	}
-	found, err := k.Store.Replanned.ListSessions(ctx, runstore.ListSessionsParams{
+	rows, err := k.Store.Replanned.ListSessions(ctx, runstore.ListSessionsParams{
 		Tenant: caller.Tenant.ID, Before: request.Cursor, User: user, Conversation: conversation, Most: int64(request.Limit + 1)})
+	var found []runstore.Session
+	for _, r := range rows {
+		found = append(found, runstore.Session{
+			ID: r.ID, Conversation: r.Conversation, User: r.User, Access: r.Access, ActiveRunID: r.ActiveRunID, Checkout: r.Checkout, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt})
+	}
 	return page.Of(found, request, func(s runstore.Session) string { return s.ID }), fault.Wrap(err, "list sessions")
 }
 

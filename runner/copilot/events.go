@@ -271,6 +271,7 @@ func (t *turn) toolResult(agentID string, data *rpc.ToolExecutionCompleteData) a
 	message := t.closeTool(key)
 	message.IsError = !data.Success
 	if data.Result != nil {
+		t.warnOfDropped(agentID, message.Tool, data.Result)
 		message.Text = data.Result.Content
 		// The runtime says only in words that it has cut the output.
 		message.Truncated = strings.HasPrefix(message.Text, "Output too large to read at once")

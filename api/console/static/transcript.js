@@ -5,7 +5,7 @@ import { duration, figure, outcome, pretty } from "./format.js";
 import { markdown } from "./markdown.js";
 
 /** @type {Record<string, string>} */
-const ACTIVITY = { initializing: "Starting…", queued: "Queued…", retrying: "Retrying…", resumed: "Resuming…" };
+const ACTIVITY = { initializing: "Starting…", queued: "Queued…", cloning: "Cloning…", setup: "Setting up…", pushing: "Pushing…", retrying: "Retrying…", resumed: "Resuming…" };
 const AWAITING_APPROVAL = "Waiting for approval";
 
 /** The argument that says most about a call. @param {any} input */
@@ -140,7 +140,7 @@ export class Transcript {
     const deny = button("Deny", () => answer({ approve: false, feedback: feedback.value }));
     feedback.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && deny.click());
     const approval = h("div", { class: "approval notice warn stack", role: "group", "aria-label": "Approval" },
-      h("strong", {}, `Allow ${event.tool}?`), h("pre", {}, pretty(event.input)),
+      h("strong", {}, `Allow ${event.tool}?`), h("pre", {}, event.diff ?? pretty(event.input)),
       h("div", { class: "fields" }, button("Approve", () => answer({ approve: true }), "primary"), deny, feedback));
     this.#approvals.set(approval, event.tool_use_id);
     this.#body.append(approval);

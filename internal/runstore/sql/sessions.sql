@@ -69,7 +69,8 @@ SELECT * FROM sessions WHERE tenant_id = $1 AND id = $2 AND @end_user::text IN (
 SELECT * FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3;
 
 -- name: ListSessions :many
-SELECT * FROM sessions
+-- ListSessions leaves out what only a run needs, which may be megabytes for each.
+SELECT id, conversation, end_user, access, active_run_id, checkout, created_at, updated_at FROM sessions
 WHERE tenant_id = $1 AND (@before::text = '' OR id < @before) AND (@end_user::text = '' OR end_user = @end_user)
   AND (@conversation::text = '' OR conversation = @conversation)
 ORDER BY id DESC LIMIT @most::bigint;
