@@ -145,20 +145,15 @@ func (c *RunCommand) Run(ctx context.Context) error {
 	if c.PushTo != "" {
 		c.Push = &pushFields{c.PushTo, c.PushOptions}
 	}
-	result, err := c.followToResult(ctx, api, approvals, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
+	result, err := c.follow(ctx, api, approvals, client.Request{Method: http.MethodPost, Path: "/v1/runs", Body: c.runFields, IdempotencyKey: c.IdempotencyKey})
 	if c.Apply {
 		return c.applyRun(ctx, api, result, err)
 	}
 	return err
 }
 
-// follow starts a run and shows it to its end.
-func (r *Remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) error {
-	_, err := r.followToResult(ctx, api, approvals, request)
-	return err
-}
-
-func (r *Remote) followToResult(ctx context.Context, api *client.Client, approvals *approver, request client.Request) (last client.Event, err error) {
+// follow starts a run, shows it to its end, and returns its last event.
+func (r *Remote) follow(ctx context.Context, api *client.Client, approvals *approver, request client.Request) (last client.Event, err error) {
 	view := &runView{out: r.term.Out, err: r.term.Err}
 	defer view.endLine()
 	err = r.streamRun(ctx, api, request, func(event client.Event) (err error) {

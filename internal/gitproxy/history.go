@@ -42,9 +42,10 @@ func readHistory(ctx context.Context, pack io.Reader) (history, error) {
 			return nil, err
 		}
 		var base []byte
-		if header.Type == plumbing.OFSDeltaObject {
+		switch header.Type {
+		case plumbing.OFSDeltaObject:
 			base = byOffset[header.OffsetReference]
-		} else if header.Type == plumbing.REFDeltaObject {
+		case plumbing.REFDeltaObject:
 			base = byHash[header.Reference]
 		}
 		if base == nil && header.Type != plumbing.CommitObject {
