@@ -55,12 +55,12 @@ type Service struct {
 	client  *http.Client
 	log     *slog.Logger
 	// deliveries keeps a receiver that hangs from holding all the workers. A member is a webhook.
-	deliveries share.Pool
+	deliveries *share.Pool
 }
 
 // New registers the service's jobs with a queue that has not started.
 func New(db *pgxpool.Pool, store *tenants.Store, ledger *billing.Ledger, queue *jobs.Queue, log *slog.Logger) *Service {
-	s := &Service{db: db, tenants: store, ledger: ledger, queue: queue, log: log, deliveries: share.Pool{Member: 16, Tenant: 48}, client: &http.Client{
+	s := &Service{db: db, tenants: store, ledger: ledger, queue: queue, log: log, deliveries: &share.Pool{Member: 16, Tenant: 48}, client: &http.Client{
 		Timeout: deliveryTimeout,
 		// A redirect would take the event to an address that the admin did not set.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
