@@ -5,6 +5,7 @@ type Checkout struct {
 	Name   string `json:"name"`
 	Ref    string `json:"ref,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	URL    string `json:"url,omitempty"`
 	// Branch is empty if Ref is a tag or a commit.
 	Branch        string `json:"branch,omitempty"`
 	DefaultBranch string `json:"default_branch,omitempty"`

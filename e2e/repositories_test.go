@@ -243,6 +243,21 @@ func TestTokenReachesOnlyTheRepositoriesThatItWasMintedFor(t *testing.T) {
 	} {
 		response.WantProblem(http.StatusForbidden, "not minted")
 	}
+	stream := minted.Stream(body{"session_id": run.SessionID(), "approval": "ask", "prompt": script(createFile("c"))})
+	asked := stream.Until(agent.TypeApprovalRequest)
+	for _, response := range []gatewaytest.Response{
+		without.Get("/v1/runs/" + asked.RunID), without.Get("/v1/runs/" + asked.RunID + "/events"), without.Cancel(asked.RunID),
+		decide(without, asked, body{"approve": true}), without.Post("/v1/tokens", body{"run_id": asked.RunID}),
+	} {
+		response.WantProblem(http.StatusNotFound)
+	}
+	equal(t, "is listed", strings.Contains(string(without.Get("/v1/sessions").Body)+string(without.Get("/v1/runs").Body), run.SessionID()), false)
+	wantAccepted(t, decide(minted, asked, body{"approve": true}))
+	stream.FinishAs(agent.Success)
+	underToken(minted, body{"run_id": asked.RunID}).Events(asked.RunID).FinishAs(agent.Success)
+
+	register(tenant, "app", host.Add("unrelated", nil), nil)
+	tenant.Post(route+"/push", body{"branch": "agent/a"}).WantProblem(http.StatusConflict, "another URL")
 }
 
 func TestSetupRunsOnceAndItsResultReachesLaterSessions(t *testing.T) {

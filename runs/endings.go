@@ -90,10 +90,11 @@ func (r rescuer) end(ctx context.Context, run runstore.Ref, stop *agent.Stop, in
 	}
 	result := agent.Message{DurationMS: max(time.Since(run.CreatedAt).Milliseconds(), 0), Text: earlier.text, Usage: &earlier.usage}
 	fail(&result, stop)
-	if err := r.sessions.ListChanges(ctx, run, nil, &result.Outcome); err != nil {
+	ending := runstore.Ending{Result: result, Interrupted: interrupted}
+	if err := r.sessions.ListChanges(ctx, run, nil, &ending); err != nil {
 		return err
 	}
-	if _, err := r.store.Rescue(ctx, run, runstore.Ending{Result: result, Interrupted: interrupted}); errors.Is(err, runstore.ErrFenced) {
+	if _, err := r.store.Rescue(ctx, run, ending); errors.Is(err, runstore.ErrFenced) {
 		return nil
 	} else if err != nil {
 		return err

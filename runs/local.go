@@ -26,6 +26,8 @@ type localRun struct {
 	// parkedFor does not count against the time limit.
 	parkedFor time.Duration
 	answered  atomic.Pointer[chan struct{}]
+	// noRepository is set once the session is known to have none, so that any token of its user reaches the run.
+	noRepository atomic.Bool
 }
 
 func (r *localRun) probes(endProbe func()) { r.endProbe = sync.OnceFunc(endProbe) }
@@ -118,7 +120,7 @@ func (l *localRuns) ids() []string {
 // has reports whether the run executes here and is the caller's. That needs no database.
 func (l *localRuns) has(caller tenants.Caller, runID string) bool {
 	run := l.get(runID)
-	return run != nil && run.Tenant == caller.Tenant.ID && (caller.User == "" || caller.User == run.User)
+	return run != nil && run.Tenant == caller.Tenant.ID && (caller.User == "" || caller.User == run.User && run.noRepository.Load())
 }
 
 func (l *localRuns) stop(runID string, reason *agent.Stop) {

@@ -107,7 +107,7 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 
 // newSink returns what stores all that the attempt produces, as the events that follow latest.
 func (s *Service) newSink(run *localRun, plan runplan.Plan, job Job, latest eventlog.Event) *durableSink {
-	if plan.Plain {
+	if run.noRepository.Store(plan.Remote == nil); plan.Plain {
 		// What another attempt would need is not stored.
 		job = job.withoutConversation()
 	}
@@ -171,7 +171,7 @@ func (s *Service) finish(sink *durableSink, result agent.Message, err error) {
 	var event eventlog.Event
 	if !sink.lastWrite("store the result", func(ctx context.Context, nextSeq int64) (err error) {
 		if sink.mayHaveChangedFiles() {
-			if err := s.sessions.ListChanges(ctx, run.Ref, &sink.files.Key, &ending.Result.Outcome); err != nil {
+			if err := s.sessions.ListChanges(ctx, run.Ref, &sink.files.Key, &ending); err != nil {
 				return err
 			}
 		}

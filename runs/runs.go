@@ -50,7 +50,7 @@ type Filter struct {
 
 // Get returns one of the caller's runs.
 func (s *Service) Get(ctx context.Context, caller tenants.Caller, runID string) (Run, error) {
-	found, err := s.findRuns(ctx, runstore.ListRunsParams{Tenant: caller.Tenant.ID, User: caller.User, ID: &runID, Most: 1})
+	found, err := s.findRuns(ctx, runstore.ListRunsParams{Tenant: caller.Tenant.ID, User: caller.User, ID: &runID, Repositories: caller.Repositories(), Most: 1})
 	if err != nil {
 		return Run{}, err
 	} else if len(found) == 0 {
@@ -68,7 +68,8 @@ func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter
 		return page.List[Run]{}, fault.Field("status", "must be queued, running, waiting or finished")
 	}
 	found, err := s.findRuns(ctx, runstore.ListRunsParams{
-		Tenant: caller.Tenant.ID, Before: request.Cursor, SessionID: filter.SessionID, User: user, Status: filter.Status, Most: int64(request.Limit + 1)})
+		Tenant: caller.Tenant.ID, Before: request.Cursor, SessionID: filter.SessionID, User: user, Status: filter.Status,
+		Repositories: caller.Repositories(), Most: int64(request.Limit + 1)})
 	return page.Of(found, request, func(run Run) string { return run.ID }), err
 }
 

@@ -49,10 +49,21 @@ func (c Caller) CheckAccess(access agent.Access) error {
 	return nil
 }
 
+// Repositories returns the only ones whose sessions and runs the caller reaches, or nil if there is no such limit.
+func (c Caller) Repositories() []string {
+	if c.Grant == nil || c.OnlyRun != "" {
+		return nil
+	}
+	names := []string{}
+	for _, name := range *cmp.Or(c.Grant.Repositories, new([]string)) {
+		names = append(names, strings.ToLower(name))
+	}
+	return names
+}
+
 // CheckRepository refuses a token that was not minted for a session's repository, if there is one.
 func (c Caller) CheckRepository(checkout *agent.Checkout) error {
-	if checkout == nil || c.Grant == nil ||
-		c.Grant.Repositories != nil && slices.ContainsFunc(*c.Grant.Repositories, func(name string) bool { return strings.EqualFold(name, checkout.Name) }) {
+	if only := c.Repositories(); checkout == nil || only == nil || slices.Contains(only, checkout.Name) {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "token_not_allowed", "this token was not minted for repository %s", checkout.Name)

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -113,8 +114,10 @@ func partsOf(call Call) (parts []part) {
 		if call.Kind == MCP {
 			grant, name = name, strings.ToLower(name)
 		}
-		matches := func(r rule) bool { return r.matchesName(name) }
-		parts = append(parts, part{matches, matches, grant})
+		parts = append(parts, part{
+			func(r rule) bool { return r.matchesName(name, true) },
+			// Whoever allows *.md does not mean all that is in a folder named so.
+			func(r rule) bool { return r.matchesName(name, !strings.Contains(path.Base(r.glob), "*")) }, grant})
 	}
 	return parts
 }

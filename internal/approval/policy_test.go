@@ -49,9 +49,10 @@ func TestDenialSeesThroughTheWaysOfWritingACommand(t *testing.T) {
 		"git push", "ls && git push origin", "/usr/bin/git push", `g\it "push"`, "git -C dir --no-pager push", "X=1 git push", "git $X", "$GIT status", "/usr/bin/gi? push", "{git,push}",
 		"env X=1 git push", "timeout 5 git push", "echo x | xargs -n1 curl", `find . -exec curl {} \;`, "bash -c 'ls; git push'", `env sh -c "eval git push"`, `sh -c "$X"`,
 		"bash <<'EOF'\ngit push\nEOF", "bash <<<'git push'", "f() { git push; }", "echo $(curl x)", "for x in 1; do curl $x; done", "$'\\x63url'",
-		"rm -rf x", "rm -fr x", "rm x -vrf", "rm -r -f x", "ls 'unclosed")
+		"rm -rf x", "rm -fr x", "rm x -vrf", "rm -r -f x", "echo git push | bash", "watch 'git push'", "~/bin/git push", "ls 'unclosed")
 	wantCommands(t, p, "allow",
-		"git status", "git stash push", "git commit -m 'git push'", "echo git push", "rm x", "rm -r x", "[ -f x ] && ls", "bash test.sh", "ls ~ $HOME", "export X=1; go test", "curlew")
+		"git status", "git stash push", "git commit -m 'git push'", "echo git push", "rm x", "rm -r x", "[ -f x ] && ls", "bash test.sh", "ls ~ $HOME", "export X=1; go test", "curlew",
+		"~/go/bin/lint run", `"$JAVA_HOME/bin/java" -version`, `bash test.sh "$PWD"`)
 }
 
 func TestOrderIsDenyGrantAskAllow(t *testing.T) {
@@ -100,6 +101,7 @@ func TestRulesOnPathsServersAndSubagents(t *testing.T) {
 	}{
 		{Call{Kind: Write, Names: []string{"src/a/b.go", "docs/x.md"}}, "allow"},
 		{Call{Kind: Write, Names: []string{"src/a.go", "lib/src/a.go"}}, "ask"},
+		{Call{Kind: Write, Names: []string{"x.md/main.go"}}, "ask"},
 		{Call{Kind: Write, Names: []string{"src/a.go", ".github/workflows/x.md"}}, "deny"},
 		{Call{Kind: Write, Names: []string{"src/gen/a.go"}}, "deny"},
 		{Call{Kind: Write, Names: []string{"src/a.go"}, Agents: []string{"general-purpose", "reviewer"}}, "deny"},

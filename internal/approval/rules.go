@@ -104,7 +104,7 @@ func Check(field string, rules *agent.ApprovalRules) error {
 	return nil
 }
 
-// matchesName takes a folder for all that is in it.
-func (r rule) matchesName(name string) bool {
-	return r.glob == "" || doublestar.MatchUnvalidated(r.glob, name) || r.kind == Write && doublestar.MatchUnvalidated(r.glob+"/**", name)
+// matchesName takes a folder for all that is in it, if orFolder is set.
+func (r rule) matchesName(name string, orFolder bool) bool {
+	return r.glob == "" || doublestar.MatchUnvalidated(r.glob, name) || orFolder && r.kind == Write && doublestar.MatchUnvalidated(r.glob+"/**", name)
 }

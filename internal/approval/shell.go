@@ -33,8 +33,10 @@ type command struct {
 
 var (
 	// wrappers run a command that is somewhere among their arguments, and shells one that is a single argument.
-	wrappers = strings.Fields("env sudo doas command builtin exec nohup time timeout nice ionice setsid stdbuf xargs find watch flock busybox npx")
-	shells   = strings.Fields("sh bash dash zsh eval trap")
+	wrappers = strings.Fields("env sudo doas command builtin exec nohup time timeout nice ionice setsid stdbuf xargs find flock busybox npx")
+	shells   = strings.Fields("sh bash dash zsh eval trap watch")
+	// lastName is the end of a path whose start is a variable, as in "$JAVA_HOME/bin/java".
+	lastName = regexp.MustCompile(`/[\w.+-]+"?$`).FindString
 	globbing = regexp.MustCompile(`[*?]|\[.*\]`).MatchString
 	braces   = regexp.MustCompile(`\{.*(,|\.\.)`).MatchString
 )
@@ -71,6 +73,11 @@ func parseScript(script string, depth int, left *int) (found []command) {
 			c := command{text: textOf(script, node), doesMore: writes || len(call.Assigns) > 0}
 			for _, word := range call.Args {
 				c.words = append(c.words, valueOf(word))
+			}
+			if len(c.words) > 0 && c.words[0] == unknown {
+				if name := lastName(script[call.Args[0].Pos().Offset():call.Args[0].End().Offset()]); name != "" {
+					c.words[0], c.doesMore = strings.TrimSuffix(name, `"`), true
+				}
 			}
 			if len(c.words) > maxWords {
 				c.words = append(c.words[:maxWords], unknown)
@@ -109,8 +116,15 @@ func innerScripts(script string, c command, statement *syntax.Stmt, depth int, l
 		return nil
 	}
 	arguments := c.words[at+1:]
-	if c.words[at] == "eval" {
-		arguments = []string{strings.Join(arguments, " ")}
+	switch isShell := strings.HasSuffix(c.words[at], "sh"); {
+	case !isShell:
+		// These join their arguments, after any options.
+		arguments = append(slices.Clip(arguments), strings.Join(arguments, " "))
+	case len(arguments) == 0 && len(statement.Redirs) == 0:
+		// It reads its script from a pipe.
+		arguments = []string{unknown}
+	case !hasOption(slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return word == unknown }), "-c"):
+		arguments = nil
 	}
 	for _, redirect := range statement.Redirs {
 		if redirect.Hdoc != nil {

@@ -108,7 +108,7 @@ func (r pushRequest) check(ctx context.Context, prefix string, pack io.Reader) e
 			}
 		}
 		if !parents.leadsTo(u.next, u.old) {
-			return errors.New("a push may only add new commits on top of a branch, with no force; push to a new branch instead")
+			return errors.New("a push may only add commits that the host does not have yet on top of a branch, with no force; push to a new branch instead")
 		}
 	}
 	return nil

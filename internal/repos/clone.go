@@ -44,6 +44,6 @@ func (r *Remote) Clone(ctx context.Context, dir, ref string, progress Progress) 
 		return nil, failed("lfs_not_supported", "%s is in Git LFS, which is not fetched; set the repository's skip_lfs to work with its pointers", facts["lfs"])
 	}
 	return &agent.Checkout{
-		Name: r.Name, Ref: ref, Commit: facts["commit"], Branch: facts["branch"], DefaultBranch: facts["default_branch"], SetupDigest: cmp.Or(facts["inputs"], facts["commit"]),
+		Name: r.Name, URL: r.URL, Ref: ref, Commit: facts["commit"], Branch: facts["branch"], DefaultBranch: facts["default_branch"], SetupDigest: cmp.Or(facts["inputs"], facts["commit"]),
 	}, nil
 }

@@ -14,9 +14,6 @@ configure() {
 	# Repacking would store the whole history again.
 	git config --file "$1" gc.auto 0
 	git config --file "$1" maintenance.auto false
-	# A restore keeps a file's size and time, but not its inode.
-	git config --file "$1" core.checkStat minimal
-	git config --file "$1" core.trustCtime false
 }
 
 # clone REF DEPTH [SETUP_INPUT...]
@@ -60,25 +57,39 @@ distrust_workspace() {
 	export GIT_DIR=$PWD/.git GIT_COMMON_DIR=/tmp/common GIT_WORK_TREE=$PWD
 }
 
+# signed CO_AUTHOR adds the trailer to the message on its input, in which a line of dashes is only text.
+signed() {
+	if [[ -n $1 ]]; then git interpret-trailers --no-divider --if-exists addIfDifferent --trailer "Co-authored-by: $1"; else cat; fi
+}
+
+# check_nested refuses folders of which Git would commit only a pointer, so that their files would be lost.
+check_nested() {
+	local entry
+	while IFS= read -r -d '' entry; do
+		entry=./${entry#*$'\t'}
+		[[ ! -d $entry || -z $(ls -A "$entry") ]] ||
+			refuse nested_repository "${entry#./} is a submodule or a repository of its own, so its files cannot be committed; make it a plain folder, empty it or ignore it"
+	done < <(git ls-files -z --stage | grep -z '^160000 ' || true; git ls-files -z --others --exclude-standard | grep -z '/$' || true)
+}
+
 # commit MESSAGE CO_AUTHOR
 commit() {
-	local trailer=() nested
-	if [[ -n $2 ]]; then trailer=(--trailer "Co-authored-by: $2"); fi
+	local unpushed=(--not --remotes '--glob=refs/gateway/*')
 	distrust_workspace
 	rm -f .git/index.lock
-	[[ -z $(git ls-files --unmerged) ]] || refuse unmerged_files "the workspace has a merge with conflicts; have the agent finish or abort it"
-	# Git would commit only a pointer to such a folder, and its files would be lost.
-	nested=$(git ls-files --others --exclude-standard | sed -n '\|/"\?$|p' | sed -n 1p)
-	[[ -z $nested ]] || refuse nested_repository "$nested is a repository of its own; remove its .git folder, or ignore it"
+	[[ -z $(git ls-files --unmerged) && ! -e .git/rebase-merge && ! -e .git/rebase-apply && ! -e .git/sequencer ]] ||
+		refuse unmerged_files "the workspace is in the middle of a merge, a rebase or a cherry-pick; have the agent finish or abort it"
+	check_nested
 	git add --all
-	if ! git diff --cached --quiet; then
-		git commit --quiet --cleanup=whitespace --message "$1" "${trailer[@]}"
-	elif [[ -n $2 && -n $(git rev-list -1 HEAD --not --remotes --glob='refs/gateway/*') ]]; then
+	if ! git diff --cached --quiet || [[ -e .git/MERGE_HEAD ]]; then
+		printf '%s\n' "$1" | signed "$2" | git commit --quiet --cleanup=whitespace --file -
+	elif [[ -n $2 && $(git log -1 --format=%ae HEAD "${unpushed[@]}") == "$(git config user.email)" ]]; then
 		# The agent has committed by itself, and that commit has not left the workspace.
-		git commit --quiet --amend --allow-empty --no-edit "${trailer[@]}"
+		git log -1 --format=%B | signed "$2" | git commit --quiet --amend --allow-empty --cleanup=whitespace --file -
 	fi
 	git update-ref refs/gateway/final HEAD
 	echo "::commit $(git rev-parse HEAD)"
+	echo "::elsewhere $(git log -1 --format=%S --branches "${unpushed[@]}")"
 }
 
 # push BRANCH
@@ -90,7 +101,11 @@ push() {
 # keep_added packs what a setup script has added to the checkout into /added, and lists the part that Git does not ignore.
 keep_added() {
 	git ls-files -z --others --directory | tar --create --null --files-from - --file /added/files.tar
-	git -c core.quotePath=false ls-files --others --directory --exclude-standard | sed 's/[][*?]/\\&/g; s|^|/|' >/added/exclude
+	local list=(git -c core.quotePath=false ls-files --others --exclude-standard)
+	# To name a whole folder would hide what the agent puts there, so that is done only for very many files.
+	if (($("${list[@]}" | wc -l) > 1000)); then list+=(--directory --no-empty-directory); fi
+	"${list[@]}" | sed 's/[][*?]/\\&/g; s|^|/|' >/added/exclude
+	echo "::excluded $("${list[@]}" | sed -n 1,10p | paste -s -d ' ')"
 }
 
 # restore_added MARK puts that in another checkout, over nothing, and keeps it out of its diffs and commits.

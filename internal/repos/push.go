@@ -93,6 +93,8 @@ func (r *Remote) Push(ctx context.Context, dir string, from agent.Checkout, push
 	facts, err := r.git(ctx, dir, "commit_failed", progress, []string{"commit", push.Message, push.CoAuthor})
 	if err != nil {
 		return nil, err
+	} else if facts["commit"] == from.Commit && facts["elsewhere"] != "" {
+		return nil, failed("branch_not_checked_out", "nothing was pushed, because the session's commits are on its branch %s; have the agent check that out", facts["elsewhere"])
 	} else if facts["commit"] == from.Commit {
 		return nil, ErrNothingToPush
 	} else if err := save(); err != nil {
@@ -118,5 +120,5 @@ func explainRejection(err error, branch string) error {
 		return fault.New(fault.Conflict, "push_rejected",
 			"%s has commits that the session lacks. The commit is kept in the session: have the agent merge that branch, or push to another", branch)
 	}
-	return fault.New(failure.Kind, failure.Code, "%s\nThe commit is kept in the session, and can be pushed again", failure.Message)
+	return fault.New(failure.Kind, failure.Code, "%s\nThe commit is kept in the session, and can be pushed again or to another branch", failure.Message)
 }

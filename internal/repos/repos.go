@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/gitproxy"
 	"tollgate/internal/sandbox"
@@ -125,6 +126,15 @@ func (s *Service) Open(ctx context.Context, tenant tenants.Tenant, name string) 
 	r := &Remote{Repository: found[0].Repository, service: s, tenant: tenant}
 	if r.HasToken {
 		r.token, err = s.Tenants.Unseal(tokenRef(tenant.ID, r.Name), found[0].fingerprint, found[0].sealedToken)
+	}
+	return r, err
+}
+
+// OpenFor returns a session's repository, unless the name has come to mean another: that must not get the first one's code.
+func (s *Service) OpenFor(ctx context.Context, tenant tenants.Tenant, checkout agent.Checkout) (*Remote, error) {
+	r, err := s.Open(ctx, tenant, checkout.Name)
+	if err == nil && checkout.Commit != "" && !strings.EqualFold(strings.TrimSuffix(r.URL, ".git"), strings.TrimSuffix(checkout.URL, ".git")) {
+		return nil, fault.New(fault.Conflict, "repository_mismatch", "repository %s has another URL than when the session cloned it; the session's diff has its changes", r.Name)
 	}
 	return r, err
 }

@@ -128,8 +128,10 @@ func (r *Remote) runSetup(ctx context.Context, commit string, result *setupResul
 		return err
 	} else if err := r.runScript(ctx, dir, home, progress); err != nil {
 		return err
-	} else if _, err := r.git(ctx, dir, "setup_failed", nil, []string{"keep_added"}, sandbox.Mount{Host: added, Inside: "/added", Writable: true}); err != nil {
+	} else if facts, err := r.git(ctx, dir, "setup_failed", nil, []string{"keep_added"}, sandbox.Mount{Host: added, Inside: "/added", Writable: true}); err != nil {
 		return err
+	} else if facts["excluded"] != "" {
+		progress("the script added files that Git does not ignore; they stay out of diffs and commits, even if the agent edits them: " + facts["excluded"])
 	}
 	for _, name := range reserved {
 		if err := sandbox.Remove(filepath.Join(home, name)); err != nil {

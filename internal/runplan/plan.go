@@ -213,7 +213,7 @@ func (p *Planner) openRepository(ctx context.Context, r Request) (*repos.Remote,
 			return nil, err
 		}
 	}
-	remote, err := p.Repos.Open(ctx, r.Tenant, r.Session.Checkout.Name)
+	remote, err := p.Repos.OpenFor(ctx, r.Tenant, *r.Session.Checkout)
 	if err == nil && r.Push != nil {
 		err = remote.CheckPush("push.", *r.Push)
 	}

@@ -153,6 +153,8 @@ type Ending struct {
 	Checkpoint
 	// Interrupted, unless it is nil, sets whether the session's next run must tell the model that work was lost.
 	Interrupted *bool
+	// NoDiff is true if the run changed only files that a diff leaves out, so that no version need be kept for it.
+	NoDiff bool
 }
 
 // Finish stores the result and the last checkpoint and frees the session, all together. It returns the result's event.
@@ -177,7 +179,7 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 		if end.Files != nil {
 			files = &end.Files.Key
 		}
-		changed, err := q.finishRun(ctx, finishRunParams{run.ID, run.Attempt, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, files, run.Replica})
+		changed, err := q.finishRun(ctx, finishRunParams{run.ID, run.Attempt, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, end.NoDiff, files, run.Replica})
 		if err := ifUnchanged(changed, err, ErrFenced); err != nil {
 			return err
 		} else if err := q.checkpoint(ctx, run.SessionID, end.Checkpoint); err != nil {
@@ -200,6 +202,6 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 
 // Authorize returns a run's access level, if the run is the caller's.
 func (s *Store) Authorize(ctx context.Context, caller tenants.Caller, runID string) (agent.Access, error) {
-	access, err := s.runAccess(ctx, caller.Tenant.ID, runID, caller.User)
+	access, err := s.runAccess(ctx, caller.Tenant.ID, runID, caller.User, caller.Repositories())
 	return access, ifNoRows(fault.Wrap(err, "find the run"), fault.Missing("run", runID))
 }

@@ -90,19 +90,21 @@ SELECT id, session_id, subtype, text, error, end_user, model, agent, access, met
                  WHEN replica_id IS NULL THEN 'queued' ELSE status END)::text AS status
     FROM runs r
     WHERE r.tenant_id = $1 AND ($2::text IS NULL OR r.id = $2) AND ($3::text = '' OR r.id < $3)
-      AND ($4::text = '' OR session_id = $4) AND ($5::text = '' OR end_user = $5)
-      AND ($6::text = '' OR $6 = 'finished' AND status = 'finished' OR $6 <> 'finished' AND status <> 'finished')
-) listed WHERE $6::text IN ('', 'finished') OR status = $6 ORDER BY id DESC LIMIT $7::bigint
+      AND ($4::text = '' OR session_id = $4) AND ($5::text = '' OR r.end_user = $5)
+      AND ($6::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL ($6::text[])))
+      AND ($7::text = '' OR $7 = 'finished' AND status = 'finished' OR $7 <> 'finished' AND status <> 'finished')
+) listed WHERE $7::text IN ('', 'finished') OR status = $7 ORDER BY id DESC LIMIT $8::bigint
 `
 
 type ListRunsParams struct {
-	Tenant    string
-	ID        *string
-	Before    string
-	SessionID string
-	User      string
-	Status    string
-	Most      int64
+	Tenant       string
+	ID           *string
+	Before       string
+	SessionID    string
+	User         string
+	Repositories []string
+	Status       string
+	Most         int64
 }
 
 type ListRunsRow struct {
@@ -133,6 +135,7 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 		arg.Before,
 		arg.SessionID,
 		arg.User,
+		arg.Repositories,
 		arg.Status,
 		arg.Most,
 	)
@@ -460,8 +463,8 @@ func (q *Queries) expireRuns(ctx context.Context, before time.Time, most int64) 
 
 const finishRun = `-- name: finishRun :execrows
 UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL,
-    files_after = coalesce($8::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id))
-WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $9::text AND status <> 'finished'
+    files_after = CASE WHEN $8::boolean THEN files_before ELSE coalesce($9::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id)) END
+WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $10::text AND status <> 'finished'
 `
 
 type finishRunParams struct {
@@ -472,6 +475,7 @@ type finishRunParams struct {
 	Error      []byte
 	DurationMS *int64
 	Outcome    []byte
+	NoDiff     bool
 	Files      *string
 	Replica    string
 }
@@ -485,6 +489,7 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 		arg.Error,
 		arg.DurationMS,
 		arg.Outcome,
+		arg.NoDiff,
 		arg.Files,
 		arg.Replica,
 	)
@@ -619,11 +624,17 @@ func (q *Queries) resumeOf(ctx context.Context, runID string) (string, error) {
 }
 
 const runAccess = `-- name: runAccess :one
-SELECT access FROM runs WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
+SELECT r.access FROM runs r WHERE r.tenant_id = $1 AND r.id = $2 AND $3::text IN ('', r.end_user)
+  AND ($4::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL ($4::text[])))
 `
 
-func (q *Queries) runAccess(ctx context.Context, tenant string, iD string, user string) (agent.Access, error) {
-	row := q.db.QueryRow(ctx, runAccess, tenant, iD, user)
+func (q *Queries) runAccess(ctx context.Context, tenant string, iD string, user string, repositories []string) (agent.Access, error) {
+	row := q.db.QueryRow(ctx, runAccess,
+		tenant,
+		iD,
+		user,
+		repositories,
+	)
 	var access agent.Access
 	err := row.Scan(&access)
 	return access, err

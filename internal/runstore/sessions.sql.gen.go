@@ -56,7 +56,8 @@ const listSessions = `-- name: ListSessions :many
 SELECT id, conversation, end_user, access, active_run_id, checkout, created_at, updated_at FROM sessions
 WHERE tenant_id = $1 AND ($2::text = '' OR id < $2) AND ($3::text = '' OR end_user = $3)
   AND ($4::text = '' OR conversation = $4)
-ORDER BY id DESC LIMIT $5::bigint
+  AND ($5::text[] IS NULL OR checkout IS NULL OR checkout->>'name' = ANY ($5::text[]))
+ORDER BY id DESC LIMIT $6::bigint
 `
 
 type ListSessionsParams struct {
@@ -64,6 +65,7 @@ type ListSessionsParams struct {
 	Before       string
 	User         string
 	Conversation string
+	Repositories []string
 	Most         int64
 }
 
@@ -85,6 +87,7 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]L
 		arg.Before,
 		arg.User,
 		arg.Conversation,
+		arg.Repositories,
 		arg.Most,
 	)
 	if err != nil {

@@ -86,7 +86,7 @@ func (k *Keeper) Push(ctx context.Context, caller tenants.Caller, sessionID stri
 	} else if sess.AwaitsClone() {
 		return nil, errNotCloned
 	}
-	remote, err := k.Repos.Open(ctx, caller.Tenant, sess.Checkout.Name)
+	remote, err := k.Repos.OpenFor(ctx, caller.Tenant, *sess.Checkout)
 	if err != nil {
 		return nil, err
 	} else if err := remote.CheckPush("", push); err != nil {

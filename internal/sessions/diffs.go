@@ -20,9 +20,9 @@ const diffedRuns = 20
 
 var errDiffExpired = fault.New(fault.Gone, "diff_expired", "the files of that diff are no longer stored; a session keeps those of its last %d runs that changed any", diffedRuns)
 
-// ListChanges adds to a run's outcome the files that differ in the version after, or in the stored one if that is nil.
+// ListChanges adds to a run's ending the files that differ in the version after, or in the stored one if that is nil.
 // Only the database's failure is an error: a result does not wait for the workspace storage.
-func (k *Keeper) ListChanges(ctx context.Context, run runstore.Ref, after *string, outcome *agent.Outcome) error {
+func (k *Keeper) ListChanges(ctx context.Context, run runstore.Ref, after *string, end *runstore.Ending) error {
 	files, err := k.Store.RunFiles(ctx, run.ID, run.SessionID)
 	if after = cmp.Or(after, &files.FilesAfter); errors.Is(err, pgx.ErrNoRows) {
 		return nil
@@ -36,7 +36,7 @@ func (k *Keeper) ListChanges(ctx context.Context, run runstore.Ref, after *strin
 	}
 	defer func() { _ = set.Close() }()
 	listed := min(len(set.List), agent.MaxListedChanges)
-	outcome.Changes, outcome.ChangesOmitted = set.List[:listed], len(set.List)-listed
+	end.Result.Changes, end.Result.ChangesOmitted, end.NoDiff = set.List[:listed], len(set.List)-listed, listed == 0
 	return nil
 }
 
@@ -45,6 +45,8 @@ func (k *Keeper) WriteDiff(ctx context.Context, caller tenants.Caller, sessionID
 	sess, err := k.Store.Session(ctx, caller, sessionID)
 	if err != nil {
 		return err
+	} else if sess.AwaitsClone() && runID == "" {
+		return errNotCloned
 	}
 	files := runstore.RunFilesRow{FilesBefore: cmp.Or(sess.FirstFiles, &sess.WorkspaceKey), FilesAfter: sess.WorkspaceKey}
 	if runID != "" {

@@ -49,7 +49,7 @@ func (k *Keeper) List(ctx context.Context, caller tenants.Caller, user, conversa
 		return list, err
 	}
 	rows, err := k.Store.Replanned.ListSessions(ctx, runstore.ListSessionsParams{
-		Tenant: caller.Tenant.ID, Before: request.Cursor, User: user, Conversation: conversation, Most: int64(request.Limit + 1)})
+		Tenant: caller.Tenant.ID, Before: request.Cursor, User: user, Conversation: conversation, Repositories: caller.Repositories(), Most: int64(request.Limit + 1)})
 	var found []runstore.Session
 	for _, r := range rows {
 		found = append(found, runstore.Session{

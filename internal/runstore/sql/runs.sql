@@ -76,7 +76,7 @@ UPDATE runs SET wake_at = now() WHERE id = $1 AND wake_at > now();
 
 -- name: finishRun :execrows
 UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL,
-    files_after = coalesce(sqlc.narg(files)::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id))
+    files_after = CASE WHEN @no_diff::boolean THEN files_before ELSE coalesce(sqlc.narg(files)::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id)) END
 WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished';
 
 -- name: RequestCancel :exec
@@ -108,7 +108,8 @@ SELECT count(*) FROM runs WHERE wake_at > now();
 SELECT now()::timestamptz;
 
 -- name: runAccess :one
-SELECT access FROM runs WHERE tenant_id = $1 AND id = $2 AND @end_user::text IN ('', end_user);
+SELECT r.access FROM runs r WHERE r.tenant_id = $1 AND r.id = $2 AND @end_user::text IN ('', r.end_user)
+  AND (@repositories::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL (@repositories::text[])));
 
 -- name: RunFiles :one
 -- RunFiles returns the saved versions that a run started from and has come to. A run that an earlier release stored has no first.
@@ -125,7 +126,8 @@ SELECT * FROM (
                  WHEN replica_id IS NULL THEN 'queued' ELSE status END)::text AS status
     FROM runs r
     WHERE r.tenant_id = $1 AND (sqlc.narg(id)::text IS NULL OR r.id = sqlc.narg(id)) AND (@before::text = '' OR r.id < @before)
-      AND (@session_id::text = '' OR session_id = @session_id) AND (@end_user::text = '' OR end_user = @end_user)
+      AND (@session_id::text = '' OR session_id = @session_id) AND (@end_user::text = '' OR r.end_user = @end_user)
+      AND (@repositories::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL (@repositories::text[])))
       AND (@status::text = '' OR @status = 'finished' AND status = 'finished' OR @status <> 'finished' AND status <> 'finished')
 ) listed WHERE @status::text IN ('', 'finished') OR status = @status ORDER BY id DESC LIMIT @most::bigint;
 

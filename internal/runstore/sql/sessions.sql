@@ -73,6 +73,7 @@ SELECT * FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversati
 SELECT id, conversation, end_user, access, active_run_id, checkout, created_at, updated_at FROM sessions
 WHERE tenant_id = $1 AND (@before::text = '' OR id < @before) AND (@end_user::text = '' OR end_user = @end_user)
   AND (@conversation::text = '' OR conversation = @conversation)
+  AND (@repositories::text[] IS NULL OR checkout IS NULL OR checkout->>'name' = ANY (@repositories::text[]))
 ORDER BY id DESC LIMIT @most::bigint;
 
 -- name: UnusedSessions :many
