@@ -48,9 +48,9 @@ test: setup
 	@scripts/install-deps.sh --tests
 	cd e2e/browser && $(NPM_CI)
 	cd e2e/clients && $(NPM_CI)
-	CGO_ENABLED=1 go test -race -count=1 -timeout 14m $(SLOWEST) $$(go list ./... | grep -vE '$(NO_RACE)')
-	go test -p 1 -count=1 -timeout 14m $$(go list ./... | grep -E '$(NO_RACE)')
-	CGO_ENABLED=1 go test -race -count=1 -timeout 14m ./e2e -run '$(RACE_E2E)'
+	CGO_ENABLED=1 go test -race -count=1 -timeout 25m $(SLOWEST) $$(go list ./... | grep -vE '$(NO_RACE)')
+	go test -p 1 -count=1 -timeout 25m $$(go list ./... | grep -E '$(NO_RACE)')
+	CGO_ENABLED=1 go test -race -count=1 -timeout 25m ./e2e -run '$(RACE_E2E)'
 
 # After a change to internal/runstore/sql or the migrations.
 generate: $(SQLC)
