@@ -13,7 +13,7 @@ RUN GATEWAY_CACHE_DIR=/var/cache/tollgate gateway setup
 FROM debian:bookworm-slim
 # The agent's shell can run what is installed here, and nothing else.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git libstdc++6 python3 python3-venv tini \
+ && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git libstdc++6 poppler-utils python3 python3-venv tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/tollgate tollgate \
  && install -d -o tollgate -g tollgate -m 0700 /var/lib/tollgate

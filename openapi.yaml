@@ -59,6 +59,10 @@ paths:
         - {name: session_id, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/User"
         - {name: status, in: query, schema: {$ref: "#/components/schemas/RunStatus"}}
+        - {name: subtype, in: query, description: One of a result's subtypes., schema: {type: string}}
+        - {name: q, in: query, description: "Text in the first 1,000 characters of the prompt, in any letter case.", schema: {type: string}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Limit"
       responses:
@@ -123,6 +127,21 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/ApprovalAnswer"}
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/runs/{id}/answers/{question_id}:
+    parameters: [$ref: "#/components/parameters/ID", {name: question_id, in: path, required: true, schema: {type: string}}]
+    post:
+      tags: [Runs]
+      operationId: answerQuestion
+      summary: Answer the agent's question
+      description: A second answer, or one after the timeout, is a 409 `already_answered`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/QuestionAnswer"}
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Problem"}
@@ -229,6 +248,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/User"
         - {name: conversation, in: query, description: "Your own key for it.", schema: {type: string}}
+        - {name: order, in: query, description: "With `activity`, the one that was used last comes first.", schema: {type: string, enum: [created, activity]}}
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Limit"
       responses:
@@ -247,6 +267,22 @@ paths:
       tags: [Sessions]
       operationId: getSession
       summary: Get a session
+      responses:
+        "200":
+          description: The session.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      tags: [Sessions]
+      operationId: changeSession
+      summary: Rename a session, replace its metadata or raise its access
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SessionChange"}
       responses:
         "200":
           description: The session.
@@ -1554,6 +1590,15 @@ components:
         session_id: {type: string, description: Continue this session.}
         conversation: {type: string, maxLength: 256, description: "Your own key for a session, such as a chat thread's id. Created on first use."}
         user: {type: string, maxLength: 256, description: "The end user to meter. Default: that of the session's first run."}
+        user_name: {type: string, maxLength: 256, description: What the model and the history call that user.}
+        title: {type: string, maxLength: 256, description: "The session's, if this run creates it."}
+        when_busy:
+          type: string
+          enum: [reject, queue, steer, interrupt]
+          description: >-
+            If the session has a run: a 409, which is the default; a new run after it; the prompt joins that run, and the answer is that run;
+            or that run is cancelled, and this one follows.
+        ask_user: {type: boolean, description: "Lets the agent send a `question` and wait for its answer."}
         model: {type: string, maxLength: 256}
         system_prompt: {type: string, description: Added to the agent's own. At most 1 MiB.}
         system_prompt_mode: {type: string, enum: ["", append, replace], description: "With `replace`, the model gets `system_prompt` and a custom agent's prompt, and nothing of Copilot's own. Default: `append`."}
@@ -1584,7 +1629,7 @@ components:
             type: object
             required: [data]
             properties:
-              data: {type: string, description: "A PNG, JPEG, GIF or WebP image of at most 5 MiB, in base64 or as a data: URL."}
+              data: {type: string, description: "A PNG, JPEG, GIF or WebP image, a PDF or a text file, of at most 5 MiB, in base64 or as a data: URL."}
               name: {type: string}
               media_type: {type: string, description: Optional; the bytes decide.}
         output_schema:
@@ -1637,12 +1682,13 @@ components:
             subtype: {$ref: "#/components/schemas/Subtype"}
             is_error: {type: boolean}
             text: {type: string, description: The agent's last message.}
+            prompt: {type: string, description: "Its first 1,000 characters."}
             workflow: {type: string}
             resumed_from: {type: string}
             attempts: {type: integer, description: "How often a replica has taken the run up: 0 while it is first queued, and one more after each deploy, crash or parked wait."}
             pending:
               type: array
-              description: The `approval_request` and `tool_use` events that wait for an answer.
+              description: The `approval_request`, `question` and `tool_use` events that wait for an answer.
               items: {$ref: "#/components/schemas/AgentMessage"}
             error: {type: string}
             user: {type: string}
@@ -1664,7 +1710,7 @@ components:
         - type: object
           required: [type, seq, run_id, session_id]
           properties:
-            type: {type: string, enum: [status, assistant_delta, reasoning_delta, assistant, tool_use, tool_result, approval_request, subagent, workflow, usage, result]}
+            type: {type: string, enum: [status, assistant_delta, reasoning_delta, assistant, tool_use, tool_result, approval_request, question, user, subagent, workflow, usage, result]}
             seq: {type: integer, minimum: 1}
             run_id: {type: string}
             session_id: {type: string}
@@ -1675,6 +1721,10 @@ components:
             truncated: {type: boolean, description: "Cut: a tool's output at 256 KiB, its input at 2 MiB, other text at 4 MiB."}
             files: {type: array, items: {type: string}, description: "With `instructions`: those that the model was given."}
             approval_id: {type: string}
+            question_id: {type: string}
+            choices: {type: array, items: {type: string}, description: "On a `question`: answers to offer. Any text is taken."}
+            user: {type: string, description: "On a `user` event: who sent the steering message."}
+            user_name: {type: string}
             diff: {type: string, description: "On an `approval_request` for an edit: what it would change."}
             session_grants: {type: array, items: {type: string}, description: "On an `approval_request`: what `scope: session` would allow."}
             tool_use_id: {type: string}
@@ -1977,6 +2027,19 @@ components:
         branch: {type: string}
         commit: {type: string}
         pull_request_url: {type: string}
+    QuestionAnswer:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: {type: string, minLength: 1, description: At most 1 MiB.}
+    SessionChange:
+      type: object
+      additionalProperties: false
+      properties:
+        title: {type: string, maxLength: 256, description: Empty restores the start of the first prompt.}
+        metadata: {type: object, nullable: true, additionalProperties: true, description: Replaced whole. At most 16 KiB.}
+        access: {$ref: "#/components/schemas/Access"}
     ToolAnswer:
       type: object
       required: [tool_use_id]
@@ -1991,6 +2054,8 @@ components:
         conversation: {type: string, nullable: true}
         user: {type: string}
         access: {type: string, nullable: true, enum: [none, read, write, full, null], description: Null until the first run decides it.}
+        title: {type: string, description: "Default: the start of the first prompt."}
+        metadata: {type: object, nullable: true, additionalProperties: true, description: At most 16 KiB.}
         repository: {$ref: "#/components/schemas/Checkout"}
     Session:
       allOf:
@@ -2000,6 +2065,8 @@ components:
           properties:
             id: {type: string}
             active_run_id: {type: string, nullable: true}
+            participants: {type: array, items: {type: string}, description: The first 100 end users to write in it.}
+            settings: {type: object, additionalProperties: true, description: "What its next run inherits, such as `model`. A token is not shown `system_prompt`."}
             created_at: {type: string, format: date-time}
             updated_at: {type: string, format: date-time}
     HistoryMessage:
@@ -2009,6 +2076,8 @@ components:
         role: {type: string, enum: [user, assistant]}
         text: {type: string}
         run_id: {type: string, description: Its events have the tool calls.}
+        user: {type: string}
+        user_name: {type: string}
         subtype: {$ref: "#/components/schemas/Subtype"}
         created_at: {type: string, format: date-time}
     File:
@@ -2103,7 +2172,7 @@ components:
       required: [url]
       properties:
         url: {type: string}
-        events: {type: array, description: "Default: all.", items: {type: string, enum: [run.finished, approval.needed, budget.warning, budget.exhausted]}}
+        events: {type: array, description: "Default: all.", items: {type: string, enum: [run.finished, approval.needed, answer.needed, tool_result.needed, budget.warning, budget.exhausted]}}
         new_secret: {type: boolean, writeOnly: true, description: Replace the signing secret. The old one signs too for a day.}
     Webhook:
       allOf:
@@ -2173,6 +2242,7 @@ components:
             properties:
               path: {type: string}
               status: {type: string, enum: [added, modified, deleted]}
+        next_run_id: {type: string, description: The run that waited for this one's session.}
         changes_omitted: {type: integer, description: How many more there are.}
         push: {$ref: "#/components/schemas/Pushed"}
         output: {nullable: true, description: "The value that matched `output_schema`, or that a workflow returned."}

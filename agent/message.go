@@ -18,6 +18,8 @@ const (
 	TypeToolUse         Type = "tool_use"
 	TypeToolResult      Type = "tool_result"
 	TypeApprovalRequest Type = "approval_request"
+	TypeQuestion        Type = "question"
+	TypeUser            Type = "user"
 	TypeSubagent        Type = "subagent"
 	TypeWorkflow        Type = "workflow"
 	TypeUsage           Type = "usage"
@@ -94,6 +96,11 @@ type Message struct {
 	More     bool `json:"more,omitempty"`
 	ExitCode *int `json:"exit_code,omitempty"`
 	Denied   bool `json:"denied,omitempty"`
+	// QuestionID and Choices come with a question, and User and UserName with a steering message.
+	QuestionID string   `json:"question_id,omitempty"`
+	Choices    []string `json:"choices,omitempty"`
+	User       string   `json:"user,omitempty"`
+	UserName   string   `json:"user_name,omitempty"`
 	// Diff and SessionGrants come with an approval request: what an edit would change, and what allowing it for the session would cover.
 	Diff          string   `json:"diff,omitempty"`
 	SessionGrants []string `json:"session_grants,omitempty"`

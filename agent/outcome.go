@@ -17,6 +17,8 @@ type Outcome struct {
 	Changes        []FileChange `json:"changes,omitempty"`
 	ChangesOmitted int          `json:"changes_omitted,omitempty"`
 	Push           *Pushed      `json:"push,omitempty"`
+	// NextRunID is the run that waited for this one's session.
+	NextRunID string `json:"next_run_id,omitempty"`
 	// RepositoryError is the cause of an error_repository.
 	RepositoryError string `json:"repository_error,omitempty"`
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strings"
 
 	"tollgate/agent"
 	"tollgate/api/httpio"
@@ -26,6 +27,18 @@ func (s *Server) answerApproval(w http.ResponseWriter, r *http.Request, caller t
 	}
 	return s.answer(w, r, caller, runs.Question{Kind: runs.Approval, ID: r.PathValue("approval_id")},
 		agent.Answer{Text: body.Feedback, Failed: !*body.Approve, ForSession: body.Scope == "session"})
+}
+
+func (s *Server) answerQuestion(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var body struct {
+		Text string `json:"text"`
+	}
+	if err := httpio.Decode(w, r, &body); err != nil {
+		return err
+	} else if strings.TrimSpace(body.Text) == "" {
+		return fault.Field("text", "is required and must not be empty")
+	}
+	return s.answer(w, r, caller, runs.Question{Kind: runs.UserQuestion, ID: r.PathValue("question_id")}, agent.Answer{Text: body.Text})
 }
 
 func (s *Server) answerToolCall(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

@@ -17,7 +17,7 @@ func (s *Server) allowOrigins(next http.Handler) http.Handler {
 	}
 	shared := cors.Handler(cors.Options{
 		AllowedOrigins: s.CORSOrigins,
-		AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete},
+		AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
 		AllowedHeaders: []string{"*"},
 		ExposedHeaders: []string{httpio.RequestIDHeader, "Retry-After", "Location", "Idempotent-Replayed", "Content-Disposition", "X-Should-Retry"},
 		MaxAge:         600,

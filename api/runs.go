@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"tollgate/agent"
 	"tollgate/api/httpio"
 	"tollgate/eventlog"
 	"tollgate/internal/fault"
@@ -108,11 +109,16 @@ func (s *Server) getRun(w http.ResponseWriter, r *http.Request, caller tenants.C
 }
 
 func (s *Server) listRuns(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	query, request, err := httpio.PagedQuery(r, "session_id", "user", "status")
-	if err != nil {
+	query, request, err := httpio.PagedQuery(r, "session_id", "user", "status", "q", "subtype", "from", "to")
+	from, fromErr := httpio.Time(query, "from")
+	to, toErr := httpio.Time(query, "to")
+	if err := errors.Join(err, fromErr, toErr); err != nil {
 		return err
 	}
-	list, err := s.Runs.List(r.Context(), caller, runs.Filter{SessionID: query.Get("session_id"), User: query.Get("user"), Status: query.Get("status")}, request)
+	list, err := s.Runs.List(r.Context(), caller, runs.Filter{
+		SessionID: query.Get("session_id"), User: query.Get("user"), Status: query.Get("status"),
+		Search: query.Get("q"), Subtype: agent.Subtype(query.Get("subtype")), From: from, To: to,
+	}, request)
 	return httpio.JSON(w, http.StatusOK, list, err)
 }
 

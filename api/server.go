@@ -67,6 +67,7 @@ func (s *Server) Router() chi.Router {
 	r.Get("/v1/runs/{id}/events", s.runReader(s.runEvents))
 	r.Post("/v1/runs/{id}/cancel", s.user(s.cancelRun))
 	r.Post("/v1/runs/{id}/approvals/{approval_id}", s.user(s.answerApproval))
+	r.Post("/v1/runs/{id}/answers/{question_id}", s.user(s.answerQuestion))
 	r.Post("/v1/runs/{id}/tool-results", s.user(s.answerToolCall))
 
 	r.Post("/v1/tokens", s.user(s.mintToken))

@@ -3,10 +3,13 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 
 	"tollgate/api/httpio"
+	"tollgate/internal/fault"
+	"tollgate/internal/sessions"
 	"tollgate/runs"
 	"tollgate/tenants"
 )
@@ -15,6 +18,7 @@ func (s *Server) sessionRoutes(r chi.Router) {
 	r.Post("/v1/sessions", s.user(s.createSession))
 	r.Get("/v1/sessions", s.user(s.listSessions))
 	r.Get("/v1/sessions/{id}", s.user(s.getSession))
+	r.Patch("/v1/sessions/{id}", s.user(s.changeSession))
 	r.Delete("/v1/sessions/{id}", s.user(s.deleteSession))
 	r.Get("/v1/sessions/{id}/messages", s.user(s.sessionHistory))
 	r.Delete("/v1/users/{user}", s.tenant(s.eraseUser))
@@ -30,16 +34,28 @@ func (s *Server) createSession(w http.ResponseWriter, r *http.Request, caller te
 }
 
 func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	query, request, err := httpio.PagedQuery(r, "user", "conversation")
+	query, request, err := httpio.PagedQuery(r, "user", "conversation", "order")
 	if err != nil {
 		return err
+	} else if !slices.Contains([]string{"", "created", "activity"}, query.Get("order")) {
+		return fault.Field("order", "must be created or activity")
 	}
-	list, err := s.Runs.Sessions(r.Context(), caller, query.Get("user"), query.Get("conversation"), request)
+	filter := sessions.Filter{User: query.Get("user"), Conversation: query.Get("conversation"), ByActivity: query.Get("order") == "activity"}
+	list, err := s.Runs.FindSessions(r.Context(), caller, filter, request)
 	return httpio.JSON(w, http.StatusOK, list, err)
 }
 
 func (s *Server) getSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	session, err := s.Runs.Session(r.Context(), caller, r.PathValue("id"))
+	return httpio.JSON(w, http.StatusOK, session, err)
+}
+
+func (s *Server) changeSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var change sessions.Change
+	if err := httpio.Decode(w, r, &change); err != nil {
+		return err
+	}
+	session, err := s.Runs.ChangeSession(r.Context(), caller, r.PathValue("id"), change)
 	return httpio.JSON(w, http.StatusOK, session, err)
 }
 

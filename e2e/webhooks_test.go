@@ -56,10 +56,17 @@ func TestWebhooksAreSignedAndRetried(t *testing.T) {
 		return event
 	}
 
-	stream := tenant.Stream(body{"access": "full", "approval": "ask", "prompt": script(use(bash("true")), say("done"))})
+	stream := tenant.Stream(body{"access": "full", "approval": "ask", "ask_user": true, "tools": callerTools("lookup"), "prompt": script(
+		use(bash("true")), use(tool("ask_user", body{"question": "Which?"})), use(tool("lookup", nil)), say("done"))})
 	asked := next()
 	equal(t, "the first event", asked.Type, "approval.needed")
 	tenant.Post("/v1/runs/"+asked.Data["run_id"].(string)+"/approvals/"+asked.Data["approval_id"].(string), body{"approve": true}).Want(http.StatusOK)
+	route, asked = "/v1/runs/"+asked.Data["run_id"].(string), next()
+	equal(t, "the second", asked.Type, "answer.needed")
+	tenant.Post(route+"/answers/"+asked.Data["question_id"].(string), body{"text": "That"}).Want(http.StatusOK)
+	asked = next()
+	equal(t, "the third", asked.Type, "tool_result.needed")
+	tenant.Post(route+"/tool-results", body{"tool_use_id": asked.Data["tool_use_id"]}).Want(http.StatusOK)
 	run := stream.FinishAs(agent.Success)
 	tenant.SetBudget("spent", body{"unit": "tokens", "limit": 1, "period": "total"})
 	got := map[string]any{}

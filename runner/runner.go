@@ -132,6 +132,10 @@ type Turn struct {
 	Judge func(toolUseID string, call approval.Call) approval.Verdict
 	// CallTool waits for the result of a Spec.ClientTools call, whose tool_use has agent.KindClient.
 	CallTool func(ctx context.Context, toolUseID string) (agent.Answer, error)
+	// Steered, if set, says that TakeSteering may have more messages. Each joins the turn, or else is in no checkpoint.
+	Steered      <-chan struct{}
+	TakeSteering func(ctx context.Context) []Steering
+
 	// Transport receives every model call of the turn, with an agent.CallOrigin in its context.
 	// Its answers must give each tool call of the turn an id of its own.
 	// Only the path of the URL means anything, and it is relative to the provider's base URL.
@@ -154,6 +158,12 @@ type Turn struct {
 	ParkAfter time.Duration
 }
 
+// Steering is a further prompt for a turn under way. Event, whose MessageID names it, is emitted once it is in the stored conversation.
+type Steering struct {
+	Prompt string
+	Event  agent.Message
+}
+
 // Outcome is what the runtime says of a turn.
 type Outcome struct {
 	// Text is the main agent's last message.
@@ -169,6 +179,8 @@ type Checkpoint struct {
 	// Waiting has the ids of the tool calls that have not begun: they wait for an answer, or for the turn to be suspended.
 	// The values are the runner's own.
 	Waiting map[string]string
+	// Steered has the ids of the Steering messages in Data.
+	Steered []string
 	// Suspends is true of the last one of a suspended turn. What it lacks is lost.
 	Suspends bool
 }

@@ -32,7 +32,7 @@ const (
 func (d *durableSink) saveCheckpoint(ctx context.Context, c attempt.Checkpoint) error {
 	defer prometheus.NewTimer(d.config.Metrics.CheckpointDuration).ObserveDuration()
 	progress, _ := json.Marshal(c.Progress)
-	stored := runstore.Checkpoint{Offset: c.Offset, Conversation: c.Data, Progress: progress, Progressed: c.Progress.Turns > max(d.turns, d.plan.Grant.TurnsTaken)}
+	stored := runstore.Checkpoint{Offset: c.Offset, Conversation: c.Data, Steered: c.Steered, Progress: progress, Progressed: c.Progress.Turns > max(d.turns, d.plan.Grant.TurnsTaken)}
 	if d.plan.Session.Access.Includes(agent.AccessWrite) {
 		files, err := d.saveFiles(ctx, c.Workspace)
 		// Files that are too many or unreadable may be so only for now. The attempt's last save decides.
@@ -139,7 +139,7 @@ func (d *durableSink) TakeSession(session runner.Session, attemptErr error) {
 		return
 	}
 	checkpoint, err := session.Checkpoint(ctx)
-	d.last = runstore.Checkpoint{Offset: checkpoint.Offset, Conversation: checkpoint.Data}
+	d.last = runstore.Checkpoint{Offset: checkpoint.Offset, Conversation: checkpoint.Data, Steered: checkpoint.Steered}
 	if err == nil && attemptErr == nil && d.job.Push != nil {
 		if d.pushed, d.pushErr = d.push(session.Workspace()); d.job.resumesAfter(d.pushErr, false) {
 			return

@@ -56,6 +56,7 @@ func (s *Service) prepare(ctx context.Context, run *localRun, claimed runstore.C
 		return nil, err
 	}
 	earlier := earlierAttempts{seq: runstore.QueuedSeq}
+	var unannounced []agent.Message
 	if resumes {
 		// The last attempt's replica may have died before its last calls were settled.
 		if err := s.Ledger.AbandonAttempt(ctx, run.ID, int(run.Attempt)-1); err != nil {
@@ -63,6 +64,8 @@ func (s *Service) prepare(ctx context.Context, run *localRun, claimed runstore.C
 		} else if earlier, err = readEarlier(ctx, s.events, s.Ledger, run.ID); err != nil {
 			return nil, err
 		} else if request.Resumed, err = earlier.resumed(session.Progress); err != nil {
+			return nil, err
+		} else if unannounced, err = unannouncedSteering(ctx, s.store, run.Ref, earlier.announced); err != nil {
 			return nil, err
 		}
 		request.Settings.Model, request.KeepSettings = &claimed.Model, true
@@ -73,7 +76,7 @@ func (s *Service) prepare(ctx context.Context, run *localRun, claimed runstore.C
 	} else if resumes {
 		err = s.store.WithdrawQuestions(ctx, run.Ref, request.Resumed.ContinuedCalls())
 	} else if err = s.admitToProvider(run, plan); err == nil {
-		err = s.store.SetModel(ctx, run.Ref, plan.Model, plan.Spec.Agent)
+		err = s.store.SetModel(ctx, run.Ref, plan.Model, plan.Spec.Agent, plan.Session.Settings)
 	}
 	if err != nil {
 		return nil, err
@@ -81,10 +84,12 @@ func (s *Service) prepare(ctx context.Context, run *localRun, claimed runstore.C
 	sink := s.newSink(run, plan, submission.Job, eventlog.Event{Seq: earlier.seq})
 	if sink.earlier = earlier; resumes {
 		s.Metrics.ResumedRuns.Inc()
-		for _, message := range earlier.opening(request.Resumed) {
+		for _, message := range append(earlier.opening(request.Resumed), unannounced...) {
 			_ = sink.events.Append(message) // The attempt's own first message meets the same error.
 		}
 	}
+	// Steering messages may have come while it waited.
+	s.local.wake(run.ID)
 	return sink, nil
 }
 

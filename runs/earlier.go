@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,12 +23,13 @@ type earlierAttempts struct {
 	text, unfinishedID string
 	callIDs            []string
 	// open are the tool calls with no result and the subagents with no end, by seq.
-	open      map[int64]agent.Message
-	approvals map[string]bool
+	open map[int64]agent.Message
+	// announced has the ids of the approvals, questions and steering messages.
+	announced map[string]bool
 }
 
 func readEarlier(ctx context.Context, events *eventlog.Log, ledger *billing.Ledger, runID string) (earlierAttempts, error) {
-	e := earlierAttempts{open: map[int64]agent.Message{}, approvals: map[string]bool{}}
+	e := earlierAttempts{open: map[int64]agent.Message{}, announced: map[string]bool{}}
 	usage, err := ledger.RunUsage(ctx, []string{runID})
 	e.usage = usage[runID]
 	return e, fault.Wrap(errors.Join(err, events.Each(ctx, runID, func(event eventlog.Event) error {
@@ -49,8 +51,8 @@ func (e *earlierAttempts) add(m agent.Message) {
 		closes(agent.TypeToolUse)
 	case m.Type == agent.TypeSubagent:
 		closes(agent.TypeSubagent)
-	case m.Type == agent.TypeApprovalRequest:
-		e.approvals[m.ApprovalID] = true
+	case m.Type == agent.TypeApprovalRequest, m.Type == agent.TypeQuestion, m.Type == agent.TypeUser:
+		e.announced[cmp.Or(m.ApprovalID, m.QuestionID, m.MessageID)] = true
 	case m.ParentToolUseID != "":
 	case m.Type == agent.TypeAssistantDelta:
 		e.unfinishedID = m.MessageID
@@ -69,7 +71,7 @@ func (e earlierAttempts) stillOpen(kind agent.Type) (found []agent.Message) {
 }
 
 func (e earlierAttempts) resumed(progress []byte) (r *runplan.Resumed, err error) {
-	r = &runplan.Resumed{Text: e.text, OpenCalls: e.stillOpen(agent.TypeToolUse), CallIDs: e.callIDs, Approvals: e.approvals}
+	r = &runplan.Resumed{Text: e.text, OpenCalls: e.stillOpen(agent.TypeToolUse), CallIDs: e.callIDs, Approvals: e.announced}
 	if progress != nil {
 		err = json.Unmarshal(progress, &r.Progress)
 	}

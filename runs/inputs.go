@@ -1,9 +1,10 @@
 package runs
 
 import (
+	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"tollgate/agent"
+	"tollgate/internal/documents"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/internal/images"
@@ -29,7 +31,7 @@ var (
 	validToolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`).MatchString
 )
 
-// Attachment is an image in base64, or as a data: URL.
+// Attachment is an image, a text file or a PDF, in base64, or as a data: URL.
 type Attachment struct {
 	Data string `json:"data"`
 	Name string `json:"name,omitempty"`
@@ -37,33 +39,79 @@ type Attachment struct {
 	MediaType string `json:"media_type,omitempty"`
 }
 
-// DecodeImages checks and decodes attachments.
+func (a Attachment) decode(field string) ([]byte, error) {
+	encoded := a.Data
+	if strings.HasPrefix(encoded, "data:") {
+		_, encoded, _ = strings.Cut(encoded, ",")
+	}
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil, fault.Field(field+".data", "must be base64 or a data: URL; the gateway fetches no other URL")
+	} else if len(data) > MaxAttachmentBytes {
+		return nil, fault.New(fault.TooLarge, "attachment_too_large", "%s is %d bytes; the limit is %d MiB", field, len(data), MaxAttachmentBytes>>20)
+	}
+	return data, ids.CheckLabel(field+".name", a.Name)
+}
+
+// readPDFs returns the attachments with each PDF's text in its place, so that a bad one is refused before anything is stored.
+func (s *Service) readPDFs(ctx context.Context, tenant string, attachments []Attachment) ([]Attachment, error) {
+	attachments = slices.Clone(attachments)
+	for i, attachment := range attachments[:min(len(attachments), MaxAttachments)] {
+		// "%PDF-" in base64, which spares decoding every image twice.
+		if !strings.Contains(attachment.Data[:min(len(attachment.Data), 500)], "JVBERi") {
+			continue
+		}
+		field := fmt.Sprintf("attachments[%d]", i)
+		if data, err := attachment.decode(field); err == nil && documents.IsPDF(data) {
+			if err := s.Runner.Supports(agent.AccessRead); err != nil {
+				return nil, fault.New(fault.Unprocessable, "sandbox_unavailable", "%s is a PDF, which is read in a sandbox: %v", field, err)
+			} else if data, err = documents.ReadPDF(ctx, s.Repos.Host, tenant, field, data); err != nil {
+				return nil, err
+			}
+			attachments[i].Data = base64.StdEncoding.EncodeToString(data)
+		}
+	}
+	return attachments, nil
+}
+
+// DecodeImages checks and decodes attachments that must be images.
 func DecodeImages(attachments []Attachment) ([]agent.Image, error) {
+	decoded, _, err := readAttachments(attachments, false)
+	return decoded, err
+}
+
+// readAttachments returns the images, and the text files as an addition to the prompt.
+func readAttachments(attachments []Attachment, takesText bool) (decoded []agent.Image, quoted string, err error) {
 	if len(attachments) > MaxAttachments {
-		return nil, fault.Field("attachments", "has %d images; the limit is %d", len(attachments), MaxAttachments)
+		return nil, "", fault.Field("attachments", "has %d files; the limit is %d", len(attachments), MaxAttachments)
 	}
-	var decoded []agent.Image
+	textBytes := 0
 	for i, attachment := range attachments {
-		field, encoded := fmt.Sprintf("attachments[%d]", i), attachment.Data
-		if strings.HasPrefix(encoded, "data:") {
-			_, encoded, _ = strings.Cut(encoded, ",")
+		field := fmt.Sprintf("attachments[%d]", i)
+		data, err := attachment.decode(field)
+		if err != nil {
+			return nil, "", err
 		}
-		data, err := base64.StdEncoding.DecodeString(encoded)
 		mediaType := http.DetectContentType(data)
-		switch {
-		case err != nil:
-			return nil, fault.Field(field+".data", "must be base64 or a data: URL; the gateway fetches no other URL")
-		case len(data) > MaxAttachmentBytes:
-			return nil, fault.New(fault.TooLarge, "attachment_too_large", "%s is %d bytes; the limit is %d MiB", field, len(data), MaxAttachmentBytes>>20)
-		case !slices.Contains(imageTypes, mediaType):
-			return nil, fault.Field(field, "must be a PNG, JPEG, GIF or WebP image, not %s; upload other files to the session's workspace", mediaType)
+		if slices.Contains(imageTypes, mediaType) {
+			if err := images.Check(field, data); err != nil {
+				return nil, "", err
+			}
+			decoded = append(decoded, agent.Image{MediaType: mediaType, Data: data, Name: attachment.Name})
+			continue
 		}
-		if err := errors.Join(images.Check(field, data), ids.CheckLabel(field+".name", attachment.Name)); err != nil {
-			return nil, err
+		text, isText := documents.Text(data)
+		switch textBytes += len(text); {
+		case !takesText:
+			return nil, "", fault.Field(field, "must be a PNG, JPEG, GIF or WebP image, not %s", mediaType)
+		case !isText || len(data) == 0:
+			return nil, "", fault.Field(field, "must be a PNG, JPEG, GIF or WebP image, a PDF, or text in UTF-8 that is not empty; upload other files to the session's workspace")
+		case textBytes > documents.MaxTextBytes:
+			return nil, "", fault.New(fault.TooLarge, "attachment_too_large", "with %s, the attachments have over %d MiB of text; upload it to the session's workspace", field, documents.MaxTextBytes>>20)
 		}
-		decoded = append(decoded, agent.Image{MediaType: mediaType, Data: data, Name: attachment.Name})
+		quoted += documents.Quote(cmp.Or(attachment.Name, field), text)
 	}
-	return decoded, nil
+	return decoded, quoted, nil
 }
 
 func checkClientTools(tools []agent.ClientTool) error {

@@ -26,6 +26,8 @@ type localRun struct {
 	// parkedFor does not count against the time limit.
 	parkedFor time.Duration
 	answered  atomic.Pointer[chan struct{}]
+	// steered has a value if the run may have a new steering message.
+	steered chan struct{}
 	// noRepository is set once the session is known to have none, so that any token of its user reaches the run.
 	noRepository atomic.Bool
 }
@@ -86,7 +88,7 @@ func (l *localRuns) add(ref runstore.Ref, requestID string, endProbe func()) (*l
 		l.freeSlot()
 		return nil, errDraining
 	}
-	run := &localRun{Ref: ref, log: l.log.With("run_id", ref.ID, "session_id", ref.SessionID, "tenant", ref.Tenant, "request_id", requestID)}
+	run := &localRun{Ref: ref, steered: make(chan struct{}, 1), log: l.log.With("run_id", ref.ID, "session_id", ref.SessionID, "tenant", ref.Tenant, "request_id", requestID)}
 	run.ctx, run.stop = context.WithCancelCause(l.lifetime)
 	run.probes(endProbe)
 	run.answered.Store(new(make(chan struct{})))
@@ -132,6 +134,10 @@ func (l *localRuns) stop(runID string, reason *agent.Stop) {
 func (l *localRuns) wake(runID string) {
 	if run := l.get(runID); run != nil {
 		close(*run.answered.Swap(new(make(chan struct{}))))
+		select {
+		case run.steered <- struct{}{}:
+		default:
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,7 +17,7 @@ const answerPoll = 2 * time.Second
 // ask stores a question before its event, so that whoever sees the event can answer at once.
 func (d *durableSink) ask(ctx context.Context, question runstore.Question, message agent.Message) error {
 	d.unanswered.Store(question, true)
-	if d.earlier.approvals[message.ApprovalID] {
+	if d.earlier.announced[cmp.Or(message.ApprovalID, message.QuestionID)] {
 		return nil
 	}
 	return d.append(message, func(seq int64) {
@@ -32,7 +33,7 @@ func (d *durableSink) ask(ctx context.Context, question runstore.Question, messa
 }
 
 func (d *durableSink) timeoutOf(question agent.Message) time.Duration {
-	if question.Type == agent.TypeApprovalRequest {
+	if question.Type != agent.TypeToolUse {
 		return d.config.ApprovalTimeout
 	}
 	return d.config.ClientToolTimeout

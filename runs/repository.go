@@ -37,7 +37,7 @@ func (s *Service) cloneIfNeeded(d *durableSink) error {
 			return err
 		}
 		d.plan = plan
-		return s.store.SetModel(ctx, d.run.Ref, plan.Model, plan.Spec.Agent)
+		return s.store.SetModel(ctx, d.run.Ref, plan.Model, plan.Spec.Agent, nil)
 	})
 	if refusal != nil {
 		return refusal

@@ -16,12 +16,13 @@ import (
 	"tollgate/internal/output"
 	"tollgate/internal/repos"
 	"tollgate/internal/runplan"
+	"tollgate/internal/sessions"
 )
 
 // Limits of a Request.
 const (
 	MaxPromptBytes   = 1 << 20
-	MaxMetadataBytes = 16 << 10
+	MaxMetadataBytes = sessions.MaxMetadataBytes
 	DefaultMaxTurns  = 50
 	MaxMaxTurns      = 10_000
 )
@@ -34,6 +35,13 @@ type Request struct {
 	SessionID    string `json:"session_id,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
 	User         string `json:"user,omitempty"`
+	// UserName is what the model and the history call the user. Title is that of a new session.
+	UserName string `json:"user_name,omitempty"`
+	Title    string `json:"title,omitempty"`
+	// WhenBusy is what to do if the session has a run: reject, the default, queue, steer or interrupt.
+	WhenBusy string `json:"when_busy,omitempty"`
+	// AskUser lets the agent ask the user questions.
+	AskUser bool `json:"ask_user,omitempty"`
 	Settings
 	Access   agent.Access    `json:"access,omitempty"`
 	MaxTurns *int            `json:"max_turns,omitempty"`
@@ -110,7 +118,8 @@ func (r Job) validate() error {
 			return fault.New(fault.TooLarge, "prompt_too_large", "%s is %d bytes; the limit is 1 MiB (%d bytes)", field, len(text), MaxPromptBytes).With("field", field)
 		}
 	}
-	for field, label := range map[string]string{"session_id": r.SessionID, "conversation": r.Conversation, "user": r.User, "model": valueOr(r.Model, ""), "agent": valueOr(r.Agent, "")} {
+	for field, label := range map[string]string{"session_id": r.SessionID, "conversation": r.Conversation, "user": r.User, "user_name": r.UserName, "title": r.Title,
+		"model": valueOr(r.Model, ""), "agent": valueOr(r.Agent, "")} {
 		if err := ids.CheckLabel(field, label); err != nil {
 			return err
 		}
@@ -132,17 +141,19 @@ func (r Job) validate() error {
 		return fault.Field("on_interrupt", "must be resume or fail")
 	case r.Background && r.CancelsOnDisconnect():
 		return fault.Field("on_disconnect", "cannot be cancel for a background run")
-	case len(r.Metadata) > MaxMetadataBytes:
-		return fault.Field("metadata", "is %d bytes; the limit is %d", len(r.Metadata), MaxMetadataBytes)
-	case len(r.Metadata) > 0 && r.Metadata[0] != '{' && string(r.Metadata) != "null":
-		return fault.Field("metadata", "must be an object")
+	case !slices.Contains([]string{"", "reject", "queue", "steer", "interrupt"}, r.WhenBusy):
+		return fault.Field("when_busy", "must be reject, queue, steer or interrupt")
+	case r.WhenBusy == "steer" && r.CancelsOnDisconnect():
+		return fault.Field("on_disconnect", "cannot be cancel for a message that may join another's run")
+	case r.AskUser && slices.ContainsFunc(r.Tools, func(tool agent.ClientTool) bool { return tool.Name == runplan.AskUser.Name }):
+		return fault.Field("ask_user", "cannot be given with a tool of that name")
 	}
 	if r.hasOutputSchema() {
 		if err := output.CheckSchema(r.OutputSchema); err != nil {
 			return fault.Field("output_schema", "%v", err)
 		}
 	}
-	return errors.Join(r.Limits.Validate(), checkClientTools(r.Tools), approval.Check("approval_rules", r.ApprovalRules))
+	return errors.Join(sessions.CheckMetadata(r.Metadata), r.Limits.Validate(), checkClientTools(r.Tools), approval.Check("approval_rules", r.ApprovalRules))
 }
 
 // encode is the stored form. The same request gives the same bytes however its fields were ordered or spaced.

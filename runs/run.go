@@ -21,11 +21,15 @@ import (
 	"tollgate/internal/sessions"
 )
 
-const admitTimeout = 10 * time.Second
+const admitTimeout, admitTries = 10 * time.Second, 5
 
 // Submit admits a run, and starts it here or, if it is a background run or this replica is full, queues it.
 // The run does not end with ctx. A refusal costs nothing and stores nothing.
 func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, error) {
+	var err error
+	if submission.Attachments, err = s.readPDFs(ctx, submission.Caller.Tenant.ID, submission.Attachments); err != nil {
+		return Accepted{}, err
+	}
 	body, err := submission.checkAndEncode()
 	if err != nil {
 		return Accepted{}, err
@@ -37,7 +41,7 @@ func (s *Service) Submit(ctx context.Context, submission Submission) (Accepted, 
 		return earlier, err
 	}
 	accepted, err := s.admit(ctx, submission, body)
-	if errors.Is(err, runstore.ErrSessionChanged) {
+	for tries := 1; errors.Is(err, runstore.ErrSessionChanged) && tries < admitTries; tries++ {
 		// Another request reached the session first. Planned again, this one follows it or learns which run is in its way.
 		accepted, err = s.admit(ctx, submission, body)
 	}
@@ -68,6 +72,9 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 	if err != nil {
 		return Accepted{}, err
 	}
+	if session.IsNew() {
+		session.Title = submission.Title
+	}
 	ref := runstore.Ref{ID: ids.New("run"), SessionID: session.ID, Tenant: session.Tenant, User: cmp.Or(submission.User, session.User), CreatedAt: time.Now()}
 	request, err := submission.planRequest(ref, session)
 	if err := cmp.Or(err, submission.checkTightens(session)); err != nil {
@@ -81,6 +88,11 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 	endProbe, err := s.Relay.Admit(ref.Tenant, plan.Model, plan.Route)
 	if err != nil {
 		return Accepted{}, err
+	}
+	if session.Busy() != nil {
+		// The run waits for the session's active one; see steering.go.
+		endProbe()
+		return s.admitBehind(ctx, submission, submission.admission(ref, plan, body, s.MaxQueued))
 	}
 	accepted := Accepted{RunID: ref.ID, Model: plan.Model}
 
@@ -112,7 +124,7 @@ func (s *Service) newSink(run *localRun, plan runplan.Plan, job Job, latest even
 		job = job.withoutConversation()
 	}
 	return &durableSink{
-		run: run, plan: plan, job: job, files: plan.Session.Files(), events: s.events.Writer(run.ID, run.SessionID, latest),
+		run: run, plan: plan, job: job, files: plan.Session.Files(), steered: map[string]bool{}, events: s.events.Writer(run.ID, run.SessionID, latest),
 		config: &s.Config, store: s.store, sessions: s.sessions, lifetime: s.lifetime, handOver: s.local.draining.Done(),
 	}
 }
@@ -155,9 +167,13 @@ func (s *Service) converse(durable *durableSink) (agent.Message, error) {
 		// An OpenAI client keeps the conversation itself, so only the events are stored.
 		sink = oneOffSink{durable}
 	}
+	plan, err := durable.signPrompt(durable.run.ctx)
+	if err != nil {
+		return agent.Message{Usage: &durable.earlier.usage}, err
+	}
 	attempts := s.attempts
 	attempts.Log = durable.run.log
-	outcome := attempts.Run(durable.run.ctx, durable.plan, sink, (*attempt.Attempt).AnswerPrompt)
+	outcome := attempts.Run(durable.run.ctx, plan, sink, (*attempt.Attempt).AnswerPrompt)
 	result := agent.Message{Text: outcome.Text, Usage: new(durable.earlier.usage.Plus(outcome.Calls.Usage))}
 	result.FinishReason, result.Output = outcome.Calls.FinishReason, outcome.Output
 	result.Push = durable.pushed

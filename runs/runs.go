@@ -37,7 +37,9 @@ type Run struct {
 	Workflow    string          `json:"workflow,omitempty"`
 	ResumedFrom *string         `json:"resumed_from,omitempty"`
 	Attempts    int             `json:"attempts"`
-	// Pending are the approval_request and tool_use events that wait for an answer.
+	// Prompt is its first 1,000 characters.
+	Prompt string `json:"prompt"`
+	// Pending are the approval_request, question and tool_use events that wait for an answer.
 	Pending []agent.Message `json:"pending"`
 	agent.Outcome
 	agent.Usage
@@ -46,6 +48,10 @@ type Run struct {
 // Filter narrows a list of runs. An empty field matches all.
 type Filter struct {
 	SessionID, User, Status string
+	// Search is text in the start of the prompt, in any letter case. From and To bound when the run was created.
+	Search   string
+	Subtype  agent.Subtype
+	From, To time.Time
 }
 
 // Get returns one of the caller's runs.
@@ -66,11 +72,26 @@ func (s *Service) List(ctx context.Context, caller tenants.Caller, filter Filter
 		return page.List[Run]{}, err
 	} else if !slices.Contains([]string{"", "queued", "running", "waiting", "finished"}, filter.Status) {
 		return page.List[Run]{}, fault.Field("status", "must be queued, running, waiting or finished")
+	} else if filter.Subtype != "" && !slices.Contains(subtypes, filter.Subtype) {
+		return page.List[Run]{}, fault.Field("subtype", "must be one of %q", subtypes)
 	}
 	found, err := s.findRuns(ctx, runstore.ListRunsParams{
 		Tenant: caller.Tenant.ID, Before: request.Cursor, SessionID: filter.SessionID, User: user, Status: filter.Status,
+		Search: filter.Search, Subtype: string(filter.Subtype), Since: unlessZero(filter.From), Until: unlessZero(filter.To),
 		Repositories: caller.Repositories(), Most: int64(request.Limit + 1)})
 	return page.Of(found, request, func(run Run) string { return run.ID }), err
+}
+
+var subtypes = []agent.Subtype{
+	agent.Success, agent.Paused, agent.Cancelled, agent.ErrorBudget, agent.ErrorMaxTurns, agent.ErrorSilentStream, agent.ErrorTimeout,
+	agent.ErrorProvider, agent.ErrorRuntime, agent.ErrorInterrupted, agent.ErrorWorkflow, agent.ErrorOutput, agent.ErrorRepository,
+}
+
+func unlessZero(moment time.Time) *time.Time {
+	if moment.IsZero() {
+		return nil
+	}
+	return &moment
 }
 
 func (s *Service) findRuns(ctx context.Context, which runstore.ListRunsParams) (found []Run, err error) {
@@ -92,7 +113,7 @@ func (s *Service) findRuns(ctx context.Context, which runstore.ListRunsParams) (
 			ID: r.ID, SessionID: r.SessionID, Status: r.Status, Subtype: r.Subtype, IsError: r.Subtype != nil && r.Subtype.IsError(),
 			Text: string(r.Text), Error: string(r.Error), User: r.User, Model: r.Model, Agent: r.Agent, Access: r.Access, Metadata: r.Metadata,
 			CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt, DurationMS: r.DurationMS, Workflow: r.Workflow, ResumedFrom: r.ResumedFrom, Usage: usage[r.ID],
-			Attempts: int(r.Attempts), Pending: append([]agent.Message{}, pending[r.ID]...),
+			Attempts: int(r.Attempts), Prompt: r.Prompt, Pending: append([]agent.Message{}, pending[r.ID]...),
 		}
 		if r.Outcome != nil {
 			err = errors.Join(err, json.Unmarshal(r.Outcome, &run.Outcome))
@@ -111,7 +132,7 @@ func (s *Service) pendingOf(ctx context.Context, runIDs []string) (map[string][]
 	for _, q := range questions {
 		var asked agent.Message
 		// If an attempt died between a question and its event, another event has that seq until it is asked again.
-		if _ = json.Unmarshal(q.OpenEvent, &asked); q.ID == cmp.Or(asked.ApprovalID, asked.ToolUseID) {
+		if _ = json.Unmarshal(q.OpenEvent, &asked); q.ID == cmp.Or(asked.ApprovalID, asked.QuestionID, asked.ToolUseID) {
 			pending[q.RunID] = append(pending[q.RunID], asked)
 		}
 	}
@@ -201,8 +222,9 @@ type QuestionKind string
 
 // Kinds of question.
 const (
-	Approval QuestionKind = "approval"
-	ToolCall QuestionKind = "tool_use"
+	Approval     QuestionKind = "approval"
+	ToolCall     QuestionKind = "tool_use"
+	UserQuestion QuestionKind = "question"
 )
 
 // Answer gives a run what it waits for, wherever it executes. Only the first answer counts.

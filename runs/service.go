@@ -139,7 +139,8 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 	}
 	claims := dispatcher{s.store, s.local, c.Replica, c.Jobs, s.canStartRuns, s.startClaimed}
 	jobs.Handle(c.Jobs, claims.dispatch)
-	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims, scratchSweep{c.ScratchDir, s.local}}
+	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims,
+		steeringSweep{s.store, s.local}, scratchSweep{c.ScratchDir, s.local}}
 	sessions.RetentionSweep{Keeper: s.sessions, Events: c.Retention.Events, Workspaces: c.Retention.Workspaces, Sessions: c.Retention.Sessions}.Schedule(c.Jobs)
 	schedulePacking(c.Jobs, s.events)
 	s.background.Go(func() { lease.keep(s.lifetime) })

@@ -1,9 +1,13 @@
 package runs
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"tollgate/agent"
@@ -25,12 +29,34 @@ type Session struct {
 	Access      *agent.Access   `json:"access"`
 	ActiveRunID *string         `json:"active_run_id"`
 	Repository  *agent.Checkout `json:"repository,omitempty"`
-	CreatedAt   time.Time       `json:"created_at"`
-	UpdatedAt   time.Time       `json:"updated_at"`
+	// Title is the one that was given, or else the start of the first prompt.
+	Title string `json:"title"`
+	// These are pointers so that sessions stay comparable.
+	Participants *[]string        `json:"participants"`
+	Metadata     *json.RawMessage `json:"metadata,omitempty"`
+	Settings     *json.RawMessage `json:"settings,omitempty"`
+	CreatedAt    time.Time        `json:"created_at"`
+	UpdatedAt    time.Time        `json:"updated_at"`
 }
 
-func showSession(s runstore.Session) Session {
-	shown := Session{ID: s.ID, Conversation: s.Conversation, User: s.User, ActiveRunID: s.ActiveRunID, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt}
+const titleChars = 80
+
+func showSession(caller tenants.Caller, s sessions.Details) Session {
+	line, _, _ := strings.Cut(strings.TrimSpace(s.FirstPrompt), "\n")
+	shown := Session{
+		ID: s.ID, Conversation: s.Conversation, User: s.User, ActiveRunID: s.ActiveRunID, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
+		Title: cmp.Or(s.Title, strings.TrimSpace(fmt.Sprintf("%.*s", titleChars, line))), Participants: &s.Participants, Settings: new(json.RawMessage(s.Settings)),
+	}
+	if caller.User != "" {
+		// The backend's system prompt is not its user's to read.
+		var settings Settings
+		_ = json.Unmarshal(s.Settings, &settings)
+		settings.SystemPrompt = nil
+		*shown.Settings, _ = json.Marshal(settings)
+	}
+	if s.Metadata != nil {
+		shown.Metadata = new(json.RawMessage(s.Metadata))
+	}
 	if s.Checkout != nil {
 		shown.Repository = &agent.Checkout{Name: s.Checkout.Name, Ref: s.Checkout.Ref, Commit: s.Checkout.Commit, Branch: s.Checkout.Branch}
 	}
@@ -42,28 +68,47 @@ func showSession(s runstore.Session) Session {
 
 // NewSession is the request to create a session ahead of its first run, so that files can be put in it.
 type NewSession struct {
-	Conversation string        `json:"conversation"`
-	User         string        `json:"user"`
-	Access       agent.Access  `json:"access"`
-	Repository   *repos.Source `json:"repository"`
+	Conversation string           `json:"conversation"`
+	User         string           `json:"user"`
+	Access       agent.Access     `json:"access"`
+	Repository   *repos.Source    `json:"repository"`
+	Title        string           `json:"title"`
+	Metadata     *json.RawMessage `json:"metadata"`
 }
 
 // CreateSession adds a session. If it has a repository, that is cloned first.
 func (s *Service) CreateSession(ctx context.Context, caller tenants.Caller, spec NewSession) (Session, error) {
-	created, err := s.sessions.Create(ctx, caller, spec.User, spec.Conversation, spec.Access, spec.Repository)
-	return showSession(created), err
+	fresh := runstore.NewSession(caller, spec.User, spec.Conversation)
+	fresh.Access, fresh.Title, fresh.Metadata = spec.Access, spec.Title, valueOr(spec.Metadata, nil)
+	if _, err := s.sessions.Create(ctx, caller, fresh, spec.Repository); err != nil {
+		return Session{}, err
+	}
+	return s.Session(ctx, caller, fresh.ID)
 }
 
 // Session returns one of the caller's sessions.
 func (s *Service) Session(ctx context.Context, caller tenants.Caller, id string) (Session, error) {
-	found, err := s.store.Session(ctx, caller, id)
-	return showSession(found), err
+	found, err := s.sessions.Details(ctx, caller, id)
+	return showSession(caller, found), err
+}
+
+// ChangeSession renames a session, replaces its metadata or raises its access.
+func (s *Service) ChangeSession(ctx context.Context, caller tenants.Caller, id string, change sessions.Change) (Session, error) {
+	if err := s.sessions.Change(ctx, caller, id, change); err != nil {
+		return Session{}, err
+	}
+	return s.Session(ctx, caller, id)
 }
 
 // Sessions lists the caller's sessions, newest first. An empty user or conversation matches all.
 func (s *Service) Sessions(ctx context.Context, caller tenants.Caller, user, conversation string, request page.Request) (page.List[Session], error) {
-	found, err := s.sessions.List(ctx, caller, user, conversation, request)
-	return page.Map(found, showSession), err
+	return s.FindSessions(ctx, caller, sessions.Filter{User: user, Conversation: conversation}, request)
+}
+
+// FindSessions is Sessions with a choice of order.
+func (s *Service) FindSessions(ctx context.Context, caller tenants.Caller, filter sessions.Filter, request page.Request) (page.List[Session], error) {
+	found, err := s.sessions.List(ctx, caller, filter, request)
+	return page.Map(found, func(each sessions.Details) Session { return showSession(caller, each) }), err
 }
 
 // HistoryMessage is a run's prompt, or its answer.

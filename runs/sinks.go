@@ -36,6 +36,9 @@ type durableSink struct {
 	// unanswered has each runstore.Question that is open.
 	unanswered sync.Map
 
+	// steered has the steering messages that the attempt has taken.
+	steered map[string]bool
+
 	// These describe the last checkpoint: its files, the tool calls that had not begun, and the turns taken.
 	files   runstore.Files
 	waiting []string
@@ -88,6 +91,9 @@ func (d *durableSink) Storage() attempt.Storage {
 	}
 	if d.plan.Session.WorkspaceKey != "" {
 		storage.RestoreWorkspace = d.restoreFiles
+	}
+	if !d.job.OneOff {
+		storage.Steered, storage.TakeSteering = d.run.steered, d.takeSteering
 	}
 	if !d.job.needsItsClient() {
 		storage.ParkAfter = d.config.ParkAfter

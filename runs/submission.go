@@ -41,10 +41,11 @@ func (s *Submission) checkAndEncode() (request []byte, err error) {
 }
 
 func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (runplan.Request, error) {
-	images, err := DecodeImages(s.Attachments)
+	images, quoted, err := readAttachments(s.Attachments, true)
 	request := runplan.Request{
 		RunID: run.ID, Attempt: int(max(run.Attempt, 1)), KeyID: s.Caller.KeyID, User: run.User, Tenant: s.Caller.Tenant, Session: session, Settings: runplan.Settings(s.Settings),
-		Access: s.Access, Prompt: agent.PastMessage{Text: s.Prompt, Images: images}, History: s.History, Tools: s.Tools, Demands: s.Demands, Push: s.Push,
+		Access: s.Access, Prompt: agent.PastMessage{Text: s.Prompt + quoted, Images: images}, History: s.History, Tools: s.Tools, Demands: s.Demands, Push: s.Push,
+		AskUser: s.AskUser, MayFollow: s.mayFollow(),
 		Rewind: s.Rewind, CallerKeepsHistory: s.OneOff, Limits: s.Limits, MaxTurns: valueOr(s.MaxTurns, DefaultMaxTurns),
 		// A Program's model is its own, and not the next prompt's.
 		KeepSettings: s.Program != nil,
@@ -74,6 +75,6 @@ func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byt
 	program := valueOr(s.Program, Program{})
 	return runstore.Admission{
 		Ref: run, Quota: plan.Tenant, ByToken: s.Caller.User != "", Session: plan.Session, KeyID: plan.KeyID, Model: plan.Model, Agent: plan.Spec.Agent, Rewind: s.Rewind,
-		Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata, MaxQueued: maxQueued,
+		Prompt: s.Prompt, Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata, MaxQueued: maxQueued,
 	}
 }

@@ -38,6 +38,7 @@ missing=()
 if $want_postgres && ! has_postgres; then missing+=(postgresql); fi
 has bwrap || missing+=(bubblewrap)
 has git || missing+=(git)
+has pdftotext || missing+=(poppler-utils)
 has prlimit || missing+=(util-linux)
 has_certificates || missing+=(ca-certificates)
 if $want_compiler; then
@@ -103,10 +104,12 @@ elif has dnf; then
 	missing=("${missing[@]/#shellcheck/ShellCheck}")
 	as_root dnf install -y "${missing[@]/#postgresql/postgresql-server}"
 elif has pacman; then
+	missing=("${missing[@]/#poppler-utils/poppler}")
 	# No -y: refreshing the lists without a full upgrade can break an Arch system.
 	as_root pacman -S --needed --noconfirm "${missing[@]}" || fail "If a package was not found, run pacman -Syu and try again."
 elif has zypper; then
 	missing=("${missing[@]/#shellcheck/ShellCheck}")
+	missing=("${missing[@]/#poppler-utils/poppler-tools}")
 	as_root zypper --non-interactive install "${missing[@]/#postgresql/postgresql-server}"
 else
 	fail "No apt-get, dnf, pacman or zypper was found. Install these with your package manager: ${missing[*]}"

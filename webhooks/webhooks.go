@@ -26,10 +26,12 @@ import (
 
 // Types of event.
 const (
-	RunFinished     = "run.finished"
-	ApprovalNeeded  = "approval.needed"
-	BudgetWarning   = "budget.warning"
-	BudgetExhausted = "budget.exhausted"
+	RunFinished      = "run.finished"
+	ApprovalNeeded   = "approval.needed"
+	AnswerNeeded     = "answer.needed"
+	ToolResultNeeded = "tool_result.needed"
+	BudgetWarning    = "budget.warning"
+	BudgetExhausted  = "budget.exhausted"
 )
 
 const (
@@ -42,7 +44,7 @@ const (
 )
 
 var (
-	allEvents = []string{RunFinished, ApprovalNeeded, BudgetWarning, BudgetExhausted}
+	allEvents = []string{RunFinished, ApprovalNeeded, AnswerNeeded, ToolResultNeeded, BudgetWarning, BudgetExhausted}
 	validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`).MatchString
 )
 

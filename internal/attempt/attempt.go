@@ -50,9 +50,11 @@ type Storage struct {
 	// An error from Save stops the attempt: a tool that ran unrecorded could be run again after a crash.
 	Save func(context.Context, Checkpoint) error
 	// Grant stores what a person has allowed for the rest of the session.
-	Grant     func(ctx context.Context, grants []string) error
-	Suspend   <-chan struct{}
-	ParkAfter time.Duration
+	Grant        func(ctx context.Context, grants []string) error
+	Suspend      <-chan struct{}
+	ParkAfter    time.Duration
+	Steered      <-chan struct{}
+	TakeSteering func(context.Context) []runner.Steering
 }
 
 // Checkpoint is all that another attempt needs to go on from here.
@@ -100,15 +102,16 @@ type Attempt struct {
 	plan     runplan.Plan
 	sink     Sink
 	// stop ends ctx with the first reason for which the attempt must end.
-	ctx       context.Context
-	stop      context.CancelCauseFunc
-	gate      Gate
-	watchdog  watchdog
-	session   runner.Session
-	result    Result
-	corrected bool
-	answered  atomic.Bool
-	questions atomic.Int64
+	ctx           context.Context
+	stop          context.CancelCauseFunc
+	gate          Gate
+	watchdog      watchdog
+	session       runner.Session
+	result        Result
+	corrected     bool
+	answered      atomic.Bool
+	questions     atomic.Int64
+	announcements sync.Map
 	// granted only grows, under granting.
 	granting sync.Mutex
 	granted  []string
@@ -130,6 +133,9 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 		}
 	}
 
+	for _, use := range cmp.Or(plan.Resumed, &runplan.Resumed{}).OpenCalls {
+		a.announce(use)
+	}
 	stopWatching := a.watch()
 	err := a.openSession()
 	if err == nil {
@@ -200,6 +206,7 @@ func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string,
 		AwaitCommands: func() (time.Duration, func()) { return min(a.executor.ToolTimeout, commandWait), a.watchdog.pause() },
 	}
 	storage := a.sink.Storage()
+	turn.Steered, turn.TakeSteering = storage.Steered, storage.TakeSteering
 	if turn.Suspend, turn.ParkAfter = storage.Suspend, storage.ParkAfter; storage.Save != nil {
 		turn.Save = func(ctx context.Context, c runner.Checkpoint) error {
 			// The sink may have to wait for its storage.
@@ -230,9 +237,10 @@ func (a *Attempt) emit(message agent.Message) {
 	if a.plan.CallerKeepsHistory && message.Type == agent.TypeToolUse && message.Kind == agent.KindClient && message.ParentToolUseID == "" {
 		message.ProviderState = a.gate.StateOf(message.ToolUseID)
 	}
-	if err := a.sink.Emit(a.ctx, message); err != nil {
+	if err := a.sink.Emit(a.ctx, a.showAsNative(message)); err != nil {
 		a.stop(err)
 	}
+	a.announce(message)
 }
 
 // explain adds what the relay knows to the reason why the attempt ended. The runtime saw only the relay's answers.

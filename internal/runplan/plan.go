@@ -70,6 +70,8 @@ type Request struct {
 	Bare                bool
 	AsWritten, Sampling map[string]json.RawMessage
 
+	// AskUser adds that tool to Tools. MayFollow is a run that can wait for its session.
+	AskUser, MayFollow bool
 	// Push, if set, follows a run that succeeds.
 	Push *repos.Push
 
@@ -142,8 +144,8 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 	sess := &r.Session
 	if r.Access != "" && sess.Access != "" && r.Access != sess.Access {
 		return Plan{}, fault.New(fault.Conflict, "access_mismatch",
-			"session %s has access %q and keeps it; leave access out, or start a new session for %q", sess.ID, sess.Access, r.Access)
-	} else if sess.Busy() != nil && *sess.ActiveRunID != r.RunID {
+			"session %s has access %q and keeps it; leave access out, raise it with PATCH /v1/sessions/{id}, or start a new session for %q", sess.ID, sess.Access, r.Access)
+	} else if sess.Busy() != nil && *sess.ActiveRunID != r.RunID && !r.MayFollow {
 		return Plan{}, sess.Busy()
 	}
 	// Settings that the request leaves out are not in its JSON, so the session's stay.
@@ -255,6 +257,9 @@ func (p *Planner) spec(plan Plan, settings Settings, agents catalog.Plan) runner
 		Credential: first.Identity(), Account: p.Relay.Account(first.Provider), SystemPrompt: text(settings.SystemPrompt), Effort: text(settings.Effort),
 		Agents: agents.Agents, Agent: agents.Agent, Skills: agents.Skills, ClientTools: plan.Tools, AllowedHosts: tenant.AllowedHosts,
 		ReplacePrompt: plan.Bare || text(settings.SystemPromptMode) == "replace", Instructions: *cmp.Or(settings.Instructions, new(true)),
+	}
+	if plan.AskUser {
+		spec.ClientTools = append(slices.Clip(plan.Tools), AskUser)
 	}
 	// The runtime knows a route by its own name, so that it sends nothing which only one target takes.
 	// But it can use a GitHub-hosted model only by GitHub's name for it.

@@ -2,8 +2,11 @@ package runstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,9 +24,9 @@ type Admission struct {
 	// ByToken is true if the end user sent the request, and not a backend for them.
 	ByToken bool
 	// Session is as it was read, or is new, but has the access and settings that the run gives it.
-	Session                                                    Session
-	KeyID, Model, Agent, Workflow, ResumedFrom, IdempotencyKey string
-	Request, Metadata                                          []byte
+	Session                                                            Session
+	KeyID, Model, Agent, Workflow, ResumedFrom, IdempotencyKey, Prompt string
+	Request, Metadata                                                  []byte
 	// Rewind drops the session's conversation now, so that what was taken back stays gone even if the run stores nothing.
 	Rewind    bool
 	MaxQueued int
@@ -31,19 +34,47 @@ type Admission struct {
 
 // Admit stores a run as its session's one writer, and returns its latest event. A refusal stores nothing.
 func (s *Store) Admit(ctx context.Context, a Admission) (latest eventlog.Event, err error) {
+	return s.admit(ctx, a, func(q *Queries, _ *insertRunParams) error { return q.takeSession(ctx, a) })
+}
+
+// maxFollowers bounds the messages that wait in one session.
+const maxFollowers = 100
+
+// AdmitBehind queues a run behind its session's active one, whose id it returns. If it steers, its prompt is offered to that run first.
+func (s *Store) AdmitBehind(ctx context.Context, a Admission, steers bool) (ahead string, err error) {
+	_, err = s.admit(ctx, a, func(q *Queries, row *insertRunParams) (err error) {
+		if ahead, err = q.joinSession(ctx, a.SessionID, a.User); err != nil {
+			return ifNoRows(err, ErrSessionChanged)
+		} else if waiting, err := q.countFollowers(ctx, a.SessionID); err != nil || waiting >= maxFollowers {
+			return cmp.Or[error](err, fault.New(fault.RateLimited, "too_many_runs", "the session already has its limit of %d waiting messages", maxFollowers).After(time.Second))
+		} else if row.Follows = true; !steers {
+			return nil
+		}
+		row.Steers = ahead
+		return q.notifySteered(ctx, ahead)
+	})
+	return ahead, err
+}
+
+// searchedChars is how much of a prompt is kept as text.
+const searchedChars = 1000
+
+func (s *Store) admit(ctx context.Context, a Admission, enterSession func(*Queries, *insertRunParams) error) (latest eventlog.Event, err error) {
+	hash := sha256.Sum256(a.Request)
+	row := insertRunParams{
+		ID: a.ID, Tenant: a.Tenant, SessionID: a.SessionID, KeyID: a.KeyID, User: a.User, Model: a.Model, Agent: a.Agent, Access: a.Session.Access,
+		Request: a.Request, RequestHash: hash[:], Metadata: bytes.ToValidUTF8(a.Metadata, []byte("\uFFFD")), Workflow: a.Workflow,
+		IdempotencyKey: a.IdempotencyKey, ResumedFrom: a.ResumedFrom, Replica: a.Replica,
+		Prompt: strings.ToValidUTF8(strings.ReplaceAll(fmt.Sprintf("%.*s", searchedChars, a.Prompt), "\x00", ""), "\uFFFD"),
+	}
 	err = s.inTx(ctx, "admit the run", func(q *Queries, tx pgx.Tx) error {
 		if err := q.takeQuota(ctx, a.Quota); err != nil {
 			return err
 		} else if err := q.checkUser(ctx, a); err != nil {
 			return err
-		} else if err := q.takeSession(ctx, a); err != nil {
+		} else if err := enterSession(q, &row); err != nil {
 			return err
-		}
-		hash := sha256.Sum256(a.Request)
-		if err := q.insertRun(ctx, insertRunParams{
-			a.ID, a.Tenant, a.SessionID, a.KeyID, a.User, a.Model, a.Agent, a.Session.Access, a.Request, hash[:],
-			bytes.ToValidUTF8(a.Metadata, []byte("\uFFFD")), a.Workflow, a.IdempotencyKey, a.ResumedFrom, a.Replica,
-		}); err != nil {
+		} else if err := q.insertRun(ctx, row); err != nil {
 			return err
 		}
 		status := agent.Message{Type: agent.TypeStatus, Phase: agent.PhaseInitializing, Seq: 1, RunID: a.ID, SessionID: a.SessionID}
@@ -53,7 +84,7 @@ func (s *Store) Admit(ctx context.Context, a Admission) (latest eventlog.Event, 
 			return err
 		}
 		status.Phase, status.Seq = agent.PhaseQueued, QueuedSeq
-		if latest, err = eventlog.Insert(ctx, tx, status); err != nil {
+		if latest, err = eventlog.Insert(ctx, tx, status); err != nil || row.Follows {
 			return err
 		}
 		return s.dispatch(ctx, tx)

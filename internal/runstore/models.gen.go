@@ -30,4 +30,6 @@ type Session struct {
 	Checkout          *agent.Checkout
 	FirstFiles        *string
 	Granted           []string
+	Title             string
+	Metadata          []byte
 }

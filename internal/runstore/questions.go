@@ -14,31 +14,36 @@ import (
 	"tollgate/webhooks"
 )
 
-// Question is an approval or a call of the caller's tool. No run has two with one id.
+// Question is an approval, a question to the user or a call of the caller's tool. No run has two with one id.
 type Question struct{ Kind, ID string }
 
 // QuestionIn returns the question that a message asks or, if it is a tool's result, ends.
 func QuestionIn(message agent.Message) (_ Question, ok bool) {
 	if message.Type == agent.TypeApprovalRequest {
 		return Question{"approval", message.ApprovalID}, true
+	} else if message.Type == agent.TypeQuestion {
+		return Question{"question", message.QuestionID}, true
 	}
 	return Question{"tool_use", message.ToolUseID}, message.Kind == agent.KindClient && ids.CheckLabel("", message.ToolUseID) == nil
 }
+
+var webhookOfKind = map[string]string{"approval": webhooks.ApprovalNeeded, "question": webhooks.AnswerNeeded, "tool_use": webhooks.ToolResultNeeded}
 
 // Ask stores the question of a message that is about to be event seq. Asking again keeps its answer and its time limit.
 func (s *Store) Ask(ctx context.Context, run Ref, message agent.Message, seq int64, timeout time.Duration) error {
 	question, _ := QuestionIn(message)
 	return s.fenced(ctx, run, "store a question", func(q *Queries, tx pgx.Tx) error {
 		isNew, err := q.insertQuestion(ctx, insertQuestionParams{run.ID, question.Kind, question.ID, strings.ReplaceAll(message.ToolUseID, "\x00", ""), seq, timeout})
-		if !isNew || message.Type != agent.TypeApprovalRequest {
+		if !isNew {
 			return err
 		}
-		return s.publish(ctx, tx, run.Tenant, webhooks.ApprovalNeeded, struct {
+		return s.publish(ctx, tx, run.Tenant, webhookOfKind[question.Kind], struct {
 			notice
-			ApprovalID string `json:"approval_id"`
+			ApprovalID string `json:"approval_id,omitempty"`
+			QuestionID string `json:"question_id,omitempty"`
 			ToolUseID  string `json:"tool_use_id"`
-			Tool       string `json:"tool"`
-		}{notice{run.ID, run.SessionID, run.User}, message.ApprovalID, message.ToolUseID, message.Tool})
+			Tool       string `json:"tool,omitempty"`
+		}{notice{run.ID, run.SessionID, run.User}, message.ApprovalID, message.QuestionID, message.ToolUseID, message.Tool})
 	})
 }
 

@@ -86,10 +86,15 @@ func (q *Queries) lockWaking(ctx context.Context, runID string) error {
 	return q.lockName(ctx, "wake/"+runID)
 }
 
-// SetModel records the model and agent that a claimed run has come to have.
-func (s *Store) SetModel(ctx context.Context, run Ref, model, agentName string) error {
-	changed, err := s.setModel(ctx, setModelParams{run.ID, run.Attempt, model, agentName, run.Replica})
-	return fault.Wrap(ifUnchanged(changed, err, ErrFenced), "store the run's model")
+// SetModel records the model and agent that a claimed run has come to have, and its session's settings unless they are nil.
+func (s *Store) SetModel(ctx context.Context, run Ref, model, agentName string, settings []byte) error {
+	return s.inTx(ctx, "store the run's model", func(q *Queries, _ pgx.Tx) error {
+		changed, err := q.setModel(ctx, setModelParams{run.ID, run.Attempt, model, agentName, run.Replica})
+		if err := ifUnchanged(changed, err, ErrFenced); err != nil || settings == nil {
+			return err
+		}
+		return q.setSettings(ctx, run.SessionID, settings)
+	})
 }
 
 // Checkpoint is what a run has changed in its session.
@@ -97,6 +102,8 @@ type Checkpoint struct {
 	// Conversation, if there is any, replaces the stored one from Offset on.
 	Offset       int64
 	Conversation []byte
+	// Steered has the ids of the steering messages in Conversation.
+	Steered []string
 	// Files is nil if they are as they were.
 	Files *Files
 	// Checkout is set if Files are a fresh clone.
@@ -111,16 +118,24 @@ type Checkpoint struct {
 // Checkpoint stores a run's progress.
 func (s *Store) Checkpoint(ctx context.Context, run Ref, c Checkpoint) error {
 	return s.fenced(ctx, run, "store a checkpoint", func(q *Queries, tx pgx.Tx) error {
-		if err := q.checkpoint(ctx, run.SessionID, c); err != nil || c.Change == nil {
+		if err := q.checkpoint(ctx, tx, run, c); err != nil || c.Change == nil {
 			return err
 		}
 		return c.Change(tx)
 	})
 }
 
-func (q *Queries) checkpoint(ctx context.Context, sessionID string, c Checkpoint) (err error) {
+func (q *Queries) checkpoint(ctx context.Context, tx pgx.Tx, run Ref, c Checkpoint) (err error) {
+	sessionID := run.SessionID
 	if len(c.Conversation) > 0 {
 		err = q.appendConversation(ctx, sessionID, c.Offset, c.Conversation)
+	}
+	if err == nil && len(c.Steered) > 0 {
+		var delivered []string
+		// Their events would have been needed only if they had become runs.
+		if delivered, err = q.deliverSteering(ctx, c.Steered, run.ID); err == nil {
+			err = eventlog.Delete(ctx, tx, delivered)
+		}
 	}
 	if err == nil && c.Files != nil {
 		err = q.setFiles(ctx, sessionID, c.Files.Key, c.Files.AgentFiles)
@@ -182,11 +197,16 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 		changed, err := q.finishRun(ctx, finishRunParams{run.ID, run.Attempt, &result.Subtype, []byte(result.Text), []byte(result.Error), &result.DurationMS, outcome, end.NoDiff, files, run.Replica})
 		if err := ifUnchanged(changed, err, ErrFenced); err != nil {
 			return err
-		} else if err := q.checkpoint(ctx, run.SessionID, end.Checkpoint); err != nil {
+		} else if err := q.checkpoint(ctx, tx, run, end.Checkpoint); err != nil {
 			return err
-		} else if err := q.releaseSession(ctx, run.SessionID, versions, end.Interrupted); err != nil {
+		} else if released, err := q.releaseSession(ctx, run.SessionID, versions, end.Interrupted, run.ID); err != nil {
 			return err
-		} else if event, err = eventlog.Insert(ctx, tx, result); err != nil {
+		} else if released > 0 {
+			if err := s.handOver(ctx, q, tx, run, &result.Outcome); err != nil {
+				return err
+			}
+		}
+		if event, err = eventlog.Insert(ctx, tx, result); err != nil {
 			return err
 		}
 		// No text: content stays where retention and erasure reach it.
@@ -198,6 +218,18 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 		}{notice{run.ID, run.SessionID, run.User}, result.Subtype, result.DurationMS, result.Usage})
 	})
 	return event, err
+}
+
+// handOver gives a released session to the first run that waits for it, if any, and names that in the outcome of the last.
+func (s *Store) handOver(ctx context.Context, q *Queries, tx pgx.Tx, last Ref, outcome *agent.Outcome) (err error) {
+	if outcome.NextRunID, err = q.promoteFollower(ctx, last.SessionID); err != nil {
+		return ifNoRows(err, nil)
+	}
+	encoded, _ := json.Marshal(outcome) // It has been encoded once already.
+	if err := q.setOutcome(ctx, last.ID, encoded); err != nil {
+		return err
+	}
+	return s.dispatch(ctx, tx)
 }
 
 // Authorize returns a run's access level, if the run is the caller's.

@@ -13,7 +13,7 @@ import (
 )
 
 const anyClaimable = `-- name: AnyClaimable :one
-SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested AND (not_before > now()) IS NOT TRUE)
+SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT follows AND NOT cancel_requested AND (not_before > now()) IS NOT TRUE)
     OR EXISTS (SELECT FROM runs r WHERE r.wake_at <= now() AND NOT r.cancel_requested AND r.stalls < $1))::boolean
 `
 
@@ -37,12 +37,14 @@ func (q *Queries) CountParked(ctx context.Context) (int64, error) {
 }
 
 const exchanges = `-- name: Exchanges :many
-SELECT id, request, text, subtype, created_at, finished_at FROM runs
+SELECT id, steers, end_user, request, text, subtype, created_at, finished_at FROM runs
 WHERE session_id = $1 AND id > $2 AND $3::text IN ('', end_user) ORDER BY id LIMIT $4::bigint
 `
 
 type ExchangesRow struct {
 	ID         string
+	Steers     *string
+	User       string
 	Request    []byte
 	Text       []byte
 	Subtype    *agent.Subtype
@@ -66,6 +68,8 @@ func (q *Queries) Exchanges(ctx context.Context, sessionID string, after string,
 		var i ExchangesRow
 		if err := rows.Scan(
 			&i.ID,
+			&i.Steers,
+			&i.User,
 			&i.Request,
 			&i.Text,
 			&i.Subtype,
@@ -83,21 +87,27 @@ func (q *Queries) Exchanges(ctx context.Context, sessionID string, after string,
 }
 
 const listRuns = `-- name: ListRuns :many
-SELECT id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome, attempts, status FROM (
-    SELECT r.id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome,
+SELECT id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome, prompt, attempts, status FROM (
+    SELECT r.id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome, prompt,
            greatest(attempts, (replica_id IS NOT NULL)::integer)::integer AS attempts,
            (CASE WHEN status <> 'running' THEN status WHEN EXISTS (SELECT FROM questions WHERE run_id = r.id AND answer IS NULL) THEN 'waiting'
                  WHEN replica_id IS NULL THEN 'queued' ELSE status END)::text AS status
     FROM runs r
-    WHERE r.tenant_id = $1 AND ($2::text IS NULL OR r.id = $2) AND ($3::text = '' OR r.id < $3)
-      AND ($4::text = '' OR session_id = $4) AND ($5::text = '' OR r.end_user = $5)
-      AND ($6::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL ($6::text[])))
-      AND ($7::text = '' OR $7 = 'finished' AND status = 'finished' OR $7 <> 'finished' AND status <> 'finished')
-) listed WHERE $7::text IN ('', 'finished') OR status = $7 ORDER BY id DESC LIMIT $8::bigint
+    WHERE r.tenant_id = $1 AND steers IS NULL AND ($2::text = '' OR subtype = $2::text) AND ($3::text = '' OR strpos(lower(prompt), lower($3::text)) > 0)
+      AND ($4::timestamptz IS NULL OR created_at >= $4) AND ($5::timestamptz IS NULL OR created_at < $5)
+      AND ($6::text IS NULL OR r.id = $6) AND ($7::text = '' OR r.id < $7)
+      AND ($8::text = '' OR session_id = $8) AND ($9::text = '' OR r.end_user = $9)
+      AND ($10::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL ($10::text[])))
+      AND ($11::text = '' OR $11 = 'finished' AND status = 'finished' OR $11 <> 'finished' AND status <> 'finished')
+) listed WHERE $11::text IN ('', 'finished') OR status = $11 ORDER BY id DESC LIMIT $12::bigint
 `
 
 type ListRunsParams struct {
 	Tenant       string
+	Subtype      string
+	Search       string
+	Since        *time.Time
+	Until        *time.Time
 	ID           *string
 	Before       string
 	SessionID    string
@@ -124,6 +134,7 @@ type ListRunsRow struct {
 	Workflow    string
 	ResumedFrom *string
 	Outcome     []byte
+	Prompt      string
 	Attempts    int32
 	Status      string
 }
@@ -131,6 +142,10 @@ type ListRunsRow struct {
 func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsRow, error) {
 	rows, err := q.db.Query(ctx, listRuns,
 		arg.Tenant,
+		arg.Subtype,
+		arg.Search,
+		arg.Since,
+		arg.Until,
 		arg.ID,
 		arg.Before,
 		arg.SessionID,
@@ -163,6 +178,7 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 			&i.Workflow,
 			&i.ResumedFrom,
 			&i.Outcome,
+			&i.Prompt,
 			&i.Attempts,
 			&i.Status,
 		); err != nil {
@@ -189,7 +205,7 @@ func (q *Queries) Now(ctx context.Context) (time.Time, error) {
 
 const overdueInQueue = `-- name: OverdueInQueue :many
 SELECT id, session_id, tenant_id, end_user, attempts, created_at, cancel_requested, stalls FROM runs
-WHERE status = 'queued' AND (cancel_requested OR created_at < now() - $1::interval) OR wake_at IS NOT NULL AND (cancel_requested OR stalls >= $2)
+WHERE status = 'queued' AND (cancel_requested OR NOT follows AND created_at + parked_for < now() - $1::interval) OR wake_at IS NOT NULL AND (cancel_requested OR stalls >= $2)
 `
 
 type OverdueInQueueRow struct {
@@ -248,7 +264,7 @@ func (q *Queries) RequestCancel(ctx context.Context, tenant string, runID string
 }
 
 const runFiles = `-- name: RunFiles :one
-SELECT r.files_before, coalesce(r.files_after, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = $2
+SELECT r.files_before, coalesce(r.files_after, CASE WHEN r.follows THEN r.files_before END, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = $2
 `
 
 type RunFilesRow struct {
@@ -323,7 +339,7 @@ UPDATE runs SET status = 'running', replica_id = $1::text, attempts = attempts +
     parked_for = parked_for + coalesce(wake_at - released_at, '0')
 WHERE id = (
     SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
-    WHERE (r.status = 'queued' AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < $2 AND r.id <> ALL ($3::text[])
+    WHERE (r.status = 'queued' AND NOT r.follows AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < $2 AND r.id <> ALL ($3::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
 RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for
 `
@@ -463,7 +479,7 @@ func (q *Queries) expireRuns(ctx context.Context, before time.Time, most int64) 
 
 const finishRun = `-- name: finishRun :execrows
 UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL,
-    files_after = CASE WHEN $8::boolean THEN files_before ELSE coalesce($9::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id)) END
+    files_after = CASE WHEN $8::boolean OR follows THEN files_before ELSE coalesce($9::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id)) END
 WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = $10::text AND status <> 'finished'
 `
 
@@ -501,10 +517,10 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 
 const insertRun = `-- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts, files_before)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, steers)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::text, ''), nullif($14::text, ''),
         nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END, ($15::text <> '')::integer,
-        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3))
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), $16, $17, nullif($18::text, ''))
 `
 
 type insertRunParams struct {
@@ -523,6 +539,9 @@ type insertRunParams struct {
 	IdempotencyKey string
 	ResumedFrom    string
 	Replica        string
+	Prompt         string
+	Follows        bool
+	Steers         string
 }
 
 func (q *Queries) insertRun(ctx context.Context, arg insertRunParams) error {
@@ -542,6 +561,9 @@ func (q *Queries) insertRun(ctx context.Context, arg insertRunParams) error {
 		arg.IdempotencyKey,
 		arg.ResumedFrom,
 		arg.Replica,
+		arg.Prompt,
+		arg.Follows,
+		arg.Steers,
 	)
 	return err
 }
@@ -641,7 +663,7 @@ func (q *Queries) runAccess(ctx context.Context, tenant string, iD string, user 
 }
 
 const runWithKey = `-- name: runWithKey :one
-SELECT id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = $2::text
+SELECT coalesce(steers, id)::text AS id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = $2::text
 `
 
 type runWithKeyRow struct {
@@ -680,6 +702,15 @@ func (q *Queries) setModel(ctx context.Context, arg setModelParams) (int64, erro
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const setOutcome = `-- name: setOutcome :exec
+UPDATE runs SET outcome = $2 WHERE id = $1
+`
+
+func (q *Queries) setOutcome(ctx context.Context, iD string, outcome []byte) error {
+	_, err := q.db.Exec(ctx, setOutcome, iD, outcome)
+	return err
 }
 
 const shareRun = `-- name: shareRun :one

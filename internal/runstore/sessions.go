@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tollgate/agent"
 	"tollgate/eventlog"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
@@ -38,7 +39,7 @@ func (s Session) Busy() error {
 }
 
 func busy() *fault.Error {
-	return fault.New(fault.Conflict, "session_busy", "the session has a run that has not finished; wait for its result or cancel it")
+	return fault.New(fault.Conflict, "session_busy", "the session has a run that has not finished; wait for its result, cancel it, or send a run with when_busy")
 }
 
 // ErrSessionChanged refuses a run whose session is no longer as it was read.
@@ -73,18 +74,23 @@ func (s *Store) SessionFor(ctx context.Context, caller tenants.Caller, id, conve
 	return found, cmp.Or(fault.Wrap(ifNoRows(err, nil), "find the conversation"), caller.CheckRepository(found.Checkout))
 }
 
+// ConversationExists refuses a second session of that name.
+func ConversationExists(conversation string) error {
+	return fault.New(fault.Conflict, "conversation_exists", "conversation %q already has a session; GET /v1/sessions?conversation= finds it", conversation)
+}
+
 // CreateSession stores a new session that has no run.
 func (s *Store) CreateSession(ctx context.Context, fresh Session) (Session, error) {
 	stored, err := s.insert(ctx, fresh)
 	if fresh.Conversation != nil {
-		err = ifNoRows(err, fault.New(fault.Conflict, "conversation_exists", "conversation %q already has a session; GET /v1/sessions?conversation= finds it", *fresh.Conversation))
+		err = ifNoRows(err, ConversationExists(*fresh.Conversation))
 	}
 	return stored, fault.Wrap(err, "create the session")
 }
 
 func (q *Queries) insert(ctx context.Context, s Session) (Session, error) {
 	return q.insertSession(ctx, insertSessionParams{s.ID, s.Tenant, s.User, s.Conversation, s.ConversationOwner, s.Access, s.Settings, s.ActiveRunID,
-		s.Checkout, s.WorkspaceKey, s.AgentFiles, s.FirstFiles})
+		s.Checkout, s.WorkspaceKey, s.AgentFiles, s.FirstFiles, s.Title, s.Metadata})
 }
 
 // IdleSession is a locked session that has no run. Each change to it also drops its warm copies on all replicas.
@@ -126,6 +132,14 @@ func (s IdleSession) Delete(ctx context.Context) error {
 		return err
 	}
 	return s.q.deleteSession(ctx, s.ID)
+}
+
+// SetAccess changes what the session's later runs may do.
+func (s IdleSession) SetAccess(ctx context.Context, access agent.Access) error {
+	if err := s.q.setAccess(ctx, s.ID, access); err != nil {
+		return err
+	}
+	return s.q.outdateCopies(ctx, s.ID, false)
 }
 
 // DropFiles empties the workspace. The next run tells the model.

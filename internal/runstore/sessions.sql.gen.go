@@ -23,6 +23,15 @@ func (q *Queries) Conversation(ctx context.Context, sessionID string) ([]byte, e
 	return column_1, err
 }
 
+const describeSession = `-- name: DescribeSession :exec
+UPDATE sessions SET title = coalesce($2, title), metadata = coalesce($3, metadata) WHERE id = $1
+`
+
+func (q *Queries) DescribeSession(ctx context.Context, iD string, title *string, metadata []byte) error {
+	_, err := q.db.Exec(ctx, describeSession, iD, title, metadata)
+	return err
+}
+
 const diffedVersions = `-- name: DiffedVersions :many
 SELECT DISTINCT key::text FROM (
     SELECT first_files AS key FROM sessions s WHERE s.id = $1
@@ -53,19 +62,30 @@ func (q *Queries) DiffedVersions(ctx context.Context, iD string, most int64) ([]
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, conversation, end_user, access, active_run_id, checkout, created_at, updated_at FROM sessions
-WHERE tenant_id = $1 AND ($2::text = '' OR id < $2) AND ($3::text = '' OR end_user = $3)
-  AND ($4::text = '' OR conversation = $4)
-  AND ($5::text[] IS NULL OR checkout IS NULL OR checkout->>'name' = ANY ($5::text[]))
-ORDER BY id DESC LIMIT $6::bigint
+SELECT s.id, s.conversation, s.end_user, s.access, s.active_run_id, s.checkout, s.settings, s.title, s.metadata, s.created_at, s.updated_at,
+    coalesce((SELECT r.prompt FROM runs r WHERE r.session_id = s.id ORDER BY r.id LIMIT 1), '')::text AS first_prompt,
+    ARRAY(SELECT r.end_user FROM runs r WHERE r.session_id = s.id AND r.end_user <> '' GROUP BY 1 ORDER BY min(r.id) LIMIT 100)::text[] AS participants
+FROM sessions s
+WHERE s.tenant_id = $1 AND ($2::text IS NULL OR s.id = $2) AND ($3::text = '' OR s.end_user = $3::text)
+  AND ($4::text = '' OR s.id IN (
+      SELECT own.id FROM sessions own WHERE own.tenant_id = $1 AND own.end_user = $4::text
+      UNION ALL SELECT r.session_id FROM runs r WHERE $3::text = '' AND r.tenant_id = $1 AND r.end_user = $4::text))
+  AND ($5::text = '' OR s.conversation = $5::text)
+  AND ($6::text[] IS NULL OR s.checkout IS NULL OR s.checkout->>'name' = ANY ($6::text[]))
+  AND ($7::text = '' OR NOT $8::boolean AND s.id < $7::text OR $8::boolean AND (s.updated_at, s.id) < ($9::timestamptz, $7::text))
+ORDER BY CASE WHEN $8::boolean THEN s.updated_at END DESC, s.id DESC LIMIT $10::bigint
 `
 
 type ListSessionsParams struct {
 	Tenant       string
-	Before       string
+	ID           *string
 	User         string
+	Participant  string
 	Conversation string
 	Repositories []string
+	Before       string
+	ByActivity   bool
+	BeforeTime   time.Time
 	Most         int64
 }
 
@@ -76,18 +96,28 @@ type ListSessionsRow struct {
 	Access       agent.Access
 	ActiveRunID  *string
 	Checkout     *agent.Checkout
+	Settings     []byte
+	Title        string
+	Metadata     []byte
 	CreatedAt    time.Time
 	UpdatedAt    time.Time
+	FirstPrompt  string
+	Participants []string
 }
 
 // ListSessions leaves out what only a run needs, which may be megabytes for each.
+// What is read from its runs goes with them when a user is erased.
 func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]ListSessionsRow, error) {
 	rows, err := q.db.Query(ctx, listSessions,
 		arg.Tenant,
-		arg.Before,
+		arg.ID,
 		arg.User,
+		arg.Participant,
 		arg.Conversation,
 		arg.Repositories,
+		arg.Before,
+		arg.ByActivity,
+		arg.BeforeTime,
 		arg.Most,
 	)
 	if err != nil {
@@ -104,8 +134,13 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]L
 			&i.Access,
 			&i.ActiveRunID,
 			&i.Checkout,
+			&i.Settings,
+			&i.Title,
+			&i.Metadata,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.FirstPrompt,
+			&i.Participants,
 		); err != nil {
 			return nil, err
 		}
@@ -307,8 +342,8 @@ func (q *Queries) grant(ctx context.Context, iD string, grants []string, most in
 }
 
 const insertSession = `-- name: insertSession :one
-INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id, checkout, workspace_key, agent_files, first_files)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted
+INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id, checkout, workspace_key, agent_files, first_files, title, metadata)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING RETURNING id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted, title, metadata
 `
 
 type insertSessionParams struct {
@@ -324,6 +359,8 @@ type insertSessionParams struct {
 	WorkspaceKey      string
 	AgentFiles        []byte
 	FirstFiles        *string
+	Title             string
+	Metadata          []byte
 }
 
 func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (Session, error) {
@@ -340,6 +377,8 @@ func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (S
 		arg.WorkspaceKey,
 		arg.AgentFiles,
 		arg.FirstFiles,
+		arg.Title,
+		arg.Metadata,
 	)
 	var i Session
 	err := row.Scan(
@@ -362,12 +401,14 @@ func (q *Queries) insertSession(ctx context.Context, arg insertSessionParams) (S
 		&i.Checkout,
 		&i.FirstFiles,
 		&i.Granted,
+		&i.Title,
+		&i.Metadata,
 	)
 	return i, err
 }
 
 const lockSession = `-- name: lockSession :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions WHERE id = $1 FOR UPDATE
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted, title, metadata FROM sessions WHERE id = $1 FOR UPDATE
 `
 
 func (q *Queries) lockSession(ctx context.Context, id string) (Session, error) {
@@ -393,6 +434,8 @@ func (q *Queries) lockSession(ctx context.Context, id string) (Session, error) {
 		&i.Checkout,
 		&i.FirstFiles,
 		&i.Granted,
+		&i.Title,
+		&i.Metadata,
 	)
 	return i, err
 }
@@ -407,19 +450,28 @@ func (q *Queries) outdateCopies(ctx context.Context, iD string, lostFiles bool) 
 	return err
 }
 
-const releaseSession = `-- name: releaseSession :exec
+const releaseSession = `-- name: releaseSession :execrows
 UPDATE sessions SET active_run_id = NULL, version = version + $2::bigint, interrupted = coalesce($3, interrupted), updated_at = now(),
     progress = NULL, progressed = false
-WHERE id = $1
+WHERE id = $1 AND active_run_id = $4::text
 `
 
-func (q *Queries) releaseSession(ctx context.Context, iD string, versions int64, interrupted *bool) error {
-	_, err := q.db.Exec(ctx, releaseSession, iD, versions, interrupted)
-	return err
+// A run that ends while it waits for the session changes no row.
+func (q *Queries) releaseSession(ctx context.Context, iD string, versions int64, interrupted *bool, runID string) (int64, error) {
+	result, err := q.db.Exec(ctx, releaseSession,
+		iD,
+		versions,
+		interrupted,
+		runID,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const sessionByID = `-- name: sessionByID :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted, title, metadata FROM sessions WHERE tenant_id = $1 AND id = $2 AND $3::text IN ('', end_user)
 `
 
 func (q *Queries) sessionByID(ctx context.Context, tenant string, iD string, user string) (Session, error) {
@@ -445,14 +497,18 @@ func (q *Queries) sessionByID(ctx context.Context, tenant string, iD string, use
 		&i.Checkout,
 		&i.FirstFiles,
 		&i.Granted,
+		&i.Title,
+		&i.Metadata,
 	)
 	return i, err
 }
 
 const sessionOfConversation = `-- name: sessionOfConversation :one
-SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3
+SELECT id, tenant_id, end_user, conversation, access, settings, version, active_run_id, interrupted, workspace_key, created_at, updated_at, agent_files, conversation_owner, progress, progressed, checkout, first_files, granted, title, metadata FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND (conversation_owner = $3 OR conversation_owner = '' AND end_user = $3)
+ORDER BY conversation_owner DESC LIMIT 1
 `
 
+// A token's user who has no conversation of that name gets the backend's, if it is theirs alone.
 func (q *Queries) sessionOfConversation(ctx context.Context, tenant string, conversation *string, conversationOwner string) (Session, error) {
 	row := q.db.QueryRow(ctx, sessionOfConversation, tenant, conversation, conversationOwner)
 	var i Session
@@ -476,8 +532,19 @@ func (q *Queries) sessionOfConversation(ctx context.Context, tenant string, conv
 		&i.Checkout,
 		&i.FirstFiles,
 		&i.Granted,
+		&i.Title,
+		&i.Metadata,
 	)
 	return i, err
+}
+
+const setAccess = `-- name: setAccess :exec
+UPDATE sessions SET access = $2 WHERE id = $1
+`
+
+func (q *Queries) setAccess(ctx context.Context, iD string, access agent.Access) error {
+	_, err := q.db.Exec(ctx, setAccess, iD, access)
+	return err
 }
 
 const setCheckout = `-- name: setCheckout :exec
@@ -506,5 +573,14 @@ UPDATE sessions SET progress = coalesce($2, progress), progressed = progressed O
 
 func (q *Queries) setProgress(ctx context.Context, iD string, progress []byte, progressed bool) error {
 	_, err := q.db.Exec(ctx, setProgress, iD, progress, progressed)
+	return err
+}
+
+const setSettings = `-- name: setSettings :exec
+UPDATE sessions SET settings = $2 WHERE id = $1 AND settings <> $2
+`
+
+func (q *Queries) setSettings(ctx context.Context, iD string, settings []byte) error {
+	_, err := q.db.Exec(ctx, setSettings, iD, settings)
 	return err
 }

@@ -5,6 +5,7 @@
 //	            ├────Release─────┘   │
 //	            └─Answer, timeout─ parked (Release, while it waits for answers)
 //
+// AdmitBehind queues a run that Claim passes over until the one ahead of it in its session has finished.
 // A run with room is admitted as running. Postpone undoes a first Claim. Rescue finishes one that nobody executes.
 // Each write for a run passes one fence: it commits only for the run's current attempt.
 package runstore

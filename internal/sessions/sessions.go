@@ -2,10 +2,12 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"tollgate/agent"
@@ -29,33 +31,22 @@ type Keeper struct {
 	Log        *slog.Logger
 }
 
-// Create adds a session that is empty, or has a checkout of source if that is not nil.
-func (k *Keeper) Create(ctx context.Context, caller tenants.Caller, user, conversation string, access agent.Access, source *repos.Source) (runstore.Session, error) {
-	user, err := caller.ActingFor(user)
-	if err := errors.Join(err, ids.CheckLabel("conversation", conversation), ids.CheckLabel("user", user), caller.CheckAccess(access)); err != nil {
-		return runstore.Session{}, err
+// Create stores a session that runstore.NewSession made. It is empty, or has a checkout of source if that is not nil.
+func (k *Keeper) Create(ctx context.Context, caller tenants.Caller, fresh runstore.Session, source *repos.Source) (_ runstore.Session, err error) {
+	conversation := *cmp.Or(fresh.Conversation, new(string))
+	fresh.User, err = caller.ActingFor(fresh.User)
+	if err := errors.Join(err, ids.CheckLabel("conversation", conversation), ids.CheckLabel("user", fresh.User), ids.CheckLabel("title", fresh.Title),
+		CheckMetadata(fresh.Metadata), caller.CheckAccess(fresh.Access)); err != nil {
+		return fresh, err
 	}
-	fresh := runstore.NewSession(caller, user, conversation)
-	if fresh.Access = access; source != nil {
+	// A token's user may have the name already, from the backend.
+	if existing, err := k.Store.SessionFor(ctx, caller, "", conversation, ""); err != nil || !existing.IsNew() {
+		return fresh, cmp.Or(err, runstore.ConversationExists(conversation))
+	}
+	if fresh.Metadata = validUTF8(fresh.Metadata); source != nil {
 		return k.createCloned(ctx, caller, fresh, source)
 	}
 	return k.Store.CreateSession(ctx, fresh)
-}
-
-// List returns the caller's sessions, newest first. An empty user or conversation matches all.
-func (k *Keeper) List(ctx context.Context, caller tenants.Caller, user, conversation string, request page.Request) (list page.List[runstore.Session], err error) {
-	user, err = caller.ActingFor(user)
-	if err := errors.Join(err, request.CheckIDCursor("ses")); err != nil {
-		return list, err
-	}
-	rows, err := k.Store.Replanned.ListSessions(ctx, runstore.ListSessionsParams{
-		Tenant: caller.Tenant.ID, Before: request.Cursor, User: user, Conversation: conversation, Repositories: caller.Repositories(), Most: int64(request.Limit + 1)})
-	var found []runstore.Session
-	for _, r := range rows {
-		found = append(found, runstore.Session{
-			ID: r.ID, Conversation: r.Conversation, User: r.User, Access: r.Access, ActiveRunID: r.ActiveRunID, Checkout: r.Checkout, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt})
-	}
-	return page.Of(found, request, func(s runstore.Session) string { return s.ID }), fault.Wrap(err, "list sessions")
 }
 
 // Message is a run's prompt, or its answer.
@@ -65,6 +56,8 @@ type Message struct {
 	RunID     string         `json:"run_id"`
 	Subtype   *agent.Subtype `json:"subtype,omitempty"`
 	CreatedAt time.Time      `json:"created_at"`
+	User      string         `json:"user,omitempty"`
+	UserName  string         `json:"user_name,omitempty"`
 }
 
 // History returns a session's prompts and answers, oldest first. The page's limit counts runs.
@@ -76,13 +69,19 @@ func (k *Keeper) History(ctx context.Context, caller tenants.Caller, id string, 
 	found, err := k.Store.Exchanges(ctx, id, request.Cursor, caller.User, int64(request.Limit+1))
 	runs := page.Of(found, request, func(run runstore.ExchangesRow) string { return run.ID })
 	for _, run := range runs.Data {
-		var sent struct{ Prompt string }
+		var sent struct {
+			Prompt   string
+			UserName string `json:"user_name"`
+		}
 		err = errors.Join(err, json.Unmarshal(run.Request, &sent))
-		history.Data = append(history.Data, Message{agent.RoleUser, sent.Prompt, run.ID, nil, run.CreatedAt})
-		if run.FinishedAt != nil {
-			history.Data = append(history.Data, Message{agent.RoleAssistant, string(run.Text), run.ID, run.Subtype, *run.FinishedAt})
+		history.Data = append(history.Data, Message{
+			Role: agent.RoleUser, Text: sent.Prompt, RunID: *cmp.Or(run.Steers, &run.ID), CreatedAt: run.CreatedAt, User: run.User, UserName: sent.UserName})
+		if run.FinishedAt != nil && run.Steers == nil {
+			history.Data = append(history.Data, Message{Role: agent.RoleAssistant, Text: string(run.Text), RunID: run.ID, Subtype: run.Subtype, CreatedAt: *run.FinishedAt})
 		}
 	}
+	// A message that was sent during a run comes before that run's answer.
+	slices.SortStableFunc(history.Data, func(a, b Message) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	history.NextCursor = runs.NextCursor
 	return history, fault.Wrap(err, "read the session's history")
 }

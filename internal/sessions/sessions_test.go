@@ -28,7 +28,7 @@ func TestRetentionTakesFilesThenTheSessionAndSparesABusyOne(t *testing.T) {
 	db, ctx := pgtest.Pool(t), t.Context()
 	k := &Keeper{Store: runstore.Open(db, nil, nil), Workspaces: must(workspace.OpenFolder(t.TempDir())), Tenants: must(tenants.Open(ctx, db, "key", "")), ScratchDir: t.TempDir(), Log: slog.Default()}
 	caller := tenants.Caller{Tenant: must(k.Tenants.Create(ctx, tenants.NewTenant{ID: "acme"}))}
-	idle, busy := must(k.Create(ctx, caller, "", "", "", nil)), must(k.Create(ctx, caller, "", "", "", nil))
+	idle, busy := must(k.Create(ctx, caller, runstore.NewSession(caller, "", ""), nil)), must(k.Create(ctx, caller, runstore.NewSession(caller, "", ""), nil))
 	must(db.Exec(ctx, `UPDATE sessions SET active_run_id = 'run' WHERE id = $1`, busy.ID))
 	write := func(root *os.Root, upload io.Reader) error {
 		return root.WriteFile("a", must(io.ReadAll(upload)), 0o600)

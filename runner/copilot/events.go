@@ -172,6 +172,8 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 			}
 			return agent.Message{Type: agent.TypeAssistant, MessageID: data.MessageID, Text: data.Content}
 		}
+	case *rpc.UserMessageData:
+		return t.steered(data)
 	case *rpc.AssistantTurnRetryData:
 		// A call that the run's own end has cut is not going to be retried.
 		if t.ctx.Err() == nil {

@@ -28,7 +28,7 @@ func (t *turn) enqueue(agentID string, message agent.Message) {
 	}
 	t.added++
 	queued := queuedMessage{Message: message}
-	if t.Save != nil && (message.Type == agent.TypeToolResult || message.Kind == agent.KindClient) {
+	if t.Save != nil && (message.Type == agent.TypeToolResult || message.Type == agent.TypeUser || message.Kind == agent.KindClient) {
 		queued.needs = t.added
 	}
 	t.queue = append(t.queue, queued)

@@ -57,8 +57,12 @@ func (s *session) readUnfinished(state []byte, resume runner.Resume) (*unfinishe
 			added.parent = &event.ID
 		}
 		byMainAgent := valueOf(event.AgentID) == ""
-		if _, isPrompt := event.Data.(*rpc.UserMessageData); isPrompt && byMainAgent {
-			break
+		if prompt, isPrompt := event.Data.(*rpc.UserMessageData); isPrompt && byMainAgent {
+			if valueOf(prompt.ClientTurnID) == "" {
+				break
+			}
+			// A steering message is part of the turn, and no answer before it ends that.
+			sawAnswer = true
 		}
 		switch data := event.Data.(type) {
 		case *rpc.AssistantMessageData:

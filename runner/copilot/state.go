@@ -108,5 +108,5 @@ func readState(home, sessionID string, stored cursor) (runner.Checkpoint, cursor
 	if len(data) == 0 {
 		return unchanged, stored, nil
 	}
-	return runner.Checkpoint{Offset: from.offset, Data: data}, cursorAfter(from.offset, data), nil
+	return runner.Checkpoint{Offset: from.offset, Data: data, Steered: steeringIn(data)}, cursorAfter(from.offset, data), nil
 }

@@ -43,6 +43,8 @@ type turn struct {
 	transcript
 	outbox
 	suspension
+	// steering has the events of the messages that were sent to join the turn, and have not yet.
+	steering map[string]agent.Message
 	// savedTools are the tool calls that a stored checkpoint precedes.
 	savedTools map[string]bool
 	// madeFolders were made for calls of the create tool that have not succeeded, parents first.
@@ -64,6 +66,7 @@ type progress struct {
 	tasksChanged      bool
 	compacting        bool
 	openCalls         int
+	awaitsSteering    bool
 }
 
 // enterTurn returns the session's live turn on this runtime, which then lasts until leave; or nil.
@@ -102,7 +105,7 @@ func (t *turn) takeProgress() progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.progress
-	t.tasksChanged = false
+	t.tasksChanged, now.awaitsSteering = false, len(t.steering) > 0
 	return now
 }
 
@@ -114,7 +117,7 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	turnCtx, cancel := context.WithCancelCause(ctx)
 	t := &turn{
 		Turn: request, session: s, ctx: turnCtx, over: make(chan struct{}), changed: make(chan struct{}, 1),
-		transcript: newTranscript(), savedTools: map[string]bool{},
+		transcript: newTranscript(), savedTools: map[string]bool{}, steering: map[string]agent.Message{},
 		suspension: suspension{requested: map[string]bool{}, waiting: map[string]string{}},
 	}
 	s.runtime.turns.Store(s.id, t)
@@ -137,6 +140,8 @@ func (s *session) Run(ctx context.Context, request runner.Turn) (runner.Outcome,
 	cancel(errTurnEnded)
 	t.callbacks.Wait()
 	t.removeUnusedFolders()
+	// Such a message becomes the next run, and this runtime would give it to the model a second time.
+	s.unsettled = s.unsettled || len(t.steering) > 0
 	// The next attempt will report these calls as its conversation has them.
 	if !agent.IsResumable(err) {
 		t.release(math.MaxInt)
@@ -191,7 +196,7 @@ func (t *turn) drive() error {
 	var settleBy <-chan time.Time
 	rest := rest{turn: t}
 	defer rest.end()
-	parking, suspend := parking{turn: t}, t.Suspend
+	parking, suspend, steered := parking{turn: t}, t.Suspend, true
 	for {
 		select {
 		case <-t.changed:
@@ -201,6 +206,8 @@ func (t *turn) drive() error {
 			rest.look()
 		case <-suspend:
 			suspend = nil
+		case <-t.Steered:
+			steered = false
 		case <-parking.lookAgain:
 		case <-t.ctx.Done():
 		case <-r.alive.Done():
@@ -211,13 +218,20 @@ func (t *turn) drive() error {
 			s.unsettled = true
 			return nil
 		}
+		if !steered {
+			if steered, err = t.steer(); err != nil {
+				return err
+			}
+		}
 		now := t.takeProgress()
 		switch {
 		case t.ctx.Err() != nil:
 			return context.Cause(t.ctx)
-		case now.idle && !now.compacting && now.openCalls == 0:
+		case now.idle && !now.compacting && now.openCalls == 0 && !now.awaitsSteering:
 			return nil
-		case now.idle && settleBy == nil:
+		case !now.idle:
+			settleBy = nil
+		case settleBy == nil:
 			settleBy = time.After(settleTimeout)
 		}
 		rest.follow(now)

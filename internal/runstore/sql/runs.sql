@@ -25,17 +25,17 @@ SELECT id FROM runs WHERE resumed_from = @run_id::text;
 
 -- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts, files_before)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, steers)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif(@idempotency_key::text, ''), nullif(@resumed_from::text, ''),
         nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END, (@replica::text <> '')::integer,
-        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3));
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), @prompt, @follows, nullif(@steers::text, ''));
 
 -- name: runWithKey :one
-SELECT id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @key::text;
+SELECT coalesce(steers, id)::text AS id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @key::text;
 
 -- name: AnyClaimable :one
 -- AnyClaimable reports whether a run waits for a replica. See claimNext.
-SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT cancel_requested AND (not_before > now()) IS NOT TRUE)
+SELECT (EXISTS (SELECT FROM runs WHERE status = 'queued' AND NOT follows AND NOT cancel_requested AND (not_before > now()) IS NOT TRUE)
     OR EXISTS (SELECT FROM runs r WHERE r.wake_at <= now() AND NOT r.cancel_requested AND r.stalls < @max_stalls))::boolean;
 
 -- name: claimNext :one
@@ -44,7 +44,7 @@ UPDATE runs SET status = 'running', replica_id = @replica::text, attempts = atte
     parked_for = parked_for + coalesce(wake_at - released_at, '0')
 WHERE id = (
     SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
-    WHERE (r.status = 'queued' AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < @max_stalls AND r.id <> ALL (@excepted::text[])
+    WHERE (r.status = 'queued' AND NOT r.follows AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < @max_stalls AND r.id <> ALL (@excepted::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
 RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for;
 
@@ -53,6 +53,9 @@ SELECT id FROM runs WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '')
 
 -- name: setModel :execrows
 UPDATE runs SET model = $3, agent = $4 WHERE id = $1 AND attempts = $2 AND replica_id = @replica::text AND status <> 'finished';
+
+-- name: setOutcome :exec
+UPDATE runs SET outcome = $2 WHERE id = $1;
 
 -- name: releaseRun :execrows
 -- The run wakes when the first of the calls that it waits for times out, or now if any has no open question.
@@ -76,7 +79,7 @@ UPDATE runs SET wake_at = now() WHERE id = $1 AND wake_at > now();
 
 -- name: finishRun :execrows
 UPDATE runs SET status = 'finished', subtype = $3, text = $4, error = $5, duration_ms = $6, outcome = $7, finished_at = now(), wake_at = NULL,
-    files_after = CASE WHEN @no_diff::boolean THEN files_before ELSE coalesce(sqlc.narg(files)::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id)) END
+    files_after = CASE WHEN @no_diff::boolean OR follows THEN files_before ELSE coalesce(sqlc.narg(files)::text, (SELECT s.workspace_key FROM sessions s WHERE s.id = runs.session_id)) END
 WHERE runs.id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished';
 
 -- name: RequestCancel :exec
@@ -99,7 +102,7 @@ WHERE r.id = ANY (@ids::text[]) AND (r.cancel_requested OR r.status = 'finished'
 -- name: OverdueInQueue :many
 -- OverdueInQueue returns the runs with no replica that are not to have another attempt.
 SELECT id, session_id, tenant_id, end_user, attempts, created_at, cancel_requested, stalls FROM runs
-WHERE status = 'queued' AND (cancel_requested OR created_at < now() - @timeout::interval) OR wake_at IS NOT NULL AND (cancel_requested OR stalls >= @max_stalls);
+WHERE status = 'queued' AND (cancel_requested OR NOT follows AND created_at + parked_for < now() - @timeout::interval) OR wake_at IS NOT NULL AND (cancel_requested OR stalls >= @max_stalls);
 
 -- name: CountParked :one
 SELECT count(*) FROM runs WHERE wake_at > now();
@@ -113,26 +116,28 @@ SELECT r.access FROM runs r WHERE r.tenant_id = $1 AND r.id = $2 AND @end_user::
 
 -- name: RunFiles :one
 -- RunFiles returns the saved versions that a run started from and has come to. A run that an earlier release stored has no first.
-SELECT r.files_before, coalesce(r.files_after, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = @session_id;
+SELECT r.files_before, coalesce(r.files_after, CASE WHEN r.follows THEN r.files_before END, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = @session_id;
 
 -- name: StoredRequest :one
 SELECT request FROM runs WHERE id = $1;
 
 -- name: ListRuns :many
 SELECT * FROM (
-    SELECT r.id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome,
+    SELECT r.id, session_id, subtype, text, error, end_user, model, agent, access, metadata, created_at, finished_at, duration_ms, workflow, resumed_from, outcome, prompt,
            greatest(attempts, (replica_id IS NOT NULL)::integer)::integer AS attempts,
            (CASE WHEN status <> 'running' THEN status WHEN EXISTS (SELECT FROM questions WHERE run_id = r.id AND answer IS NULL) THEN 'waiting'
                  WHEN replica_id IS NULL THEN 'queued' ELSE status END)::text AS status
     FROM runs r
-    WHERE r.tenant_id = $1 AND (sqlc.narg(id)::text IS NULL OR r.id = sqlc.narg(id)) AND (@before::text = '' OR r.id < @before)
+    WHERE r.tenant_id = $1 AND steers IS NULL AND (@subtype::text = '' OR subtype = @subtype::text) AND (@search::text = '' OR strpos(lower(prompt), lower(@search::text)) > 0)
+      AND (sqlc.narg(since)::timestamptz IS NULL OR created_at >= sqlc.narg(since)) AND (sqlc.narg(until)::timestamptz IS NULL OR created_at < sqlc.narg(until))
+      AND (sqlc.narg(id)::text IS NULL OR r.id = sqlc.narg(id)) AND (@before::text = '' OR r.id < @before)
       AND (@session_id::text = '' OR session_id = @session_id) AND (@end_user::text = '' OR r.end_user = @end_user)
       AND (@repositories::text[] IS NULL OR NOT EXISTS (SELECT FROM sessions s WHERE s.id = r.session_id AND s.checkout IS NOT NULL AND s.checkout->>'name' <> ALL (@repositories::text[])))
       AND (@status::text = '' OR @status = 'finished' AND status = 'finished' OR @status <> 'finished' AND status <> 'finished')
 ) listed WHERE @status::text IN ('', 'finished') OR status = @status ORDER BY id DESC LIMIT @most::bigint;
 
 -- name: Exchanges :many
-SELECT id, request, text, subtype, created_at, finished_at FROM runs
+SELECT id, steers, end_user, request, text, subtype, created_at, finished_at FROM runs
 WHERE session_id = $1 AND id > @after AND @end_user::text IN ('', end_user) ORDER BY id LIMIT @most::bigint;
 
 -- name: deleteRuns :many

@@ -1,6 +1,6 @@
 -- name: insertSession :one
-INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id, checkout, workspace_key, agent_files, first_files)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING *;
+INSERT INTO sessions (id, tenant_id, end_user, conversation, conversation_owner, access, settings, active_run_id, checkout, workspace_key, agent_files, first_files, title, metadata)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING RETURNING *;
 
 -- name: claimSession :execrows
 -- Once a second user has written in a session it is nobody's own, so no token reaches the other's words.
@@ -9,10 +9,20 @@ UPDATE sessions SET active_run_id = $2, settings = $3, access = $4, checkout = $
     conversation = CASE WHEN end_user = @end_user::text OR conversation_owner = '' THEN conversation END
 WHERE id = $1 AND active_run_id IS NULL AND version = $5;
 
--- name: releaseSession :exec
+-- name: releaseSession :execrows
+-- A run that ends while it waits for the session changes no row.
 UPDATE sessions SET active_run_id = NULL, version = version + @versions::bigint, interrupted = coalesce(sqlc.narg(interrupted), interrupted), updated_at = now(),
     progress = NULL, progressed = false
-WHERE id = $1;
+WHERE id = $1 AND active_run_id = @run_id::text;
+
+-- name: setSettings :exec
+UPDATE sessions SET settings = $2 WHERE id = $1 AND settings <> $2;
+
+-- name: setAccess :exec
+UPDATE sessions SET access = $2 WHERE id = $1;
+
+-- name: DescribeSession :exec
+UPDATE sessions SET title = coalesce(sqlc.narg(title), title), metadata = coalesce(sqlc.narg(metadata), metadata) WHERE id = $1;
 
 -- name: setProgress :exec
 UPDATE sessions SET progress = coalesce(sqlc.narg(progress), progress), progressed = progressed OR @progressed::boolean WHERE id = $1;
@@ -66,15 +76,25 @@ SELECT * FROM sessions WHERE id = $1 FOR UPDATE;
 SELECT * FROM sessions WHERE tenant_id = $1 AND id = $2 AND @end_user::text IN ('', end_user);
 
 -- name: sessionOfConversation :one
-SELECT * FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND conversation_owner = $3;
+-- A token's user who has no conversation of that name gets the backend's, if it is theirs alone.
+SELECT * FROM sessions WHERE tenant_id = $1 AND conversation = $2 AND (conversation_owner = $3 OR conversation_owner = '' AND end_user = $3)
+ORDER BY conversation_owner DESC LIMIT 1;
 
 -- name: ListSessions :many
 -- ListSessions leaves out what only a run needs, which may be megabytes for each.
-SELECT id, conversation, end_user, access, active_run_id, checkout, created_at, updated_at FROM sessions
-WHERE tenant_id = $1 AND (@before::text = '' OR id < @before) AND (@end_user::text = '' OR end_user = @end_user)
-  AND (@conversation::text = '' OR conversation = @conversation)
-  AND (@repositories::text[] IS NULL OR checkout IS NULL OR checkout->>'name' = ANY (@repositories::text[]))
-ORDER BY id DESC LIMIT @most::bigint;
+-- What is read from its runs goes with them when a user is erased.
+SELECT s.id, s.conversation, s.end_user, s.access, s.active_run_id, s.checkout, s.settings, s.title, s.metadata, s.created_at, s.updated_at,
+    coalesce((SELECT r.prompt FROM runs r WHERE r.session_id = s.id ORDER BY r.id LIMIT 1), '')::text AS first_prompt,
+    ARRAY(SELECT r.end_user FROM runs r WHERE r.session_id = s.id AND r.end_user <> '' GROUP BY 1 ORDER BY min(r.id) LIMIT 100)::text[] AS participants
+FROM sessions s
+WHERE s.tenant_id = $1 AND (sqlc.narg(id)::text IS NULL OR s.id = sqlc.narg(id)) AND (@end_user::text = '' OR s.end_user = @end_user::text)
+  AND (@participant::text = '' OR s.id IN (
+      SELECT own.id FROM sessions own WHERE own.tenant_id = $1 AND own.end_user = @participant::text
+      UNION ALL SELECT r.session_id FROM runs r WHERE @end_user::text = '' AND r.tenant_id = $1 AND r.end_user = @participant::text))
+  AND (@conversation::text = '' OR s.conversation = @conversation::text)
+  AND (@repositories::text[] IS NULL OR s.checkout IS NULL OR s.checkout->>'name' = ANY (@repositories::text[]))
+  AND (@before::text = '' OR NOT @by_activity::boolean AND s.id < @before::text OR @by_activity::boolean AND (s.updated_at, s.id) < (@before_time::timestamptz, @before::text))
+ORDER BY CASE WHEN @by_activity::boolean THEN s.updated_at END DESC, s.id DESC LIMIT @most::bigint;
 
 -- name: UnusedSessions :many
 SELECT id FROM sessions WHERE active_run_id IS NULL AND updated_at < @before AND (workspace_key <> '' OR NOT @with_files::boolean) LIMIT @most::bigint;
