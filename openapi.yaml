@@ -201,6 +201,54 @@ paths:
               schema: {type: object, required: [id, object, choices]}
             text/event-stream: {}
         default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/responses:
+    post:
+      tags: [Runs]
+      operationId: createResponse
+      summary: A run in OpenAI's Responses protocol
+      description: >-
+        Parameters that have no meaning here are ignored. A disconnect cancels the run, unless `background` is true.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [input], additionalProperties: true}
+      responses:
+        "200": {$ref: "#/components/responses/OpenAIResponse"}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/responses/{id}:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Runs]
+      operationId: getResponse
+      summary: Get a stored response, or stream it
+      parameters:
+        - {name: stream, in: query, schema: {type: boolean}}
+        - {name: starting_after, in: query, description: The last `sequence_number` that the client has., schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {$ref: "#/components/responses/OpenAIResponse"}
+        default: {$ref: "#/components/responses/OpenAIError"}
+    delete:
+      tags: [Runs]
+      operationId: deleteResponse
+      summary: Delete a finished response, with its run and session
+      responses:
+        "200":
+          description: Deleted. The ledger is unchanged.
+          content:
+            application/json:
+              schema: {type: object, required: [id, object, deleted], properties: {id: {type: string}, object: {type: string}, deleted: {type: boolean}}}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/responses/{id}/cancel:
+    parameters: [$ref: "#/components/parameters/ID"]
+    post:
+      tags: [Runs]
+      operationId: cancelResponse
+      summary: Cancel a stored response
+      description: It waits up to 10 s for the run to end. A finished response is left as it is.
+      responses:
+        "200": {$ref: "#/components/responses/OpenAIResponse"}
+        default: {$ref: "#/components/responses/OpenAIError"}
   /v1/ag-ui:
     post:
       tags: [Runs]
@@ -849,6 +897,24 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/ModelList"}
         default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/models/{id}:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Runs]
+      operationId: getModel
+      summary: One of the listed models. Its id may hold slashes
+      parameters:
+        - $ref: "#/components/parameters/User"
+      responses:
+        "200":
+          description: In OpenAI's shape.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, object]
+                properties: {id: {type: string}, object: {type: string}, created: {type: integer}, owned_by: {type: string}}
+        default: {$ref: "#/components/responses/OpenAIError"}
   /v1/budgets:
     get:
       tags: [Usage]
@@ -1491,6 +1557,20 @@ components:
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    OpenAIResponse:
+      description: A response in OpenAI's shape, or its events.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, object, status, output]
+            additionalProperties: true
+            properties:
+              id: {type: string}
+              object: {type: string, enum: [response]}
+              status: {type: string, enum: [queued, in_progress, completed, incomplete, failed, cancelled]}
+              output: {type: array, items: {type: object, additionalProperties: true}}
+        text/event-stream: {}
     OpenAIError:
       description: A refusal or failure, in OpenAI's shape.
       content:

@@ -7,6 +7,7 @@ import (
 
 	"tollgate/api/httpio"
 	"tollgate/api/openai"
+	"tollgate/internal/fault"
 	"tollgate/internal/ids"
 	"tollgate/tenants"
 )
@@ -19,17 +20,35 @@ type model struct {
 }
 
 func (s *Server) listModels(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	query, err := httpio.Query(r, "user")
+	models, err := s.modelsOf(r, caller)
+	return httpio.JSON(w, http.StatusOK, map[string]any{"object": "list", "data": models, "next_cursor": nil}, err)
+}
+
+func (s *Server) getModel(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	models, err := s.modelsOf(r, caller)
 	if err != nil {
 		return err
+	}
+	for _, listed := range models {
+		if listed.ID == r.PathValue("*") {
+			return httpio.JSON(w, http.StatusOK, listed, nil)
+		}
+	}
+	return fault.Missing("model", r.PathValue("*"))
+}
+
+func (s *Server) modelsOf(r *http.Request, caller tenants.Caller) ([]model, error) {
+	query, err := httpio.Query(r, "user")
+	if err != nil {
+		return nil, err
 	}
 	user, err := caller.ActingFor(cmp.Or(r.Header.Get("X-OpenWebUI-User-Id"), query.Get("user")))
 	if err := errors.Join(err, ids.CheckLabel("user", user)); err != nil {
-		return err
+		return nil, err
 	}
 	names, err := s.Runs.Models(r.Context(), caller, user)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	view, err := s.Runs.CatalogView(r.Context(), caller, "")
 	for _, a := range view.Agents {
@@ -41,5 +60,5 @@ func (s *Server) listModels(w http.ResponseWriter, r *http.Request, caller tenan
 	for _, name := range names {
 		models = append(models, model{ID: name, Object: "model", Created: caller.Tenant.CreatedAt.Unix(), OwnedBy: "tollgate"})
 	}
-	return httpio.JSON(w, http.StatusOK, map[string]any{"object": "list", "data": models, "next_cursor": nil}, err)
+	return models, err
 }

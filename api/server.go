@@ -50,7 +50,7 @@ func (s *Server) Router() chi.Router {
 	s.bodies = intake.NewLimits()
 	r.Use(finishRefusedBody, s.observe, s.allowOrigins, refuseUnreadablePath)
 	r.NotFound(public(func(_ http.ResponseWriter, r *http.Request) error {
-		return fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path)
+		return openai.Legible(fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path))
 	}))
 	r.MethodNotAllowed(methodNotAllowed(r))
 
@@ -71,10 +71,9 @@ func (s *Server) Router() chi.Router {
 	r.Post("/v1/runs/{id}/tool-results", s.user(s.answerToolCall))
 
 	r.Post("/v1/tokens", s.user(s.mintToken))
-	r.Get("/v1/models", s.guard(userTokens, openai.Fail, s.listModels))
-	r.Post("/v1/chat/completions", s.guard(userTokens, openai.Fail, openai.Handler{Runs: s.Runs}.Complete))
 	r.Post("/v1/ag-ui", s.user(agui.Handler{Runs: s.Runs}.Run))
 
+	s.openAIRoutes(r)
 	s.sessionRoutes(r)
 	s.fileRoutes(r)
 	s.repositoryRoutes(r)
@@ -96,7 +95,7 @@ func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
 				w.Header().Add("Allow", method)
 			}
 		}
-		httpio.Problem(w, http.StatusMethodNotAllowed, &fault.Error{Code: "method_not_allowed", Message: "this route does not take that method; see the Allow header"})
+		httpio.Problem(w, http.StatusMethodNotAllowed, openai.Legible(&fault.Error{Code: "method_not_allowed", Message: "this route does not take that method; see the Allow header"}))
 	}
 }
 

@@ -29,7 +29,7 @@ func TestRoutesAreExactlyThoseOfTheSpec(t *testing.T) {
 	}
 	_ = chi.Walk((&Server{}).Router(), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		if route != "/" && route != "/console/*" {
-			served = append(served, method+" "+strings.Replace(route, "*", "{path}", 1))
+			served = append(served, method+" "+strings.NewReplacer("models/*", "models/{id}", "*", "{path}").Replace(route))
 		}
 		return nil
 	})

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -48,11 +47,7 @@ type libraries struct {
 
 func startLibraries(t *testing.T) *libraries {
 	t.Helper()
-	if _, err := os.Stat("clients/node_modules"); err != nil {
-		if output, err := exec.CommandContext(t.Context(), "npm", "ci", "--prefix", "clients", "--ignore-scripts", "--no-audit").CombinedOutput(); err != nil {
-			t.Fatalf("npm ci: %v\n%s", err, output)
-		}
-	}
+	installLibraries(t)
 	node := exec.CommandContext(t.Context(), "node", "clients/drive.js")
 	var complaints bytes.Buffer
 	node.Stderr = &complaints

@@ -46,6 +46,7 @@ var (
 		"GET /v1/usage", "GET /v1/usage/calls", "GET /v1/budgets",
 		"POST /v1/tokens", "GET /v1/models", "POST /v1/chat/completions", "POST /v1/ag-ui",
 		"POST /v1/workflows/{name}/runs", "POST /v1/runs/{id}/resume",
+		"GET /v1/models/{id}", "POST /v1/responses", "GET /v1/responses/{id}", "DELETE /v1/responses/{id}", "POST /v1/responses/{id}/cancel",
 	}, runTokenRoutes...)
 )
 

@@ -85,6 +85,8 @@ type Job struct {
 	// AsWritten is the same conversation as the fields above. If the provider speaks that wire, it is sent with no runtime.
 	AsWritten map[string]json.RawMessage `json:"as_written,omitempty"`
 	Sampling  map[string]json.RawMessage `json:"sampling,omitempty"`
+	// Kept is the protocol's own record of the request. It is stored with the run and goes with it, and Submitted returns it.
+	Kept json.RawMessage `json:"kept,omitempty"`
 	// AgentPinned and ModelPinned are set by Submit, from the caller's token.
 	AgentPinned bool `json:"agent_pinned,omitempty"`
 	ModelPinned bool `json:"model_pinned,omitempty"`
@@ -99,7 +101,7 @@ func valueOr[T any](p *T, fallback T) T { return *cmp.Or(p, &fallback) }
 
 // withoutConversation is what is kept of a run that goes straight to its provider.
 func (r Job) withoutConversation() Job {
-	return Job{Request: Request{Prompt: r.Prompt, Delivery: Delivery{OnInterrupt: "fail"}}, OneOff: true}
+	return Job{Request: Request{Prompt: r.Prompt, Delivery: Delivery{OnInterrupt: "fail"}}, OneOff: true, Kept: r.Kept}
 }
 
 func (r Job) hasOutputSchema() bool {

@@ -13,7 +13,7 @@ import (
 var errShutDown = &agent.Stop{Subtype: agent.ErrorInterrupted, Reason: "the gateway shut down before the run finished", Resumable: true}
 
 // needsItsClient is true of a run that is cancelled when its request ends. It stays on the replica that has the request.
-func (r Job) needsItsClient() bool { return r.OneOff || r.CancelsOnDisconnect() }
+func (r Job) needsItsClient() bool { return r.OneOff && !r.Background || r.CancelsOnDisconnect() }
 
 // outlivesReplica reports whether the run goes on once its replica, and with that its client's connection, is gone.
 func (r Job) outlivesReplica(hasOpenQuestion bool) bool {

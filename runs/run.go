@@ -119,7 +119,7 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 
 // newSink returns what stores all that the attempt produces, as the events that follow latest.
 func (s *Service) newSink(run *localRun, plan runplan.Plan, job Job, latest eventlog.Event) *durableSink {
-	if run.noRepository.Store(plan.Remote == nil); plan.Plain {
+	if run.noRepository.Store(plan.Remote == nil); plan.Plain && !job.Background {
 		// What another attempt would need is not stored.
 		job = job.withoutConversation()
 	}

@@ -54,6 +54,12 @@ func (s *Stream) SendJSON(value any) {
 	s.Send(0, data)
 }
 
+// SendNamed is SendJSON with the event's name.
+func (s *Stream) SendNamed(name string, value any) {
+	s.write([]byte("event: " + name + "\n"))
+	s.SendJSON(value)
+}
+
 func (s *Stream) write(parts ...[]byte) {
 	s.lastWrite = time.Now()
 	_ = s.controller.SetWriteDeadline(s.lastWrite.Add(stallTimeout))

@@ -19,7 +19,7 @@ import (
 	"tollgate/tenants"
 )
 
-// Handler serves POST /v1/chat/completions. Each request is a run in a session of its own, so requests never join or block each other.
+// Handler serves chat completions and responses. Each request is a run in a session of its own, so requests never join or block each other.
 type Handler struct {
 	Runs *runs.Service
 }

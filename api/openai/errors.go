@@ -56,6 +56,11 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	_ = httpio.JSON(w, status, errorBody(status, problem), nil)
 }
 
+// Legible adds OpenAI's error member to a problem that any kind of client may get. OpenAI's libraries show nothing else of a body.
+func Legible(problem *fault.Error) *fault.Error {
+	return problem.With("error", errorBody(http.StatusBadRequest, problem)["error"])
+}
+
 // failureOf returns the status and body for a run that gave no answer, or a nil body.
 func failureOf(result agent.Message) (status int, body map[string]any) {
 	// OpenAI's clients expect an answer that was cut or filtered to come as one, with that as its finish_reason.

@@ -1,4 +1,4 @@
-// Package openai serves runs as OpenAI chat completions.
+// Package openai serves runs as OpenAI's chat completions and Responses. The second is translated to the first.
 package openai
 
 import (

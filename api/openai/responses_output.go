@@ -1,0 +1,240 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"tollgate/agent"
+	"tollgate/api/chat"
+)
+
+// Statuses of a response. An item has the second, third or fourth.
+const (
+	statusQueued     = "queued"
+	statusInProgress = "in_progress"
+	statusCompleted  = "completed"
+	statusIncomplete = "incomplete"
+	statusFailed     = "failed"
+	statusCancelled  = "cancelled"
+)
+
+var incompleteReasons = map[agent.FinishReason]string{agent.FinishLength: "max_output_tokens", agent.FinishContentFilter: "content_filter"}
+
+// response builds a response, and the events of its stream, from the messages of its run.
+type response struct {
+	record
+	runID, user, status string
+	output              []*item
+	result              agent.Message
+	emit                func(kind string, event object)
+
+	speech chat.Speech
+	// message and reasoning are the items that are being written, or nil.
+	message, reasoning *item
+	// calls wait for the result, so that a client never runs those of an attempt that was lost.
+	calls []agent.Message
+}
+
+func newResponse(runID, model string, kept record) *response {
+	r := &response{record: kept, runID: runID, status: statusInProgress, emit: func(string, object) {}}
+	if r.Settings.Model = cmp.Or(r.Settings.Model, model); r.Settings.Background {
+		r.status = statusQueued
+	}
+	return r
+}
+
+func (r *response) id() string { return "resp" + strings.TrimPrefix(r.runID, "run") }
+
+func (r *response) finished() bool { return r.result.Type != "" }
+
+// begin emits the events that come before any of the run's.
+func (r *response) begin() {
+	r.announce("created")
+	r.announce(r.status)
+}
+
+func (r *response) announce(what string) { r.emit("response."+what, object{"response": r.body()}) }
+
+// take adds the run's next message.
+func (r *response) take(message agent.Message) {
+	if r.status == statusQueued && message.Phase != agent.PhaseInitializing && message.Phase != agent.PhaseQueued {
+		r.status = statusInProgress
+		r.announce(r.status)
+	}
+	if text := r.speech.Next(message); text != "" && !r.Checked {
+		r.say(text)
+	}
+	switch {
+	case message.Type == agent.TypeToolUse && message.Kind == agent.KindClient:
+		r.calls = append(r.calls, message)
+	case message.ParentToolUseID != "":
+	case message.Type == agent.TypeReasoningDelta && message.Text != "":
+		if r.reasoning == nil {
+			r.reasoning = r.open(&item{kind: kindReasoning})
+		}
+		r.write(r.reasoning, message.Text)
+	case message.Type == agent.TypeAssistant && r.message != nil && message.Text != "":
+		// After a retry the deltas may hold words that the model has taken back. The finished item does not.
+		r.message.text.Reset()
+		r.message.text.WriteString(message.Text)
+		r.close(r.message, statusCompleted)
+	case message.Phase == agent.PhaseResumed:
+		r.calls = nil
+	case message.Type == agent.TypeResult:
+		r.finish(message)
+	}
+}
+
+func (r *response) say(text string) {
+	r.close(r.reasoning, statusCompleted)
+	if r.message == nil {
+		r.message = r.open(&item{kind: kindMessage})
+	}
+	r.write(r.message, text)
+}
+
+func (r *response) finish(result agent.Message) {
+	_, failure := failureOf(result)
+	switch r.result = result; {
+	case result.Subtype == agent.Cancelled:
+		r.status = statusCancelled
+	case failure != nil:
+		r.status = statusFailed
+	case incompleteReasons[result.FinishReason] != "" && len(r.calls) == 0:
+		r.status = statusIncomplete
+	default:
+		r.status = statusCompleted
+	}
+	if text := cmp.Or(string(result.Output), result.Text); r.Checked && failure == nil && text != "" {
+		r.say(text)
+	}
+	if r.status != statusCompleted {
+		r.close(r.message, statusIncomplete)
+	} else {
+		r.close(r.message, statusCompleted)
+		for _, call := range r.calls {
+			r.addCall(call)
+		}
+	}
+	r.close(r.reasoning, statusCompleted)
+	if failure != nil {
+		// Client libraries raise on this event, and many pass over the next.
+		r.emit("error", errorEvent(failure))
+		r.announce(statusFailed)
+	} else {
+		r.announce(r.status)
+	}
+}
+
+// addCall puts what the provider wants back with a call in a reasoning item before it.
+func (r *response) addCall(call agent.Message) {
+	if call.ProviderState != nil {
+		if r.reasoning == nil {
+			r.reasoning = r.open(&item{kind: kindReasoning})
+		}
+		r.reasoning.state = encodeState(call.ProviderState)
+	}
+	r.close(r.reasoning, statusCompleted)
+	added := r.open(&item{kind: kindCall, callID: call.ToolUseID, name: call.Tool})
+	r.write(added, cmp.Or(string(call.Input), "{}"))
+	r.close(added, statusCompleted)
+}
+
+func (r *response) open(i *item) *item {
+	i.index, i.status = len(r.output), statusInProgress
+	i.id, r.output = origin{r.runID, r.Checked}.itemID(i.kind, i.index), append(r.output, i)
+	r.emit("response.output_item.added", object{"output_index": i.index, "item": i.body()})
+	return i
+}
+
+func (r *response) write(i *item, text string) {
+	names := itemEvents[i.kind]
+	if i.text.Len() == 0 && names.part != "" {
+		r.emit(names.part+".added", i.event("part", i.part()))
+	}
+	i.text.WriteString(text)
+	r.emit(names.text+".delta", i.event("delta", text))
+}
+
+// close ends an item, which may be nil.
+func (r *response) close(i *item, status string) {
+	switch i {
+	case nil:
+		return
+	case r.message:
+		r.message = nil
+	case r.reasoning:
+		r.reasoning = nil
+	}
+	if names := itemEvents[i.kind]; i.text.Len() > 0 {
+		if r.emit(names.text+".done", i.event(names.whole, i.text.String())); names.part != "" {
+			r.emit(names.part+".done", i.event("part", i.part()))
+		}
+	}
+	i.status = status
+	r.emit("response.output_item.done", object{"output_index": i.index, "item": i.body()})
+}
+
+// errorEvent has the error's members both nested and flat, because client libraries differ in which they read.
+func errorEvent(failure object) object {
+	event := maps.Clone(failure["error"].(object))
+	event["error"] = failure["error"]
+	return event
+}
+
+func (r *response) body() any {
+	output := []object{}
+	for _, each := range r.output {
+		output = append(output, each.body())
+	}
+	var failed, incomplete any
+	if r.status == statusFailed {
+		_, failure := failureOf(r.result)
+		failed = failure["error"]
+	} else if r.status == statusIncomplete {
+		incomplete = object{"reason": incompleteReasons[r.result.FinishReason]}
+	}
+	return struct {
+		ID                string   `json:"id"`
+		Object            string   `json:"object"`
+		CreatedAt         int64    `json:"created_at"`
+		Status            string   `json:"status"`
+		Error             any      `json:"error"`
+		IncompleteDetails any      `json:"incomplete_details"`
+		Output            []object `json:"output"`
+		Usage             object   `json:"usage"`
+		responseSettings
+	}{r.id(), "response", r.CreatedAt, r.status, failed, incomplete, output, r.usage(), r.Settings.withDefaults()}
+}
+
+func (s responseSettings) withDefaults() responseSettings {
+	s.Store, s.ParallelToolCalls = new(s.stores()), cmp.Or(s.ParallelToolCalls, new(true))
+	s.Tools, s.Text.Format.Type = append([]functionTool{}, s.Tools...), cmp.Or(s.Text.Format.Type, "text")
+	if s.ToolChoice == nil {
+		s.ToolChoice = "auto"
+	}
+	if len(s.Metadata) == 0 || string(s.Metadata) == "null" {
+		s.Metadata = json.RawMessage("{}")
+	}
+	return s
+}
+
+// usage is nil if the provider reported none. Clients require the details, so those that it left out are 0.
+func (r *response) usage() object {
+	u := r.result.Usage
+	if u == nil || u.InputTokens == nil || u.OutputTokens == nil {
+		return nil
+	}
+	orZero := func(count *int64) int64 { return *cmp.Or(count, new(int64)) }
+	usage := object{
+		"input_tokens": *u.InputTokens, "output_tokens": *u.OutputTokens, "total_tokens": *u.InputTokens + *u.OutputTokens,
+		"input_tokens_details":  object{"cached_tokens": orZero(u.CacheReadTokens), "cache_write_tokens": orZero(u.CacheWriteTokens)},
+		"output_tokens_details": object{"reasoning_tokens": orZero(u.ReasoningTokens)},
+	}
+	if u.Credits != nil {
+		usage["credits"] = *u.Credits
+	}
+	return usage
+}
