@@ -31,6 +31,7 @@ type libraryReply struct {
 		Function struct{ Name, Arguments string }
 	}
 	Error libraryError
+	aguiReply
 }
 
 type libraryError struct {
@@ -89,7 +90,7 @@ func (u libraryUser) start(client string, params, options body) func() libraryRe
 	request := body{"client": client, "url": sharedGateway(u.t).URL, "key": u.Key, "params": params}
 	maps.Copy(request, options)
 	if client == "agui" {
-		params["forwardedProps"] = body{"model": u.ModelName}
+		params["forwardedProps"] = body{"model": u.ModelName, "toolChoice": options["toolChoice"]}
 	} else if params["model"] == nil {
 		params["model"] = u.ModelName
 	}
@@ -165,6 +166,8 @@ func TestClientLibraries(t *testing.T) {
 		"title beside a chat": titleBesideAChat, "disconnect": disconnectCancels, "ai": vercelAI,
 		"cancel is not retried": cancelIsNotRetried, "awkward histories": awkwardHistories, "history on other wires": historyOnOtherWires,
 		"agui threads": aguiThreads, "agui frontend tools": aguiFrontendTools, "agui abandoned tool": aguiAbandonedTool, "agui errors": aguiErrors,
+		"agui results with no follow-up": aguiNoFollowUp, "agui state": aguiState, "agui interrupts": aguiInterrupts,
+		"agui interrupts left open": aguiOpenInterrupts, "agui cancelled": aguiCancelled, "agui suggestions": aguiSuggestions,
 		"agui regenerate and edit": aguiRewinds, "title from a system message": systemMessageAlone,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, libraryUser{Tenant: sharedTenant(t), t: t, via: via}) })

@@ -63,15 +63,18 @@ const clients = {
   },
 
   /** @param {Request} request @param {Reply} reply */
-  async agui({ url, key, hangUp, params: { query = "", threadId, messages, ...params } }, reply) {
-    const agent = new HttpAgent({ url: `${url}/v1/ag-ui${query}`, headers: { Authorization: `Bearer ${key}` }, threadId, initialMessages: messages });
+  async agui({ url, key, hangUp, params: { query = "", threadId, messages, state, ...params } }, reply) {
+    const agent = new HttpAgent({ url: `${url}/v1/ag-ui${query}`, headers: { Authorization: `Bearer ${key}` }, threadId, initialMessages: messages, initialState: state });
     reply.events = [];
     const { newMessages } = await agent.runAgent(params, {
       onEvent: ({ event }) => void (reply.events.at(-1) === event.type || reply.events.push(event.type)),
       onTextMessageContentEvent: () => void (hangUp && agent.abortRun()),
+      onRunFinishedEvent: ({ event }) => void (reply.outcome = event.outcome),
+      onCustomEvent: ({ event }) => void (event.name === "warning" && (reply.warning = event.value.text)),
       onRunErrorEvent: ({ event }) => void (reply.error = { code: event.code, message: event.message }),
     });
     reply.messages = agent.messages;
+    reply.state = agent.state;
     reply.text = newMessages.flatMap((message) => message.content || []).join("|");
     reply.calls = newMessages.flatMap((message) => (message.role === "assistant" && message.toolCalls) || []);
   },
