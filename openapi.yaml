@@ -192,13 +192,13 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [messages]}
+            schema: {type: object, additionalProperties: true, required: [messages]}
       responses:
         "200":
           description: A completion, or its chunks.
           content:
             application/json:
-              schema: {type: object, required: [id, object, choices]}
+              schema: {type: object, additionalProperties: true, required: [id, object, choices]}
             text/event-stream: {}
         default: {$ref: "#/components/responses/OpenAIError"}
   /v1/responses:
@@ -265,7 +265,7 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [threadId, messages]}
+            schema: {type: object, additionalProperties: true, required: [threadId, messages]}
       responses:
         "200":
           description: AG-UI events.
@@ -1579,7 +1579,7 @@ components:
             type: object
             required: [error]
             properties:
-              error: {type: object, required: [message, type, code]}
+              error: {type: object, additionalProperties: true, required: [message, type, code]}
     Status:
       description: All is well.
       content:
@@ -1684,11 +1684,11 @@ components:
         system_prompt_mode: {type: string, enum: ["", append, replace], description: "With `replace`, the model gets `system_prompt` and a custom agent's prompt, and nothing of Copilot's own. Default: `append`."}
         effort: {type: string, enum: ["", none, minimal, low, medium, high, xhigh, max], description: Reasoning effort.}
         access: {$ref: "#/components/schemas/Access"}
-        max_turns: {type: integer, minimum: 1, maximum: 10000, default: 50, description: "Model calls, subagents' included, retries and compaction not."}
+        max_turns: {type: integer, minimum: 1, maximum: 10000, description: "Model calls, subagents' included, retries and compaction not. Default: 50."}
         agent: {type: string, description: "A custom agent. With no `access`, a new session gets the least level that its tools need."}
         approval: {type: string, enum: ["", auto, ask], description: "`ask` sends an `approval_request` before each write, shell command and MCP call that no rule allows."}
         approval_rules: {$ref: "#/components/schemas/ApprovalRules"}
-        instructions: {type: boolean, default: true, description: "False ignores the workspace's `AGENTS.md` and its kin."}
+        instructions: {type: boolean, description: "False ignores the workspace's `AGENTS.md` and its kin. Default: `true`."}
         repository: {$ref: "#/components/schemas/Checkout"}
         push: {$ref: "#/components/schemas/Push"}
         tools:
@@ -1701,7 +1701,7 @@ components:
             properties:
               name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$"}
               description: {type: string}
-              parameters: {type: object, description: A JSON Schema.}
+              parameters: {type: object, additionalProperties: true, description: A JSON Schema.}
         attachments:
           type: array
           maxItems: 10
@@ -1726,11 +1726,11 @@ components:
           properties:
             tokens: {type: integer, minimum: 1}
             credits: {type: number}
-        metadata: {type: object, nullable: true, description: Returned with the run. At most 16 KiB.}
-        stream: {type: boolean, default: true}
-        background: {type: boolean, default: false}
-        on_disconnect: {type: string, enum: [continue, cancel], default: continue}
-        on_interrupt: {type: string, enum: [resume, fail], default: resume, description: "What a deploy or a crash does to the run: another attempt, or `error_interrupted`."}
+        metadata: {type: object, additionalProperties: true, nullable: true, description: Returned with the run. At most 16 KiB.}
+        stream: {type: boolean, description: "Default: `true`."}
+        background: {type: boolean, description: "Default: `false`."}
+        on_disconnect: {type: string, enum: [continue, cancel], description: "Default: `continue`."}
+        on_interrupt: {type: string, enum: [resume, fail], description: "What a deploy or a crash does to the run: another attempt, or `error_interrupted`. Default: `resume`."}
     Usage:
       type: object
       description: Only what was reported. Null is unknown, not zero. Estimates are kept apart, and count against budgets.
@@ -1775,7 +1775,7 @@ components:
             model: {type: string}
             agent: {type: string}
             access: {$ref: "#/components/schemas/Access"}
-            metadata: {type: object, nullable: true}
+            metadata: {type: object, additionalProperties: true, nullable: true}
             created_at: {type: string, format: date-time}
             finished_at: {type: string, format: date-time, nullable: true}
             duration_ms: {type: integer, nullable: true}
@@ -1944,7 +1944,7 @@ components:
         action: {type: string, example: budget.put}
         tenant: {type: string}
         target: {type: string}
-        details: {type: object, nullable: true, description: "What was asked for, without secrets."}
+        details: {type: object, additionalProperties: true, nullable: true, description: "What was asked for, without secrets."}
         request_id: {type: string}
         remote_addr: {type: string}
         completed: {type: boolean, description: False if the gateway failed before it knew that the change was made.}
@@ -2023,8 +2023,8 @@ components:
         unit: {type: string, enum: [credits, tokens]}
         limit: {type: number, minimum: 0}
         period: {type: string, enum: [day, week, month, total], description: UTC calendar periods.}
-        scope: {type: string, enum: [tenant, user], default: tenant}
-        strict: {type: boolean, default: false, description: Tokens only. Never passed.}
+        scope: {type: string, enum: [tenant, user], description: "Default: `tenant`."}
+        strict: {type: boolean, description: "Tokens only. Never passed. Default: `false`."}
     Budget:
       allOf:
         - $ref: "#/components/schemas/BudgetSpec"
@@ -2045,7 +2045,7 @@ components:
       properties:
         approve: {type: boolean}
         feedback: {type: string, description: Told to the model with a denial.}
-        scope: {type: string, enum: [once, session], default: once, description: "`session` also approves later calls that the request's `session_grants` cover."}
+        scope: {type: string, enum: [once, session], description: "`session` also approves later calls that the request's `session_grants` cover. Default: `once`."}
     ApprovalRules:
       type: object
       nullable: true
@@ -2064,8 +2064,8 @@ components:
         url: {type: string, description: "What `git clone` takes, over HTTPS or HTTP."}
         token: {type: string, writeOnly: true, description: "Encrypted, never returned, and never in a sandbox."}
         username: {type: string, description: "Goes with the token. Default: `x-access-token`."}
-        branch_prefix: {type: string, default: agent/, description: Only branches that start so may be pushed.}
-        depth: {type: integer, minimum: 0, default: 50, description: "Commits of history, or 0 for all."}
+        branch_prefix: {type: string, description: "Only branches that start so may be pushed. Default: `agent/`."}
+        depth: {type: integer, minimum: 0, description: "Commits of history, or 0 for all. Default: 50."}
         api_url: {type: string, description: "GitHub's REST API, if it is not where `url` implies."}
         skip_submodules: {type: boolean, description: Accept a checkout whose submodules are empty.}
         skip_lfs: {type: boolean, description: Accept a checkout with pointers in the place of LFS files.}
@@ -2185,12 +2185,12 @@ components:
         target: {type: string}
         disable_model_invocation: {type: boolean}
         user_invocable: {type: boolean}
-        metadata: {type: object}
+        metadata: {type: object, additionalProperties: true}
         skills: {type: array, items: {type: string}}
-        mcp_servers: {type: object, description: "As written, with no secret filled in."}
+        mcp_servers: {type: object, additionalProperties: true, description: "As written, with no secret filled in."}
         mcp_server_names: {type: array, items: {type: string}, description: Servers whose settings are in the workspace.}
         disallowed_tools: {type: array, items: {type: string}, description: As written.}
-        approval_rules: {type: object, description: "`allow`, `ask` and `deny`, as written."}
+        approval_rules: {type: object, additionalProperties: true, description: "`allow`, `ask` and `deny`, as written."}
         long_name: {type: string, description: "Another name of a workspace's agent in a subfolder, such as `team--reviewer`."}
         warnings: {type: array, items: {type: string}}
     SkillFiles:
@@ -2227,7 +2227,7 @@ components:
         agent: {type: string, description: Pins it.}
         model: {type: string, description: "Pins it, for subagents too."}
         system_prompt: {type: string, description: "Pins it. At most 4,000 bytes, which the token's holder cannot read from it."}
-        expires_in: {type: integer, minimum: 1, maximum: 43200, default: 900, description: Seconds.}
+        expires_in: {type: integer, minimum: 1, maximum: 43200, description: "Seconds. Default: 900."}
     Token:
       type: object
       required: [token, expires_at]
@@ -2288,10 +2288,10 @@ components:
       type: object
       properties:
         limits: {$ref: "#/components/schemas/WorkflowLimits"}
-        stream: {type: boolean, default: true}
-        background: {type: boolean, default: false}
-        on_disconnect: {type: string, enum: [continue, cancel], default: continue}
-        on_interrupt: {type: string, enum: [resume, fail], default: resume, description: "What a deploy or a crash does to the run: another attempt, or `error_interrupted`."}
+        stream: {type: boolean, description: "Default: `true`."}
+        background: {type: boolean, description: "Default: `false`."}
+        on_disconnect: {type: string, enum: [continue, cancel], description: "Default: `continue`."}
+        on_interrupt: {type: string, enum: [resume, fail], description: "What a deploy or a crash does to the run: another attempt, or `error_interrupted`. Default: `resume`."}
     WorkflowStart:
       allOf:
         - $ref: "#/components/schemas/WorkflowResume"
@@ -2300,10 +2300,10 @@ components:
             args: {nullable: true, description: "At most 1 MiB. Default: {}."}
             session_id: {type: string, description: "A session with `full` access or none yet, whose workspace it runs in."}
             user: {type: string}
-            access: {type: string, enum: [none, read, write, full], default: read, description: Of the workflow's agents.}
+            access: {type: string, enum: [none, read, write, full], description: "Of the workflow's agents. Default: `read`."}
             model: {type: string, description: For agents that name none.}
             max_turns: {type: integer, description: For each agent.}
-            metadata: {type: object}
+            metadata: {type: object, additionalProperties: true}
     WorkflowOutcome:
       type: object
       properties:
