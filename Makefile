@@ -103,3 +103,5 @@ $(PYTHON_LINTERS)/mypy: internal/interop/requirements.txt
 	python3 -m venv "$(TOOLS)/python-linters"
 	"$(PYTHON_LINTERS)/pip" install -q --disable-pip-version-check -r $< ruff==0.17.8 mypy==2.5.0
 	touch "$@"
+
+include sdk/sdk.mk

@@ -1810,7 +1810,7 @@ components:
             tool_use_id: {type: string}
             tool: {type: string}
             input: {description: The tool's arguments., nullable: true}
-            kind: {type: string, enum: [shell, read, write, edit, search, web, mcp, task, todo, patch, client, other]}
+            kind: {$ref: "#/components/schemas/ToolKind"}
             more: {type: boolean, description: "On a `client` tool_use: more such calls follow before the run waits."}
             exit_code: {type: integer}
             denied: {type: boolean}
@@ -1823,6 +1823,188 @@ components:
             subtype: {$ref: "#/components/schemas/Subtype"}
             is_error: {type: boolean}
             error: {type: string}
+            duration_ms: {type: integer}
+    ToolKind: {type: string, enum: [shell, read, write, edit, search, web, mcp, task, todo, patch, client, other]}
+    Event:
+      description: An AgentMessage as a union, for types that narrow on `type`. AgentMessage describes the fields.
+      oneOf:
+        - $ref: "#/components/schemas/StatusEvent"
+        - $ref: "#/components/schemas/AssistantDeltaEvent"
+        - $ref: "#/components/schemas/ReasoningDeltaEvent"
+        - $ref: "#/components/schemas/AssistantEvent"
+        - $ref: "#/components/schemas/UserEvent"
+        - $ref: "#/components/schemas/ToolUseEvent"
+        - $ref: "#/components/schemas/ToolResultEvent"
+        - $ref: "#/components/schemas/ApprovalRequestEvent"
+        - $ref: "#/components/schemas/QuestionEvent"
+        - $ref: "#/components/schemas/SubagentEvent"
+        - $ref: "#/components/schemas/WorkflowEvent"
+        - $ref: "#/components/schemas/UsageEvent"
+        - $ref: "#/components/schemas/ResultEvent"
+    EventBase:
+      type: object
+      required: [seq, run_id, session_id]
+      properties:
+        seq: {type: integer, minimum: 1}
+        run_id: {type: string}
+        session_id: {type: string}
+        parent_tool_use_id: {type: string}
+        truncated: {type: boolean}
+    StatusEvent:
+      description: Progress or a warning. On `retrying` and `resumed`, drop the text of `message_id`.
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, phase]
+          properties:
+            type: {type: string, enum: [status]}
+            phase: {type: string}
+            text: {type: string}
+            message_id: {type: string}
+            model: {type: string}
+            budget: {type: string}
+            files: {type: array, items: {type: string}}
+    AssistantDeltaEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, message_id, text]
+          properties:
+            type: {type: string, enum: [assistant_delta]}
+            message_id: {type: string}
+            text: {type: string}
+    ReasoningDeltaEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, text]
+          properties:
+            type: {type: string, enum: [reasoning_delta]}
+            message_id: {type: string}
+            text: {type: string}
+    AssistantEvent:
+      description: A whole message.
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, message_id, text]
+          properties:
+            type: {type: string, enum: [assistant]}
+            message_id: {type: string}
+            text: {type: string}
+    UserEvent:
+      description: A steering message.
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, text]
+          properties:
+            type: {type: string, enum: [user]}
+            message_id: {type: string}
+            user: {type: string}
+            text: {type: string}
+    ToolUseEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, tool_use_id, tool, kind]
+          properties:
+            type: {type: string, enum: [tool_use]}
+            tool_use_id: {type: string}
+            tool: {type: string}
+            kind: {$ref: "#/components/schemas/ToolKind"}
+            input: {nullable: true}
+            more: {type: boolean}
+            provider_state: {type: object, additionalProperties: true}
+    ToolResultEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, tool_use_id, text, is_error, duration_ms]
+          properties:
+            type: {type: string, enum: [tool_result]}
+            tool_use_id: {type: string}
+            tool: {type: string}
+            kind: {$ref: "#/components/schemas/ToolKind"}
+            text: {type: string}
+            is_error: {type: boolean}
+            denied: {type: boolean}
+            exit_code: {type: integer}
+            duration_ms: {type: integer}
+    ApprovalRequestEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, approval_id, tool]
+          properties:
+            type: {type: string, enum: [approval_request]}
+            approval_id: {type: string}
+            tool_use_id: {type: string}
+            tool: {type: string}
+            kind: {$ref: "#/components/schemas/ToolKind"}
+            input: {nullable: true}
+            text: {type: string}
+            diff: {type: string}
+            session_grants: {type: array, items: {type: string}}
+    QuestionEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, question_id, text]
+          properties:
+            type: {type: string, enum: [question]}
+            question_id: {type: string}
+            tool_use_id: {type: string}
+            text: {type: string}
+            choices: {type: array, items: {type: string}}
+    SubagentEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type, phase, tool_use_id]
+          properties:
+            type: {type: string, enum: [subagent]}
+            phase: {type: string}
+            tool_use_id: {type: string}
+            agent: {type: string}
+            model: {type: string}
+            error: {type: string}
+    WorkflowEvent:
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [workflow]}
+            phase: {type: string}
+            text: {type: string}
+    UsageEvent:
+      description: One model call.
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - $ref: "#/components/schemas/Usage"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [usage]}
+            model: {type: string}
+            provider: {type: string}
+            provider_model: {type: string}
+    ResultEvent:
+      description: The last event of a run.
+      allOf:
+        - $ref: "#/components/schemas/EventBase"
+        - $ref: "#/components/schemas/Usage"
+        - $ref: "#/components/schemas/WorkflowOutcome"
+        - type: object
+          required: [type, subtype, text, is_error, duration_ms]
+          properties:
+            type: {type: string, enum: [result]}
+            subtype: {$ref: "#/components/schemas/Subtype"}
+            text: {type: string}
+            is_error: {type: boolean}
+            error: {type: string}
+            budget: {type: string}
             duration_ms: {type: integer}
     TenantChange:
       type: object

@@ -1,0 +1,245 @@
+# After a change here, `make generate` writes _sync.py from this file.
+import asyncio
+import inspect
+import json
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing
+from typing import Any, Self, TypeVar, cast
+
+import httpx
+from httpx_sse import EventSource, SSEError
+
+from . import types
+from ._calls import Call, Query, events_after, route, submission
+from ._errors import APIError, RunError, TollgateError, error_of
+from ._retry import Retry
+from ._tools import Tool, as_text
+
+# The gateway writes to a quiet stream this often, in seconds.
+HEARTBEAT = 15
+
+Decision = bool | types.ApprovalAnswer
+OnApproval = Callable[[types.ApprovalRequestEvent], Awaitable[Decision] | Decision]
+OnQuestion = Callable[[types.QuestionEvent], Awaitable[str] | str]
+Events = AsyncGenerator[types.Event, None]
+
+# async only {
+T = TypeVar("T")
+
+
+async def settled(value: Awaitable[T] | T) -> T:
+    """Lets a handler be a plain function too."""
+    return cast(T, await value if inspect.isawaitable(value) else value)
+
+
+# }
+class AsyncTollgate:
+    """A client of one gateway, with one key.
+
+    `url` has no `/v1`. A failed request is retried for `retry_for` seconds. After `timeout` seconds of silence,
+    which by default is three heartbeats, a connection counts as lost. An `http` client of your own keeps its own timeout.
+    """
+
+    def __init__(self, url: str, key: str, *, retry_for: float = 60, timeout: float = 45, http: httpx.AsyncClient | None = None) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise TollgateError(f"url must start with http:// or https://, and is {url!r}")
+        if not key.strip():
+            raise TollgateError("key is missing: give a tenant's API key or a browser token")
+        self._url, self._key, self._retry_for = url.rstrip("/"), key.strip(), retry_for
+        # Each stream holds a connection, so with a bounded pool the answers that they wait for could find none.
+        self._http = http or httpx.AsyncClient(timeout=timeout, limits=httpx.Limits(max_keepalive_connections=20))
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def stream(
+        self,
+        body: types.RunRequest,
+        *,
+        tools: Mapping[str, Tool] | None = None,
+        on_approval: OnApproval | None = None,
+        on_question: OnQuestion | None = None,
+        idempotency_key: str | None = None,
+    ) -> Events:
+        """Starts a run when it is first read, and yields its events up to the result, whatever its subtype."""
+        return self._answering(submission(body, tools, idempotency_key), tools or {}, on_approval, on_question)
+
+    async def run(
+        self,
+        body: types.RunRequest,
+        *,
+        tools: Mapping[str, Tool] | None = None,
+        on_approval: OnApproval | None = None,
+        on_question: OnQuestion | None = None,
+        idempotency_key: str | None = None,
+    ) -> types.ResultEvent:
+        """Starts a run and returns its result. Raises RunError if that is an error."""
+        events = self.stream(body, tools=tools, on_approval=on_approval, on_question=on_question, idempotency_key=idempotency_key)
+        async with aclosing(events):
+            async for event in events:
+                if event["type"] == "result":
+                    if event["is_error"]:
+                        raise RunError(event)
+                    return event
+        raise TollgateError("the run's stream had no result")
+
+    async def start(self, body: types.RunRequest, *, tools: Mapping[str, Tool] | None = None, idempotency_key: str | None = None) -> types.Run:
+        """Starts a run in the background."""
+        response = await self._send(submission({**body, "background": True}, tools, idempotency_key))
+        return cast(types.Run, response.json())
+
+    def follow(
+        self,
+        run_id: str,
+        *,
+        after: int = 0,
+        tools: Mapping[str, Tool] | None = None,
+        on_approval: OnApproval | None = None,
+        on_question: OnQuestion | None = None,
+    ) -> Events:
+        """Yields the events of a run that has been started, from the one after the seq `after`."""
+        return self._answering(events_after(run_id, after), tools or {}, on_approval, on_question)
+
+    async def get_run(self, run_id: str) -> types.Run:
+        return cast(types.Run, await self.request("GET", route("/v1/runs/{}", run_id)))
+
+    async def cancel(self, run_id: str) -> types.Run:
+        return cast(types.Run, await self.request("POST", route("/v1/runs/{}/cancel", run_id), repeatable=True))
+
+    async def approve(self, run_id: str, approval_id: str, answer: Decision) -> None:
+        body = {"approve": answer} if isinstance(answer, bool) else answer
+        await self.request("POST", route("/v1/runs/{}/approvals/{}", run_id, approval_id), body, repeatable=True)
+
+    async def answer(self, run_id: str, question_id: str, text: str) -> None:
+        await self.request("POST", route("/v1/runs/{}/answers/{}", run_id, question_id), {"text": text}, repeatable=True)
+
+    async def send_tool_result(self, run_id: str, body: types.ToolAnswer) -> None:
+        await self.request("POST", route("/v1/runs/{}/tool-results", run_id), body, repeatable=True)
+
+    async def create_session(self, body: types.NewSession) -> types.Session:
+        return cast(types.Session, await self.request("POST", "/v1/sessions", body))
+
+    async def update_session(self, session_id: str, body: types.SessionChange) -> types.Session:
+        return cast(types.Session, await self.request("PATCH", route("/v1/sessions/{}", session_id), body))
+
+    def sessions(self, **query: str | int) -> AsyncGenerator[types.Session, None]:
+        return self.list("/v1/sessions", query)
+
+    def messages(self, session_id: str) -> AsyncGenerator[types.HistoryMessage, None]:
+        return self.list(route("/v1/sessions/{}/messages", session_id))
+
+    async def get_file(self, session_id: str, path: str) -> bytes:
+        response = await self._send(Call("GET", route("/v1/sessions/{}/files/{}", session_id, path)))
+        return response.content
+
+    async def put_file(self, session_id: str, path: str, content: bytes) -> None:
+        await self.request("PUT", route("/v1/sessions/{}/files/{}", session_id, path), content)
+
+    async def list(self, path: str, query: Query | None = None) -> AsyncGenerator[Any, None]:
+        """Yields the items of any list, page after page."""
+        while True:
+            page = await self.request("GET", path, query=query)
+            for item in page["data"]:
+                yield item
+            if not page["next_cursor"]:
+                return
+            query = {**(query or {}), "cursor": page["next_cursor"]}
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Query | None = None,
+        idempotency_key: str | None = None,
+        repeatable: bool = False,
+    ) -> Any:
+        """Calls any route that answers with JSON or with nothing. A body is sent as JSON, unless it is bytes.
+
+        A POST that may have arrived is sent again only if it has an `idempotency_key` or is `repeatable`.
+        """
+        response = await self._send(Call(method.upper(), path, body, query or {}, idempotency_key), repeatable)
+        return response.json() if response.content else None
+
+    async def _send(self, call: Call, repeatable: bool = False) -> httpx.Response:
+        retry = Retry(self._retry_for, repeatable or call.method != "POST" or bool(call.idempotency_key))
+        while True:
+            try:
+                response = await self._http.send(call.build(self._http, self._url, self._key))
+                if not response.is_success:
+                    raise error_of(response)
+                return response
+            except (APIError, httpx.TransportError) as error:
+                await asyncio.sleep(retry.pause_after(error))
+
+    async def _events(self, call: Call) -> Events:
+        """Yields a run's events up to its result. After a break it asks for those that follow the last one."""
+        retry = Retry(self._retry_for, repeatable=True)
+        while True:
+            try:
+                async with aclosing(await self._http.send(call.build(self._http, self._url, self._key), stream=True)) as response:
+                    if not response.is_success:
+                        await response.aread()
+                        raise error_of(response)
+                    if response.status_code == 204:
+                        return
+                    opened = time.monotonic()
+                    try:
+                        async for message in EventSource(response).aiter_sse():
+                            if not message.data:  # A heartbeat.
+                                continue
+                            event: types.Event = json.loads(message.data)
+                            call = events_after(event["run_id"], event["seq"])
+                            retry.reset()
+                            yield event
+                            if event["type"] == "result":
+                                return
+                    finally:
+                        # A run may wait for days with no event, and a break after a quiet hour is a new failure.
+                        if time.monotonic() - opened >= HEARTBEAT:
+                            retry.reset()
+                raise httpx.ReadError("the stream ended before the run's result")
+            except SSEError as error:
+                raise TollgateError(f"{call.path} did not answer with a stream: {error}") from error
+            except (APIError, httpx.TransportError) as error:
+                await asyncio.sleep(retry.pause_after(error))
+
+    async def _answering(self, call: Call, tools: Mapping[str, Tool], on_approval: OnApproval | None, on_question: OnQuestion | None) -> Events:
+        """Passes events on, and answers each that waits once the caller has seen it."""
+        async with aclosing(self._events(call)) as events:
+            async for event in events:
+                yield event
+                run_id = event["run_id"]
+                try:
+                    if event["type"] == "approval_request" and on_approval and await self._waits(event):
+                        await self.approve(run_id, event["approval_id"], await settled(on_approval(event)))
+                    elif event["type"] == "question" and on_question and await self._waits(event):
+                        await self.answer(run_id, event["question_id"], await settled(on_question(event)))
+                    elif event["type"] == "tool_use" and event["kind"] == "client" and event["tool"] in tools and await self._waits(event):
+                        await self.send_tool_result(run_id, await call_tool(tools[event["tool"]], event))
+                except APIError as error:
+                    # It was settled meanwhile, and the events that follow say how.
+                    if error.code not in ("already_answered", "run_finished"):
+                        raise
+
+    async def _waits(self, event: types.Event) -> bool:
+        """A stream may replay what was answered long ago, and a tool must not run again for that."""
+        run = await self.get_run(event["run_id"])
+        return any(waiting["seq"] == event["seq"] for waiting in run.get("pending", []))
+
+
+async def call_tool(tool: Tool, call: types.ToolUseEvent) -> types.ToolAnswer:
+    if call.get("truncated"):
+        return {"tool_use_id": call["tool_use_id"], "is_error": True, "text": "The input is over 2 MiB, so the tool was not run."}
+    try:
+        return {"tool_use_id": call["tool_use_id"], "text": as_text(await settled(tool.run(**(call.get("input") or {}))))}
+    except Exception as error:  # noqa: BLE001 - The model is told, and may try something else.
+        return {"tool_use_id": call["tool_use_id"], "is_error": True, "text": f"{type(error).__name__}: {error}"}

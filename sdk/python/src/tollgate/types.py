@@ -1,0 +1,1234 @@
+# Generated from openapi.yaml by `make generate`. Do not edit.
+
+from __future__ import annotations
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+Label: TypeAlias = str
+"""
+One line of at most 256 bytes.
+"""
+
+
+class List(TypedDict):
+    next_cursor: str | None
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    code: str
+    """
+    Stable; match on this.
+    """
+    detail: str
+    request_id: NotRequired[str]
+    field: NotRequired[str]
+    """
+    The field at fault.
+    """
+    line: NotRequired[int]
+    """
+    The line at fault in an uploaded file.
+    """
+    run_id: NotRequired[str]
+    """
+    With `session_busy`: the run in the way.
+    """
+    budget: NotRequired[str]
+    """
+    With `budget_exhausted`: its name.
+    """
+    resets_at: NotRequired[str | None]
+
+
+Access: TypeAlias = Literal["none", "read", "write", "full"]
+"""
+Native tools: none; view and search; also edit; also the shell.
+"""
+
+
+RunStatus: TypeAlias = Literal["queued", "running", "waiting", "finished"]
+
+
+Subtype: TypeAlias = (
+    Literal[
+        "success",
+        "paused",
+        "cancelled",
+        "error_budget",
+        "error_max_turns",
+        "error_silent_stream",
+        "error_timeout",
+        "error_provider",
+        "error_runtime",
+        "error_interrupted",
+        "error_workflow",
+        "error_output",
+        "error_repository",
+    ]
+    | None
+)
+
+
+class Tool(TypedDict):
+    name: str
+    description: NotRequired[str]
+    parameters: NotRequired[dict[str, Any]]
+    """
+    A JSON Schema.
+    """
+
+
+class Attachment(TypedDict):
+    data: str
+    """
+    A PNG, JPEG, GIF or WebP image of at most 5 MiB, in base64 or as a data: URL.
+    """
+    name: NotRequired[str]
+    media_type: NotRequired[str]
+    """
+    Optional; the bytes decide.
+    """
+
+
+class Limits(TypedDict):
+    tokens: NotRequired[int]
+    credits: NotRequired[float]
+
+
+class Usage(TypedDict):
+    input_tokens: NotRequired[int | None]
+    """
+    The whole prompt, cache included.
+    """
+    output_tokens: NotRequired[int | None]
+    """
+    Reasoning included.
+    """
+    cache_read_tokens: NotRequired[int | None]
+    cache_write_tokens: NotRequired[int | None]
+    reasoning_tokens: NotRequired[int | None]
+    credits: NotRequired[float | None]
+    """
+    AI credits, with at most nine decimals.
+    """
+    premium_requests: NotRequired[float | None]
+    unreported_calls: NotRequired[int]
+    estimated_tokens: NotRequired[int | None]
+    estimated_credits: NotRequired[float | None]
+
+
+class UsageSum(Usage):
+    calls: int
+
+
+EventStream: TypeAlias = str
+"""
+Unnamed events, `id: <seq>` and `data: <AgentMessage>`. A comment line is sent after 15 s without one.
+"""
+
+
+ToolKind: TypeAlias = Literal[
+    "shell", "read", "write", "edit", "search", "web", "mcp", "task", "todo", "patch", "client", "other"
+]
+
+
+class EventBase(TypedDict):
+    seq: int
+    run_id: str
+    session_id: str
+    parent_tool_use_id: NotRequired[str]
+    truncated: NotRequired[bool]
+
+
+class StatusEvent(EventBase):
+    type: Literal["status"]
+    phase: str
+    text: NotRequired[str]
+    message_id: NotRequired[str]
+    model: NotRequired[str]
+    budget: NotRequired[str]
+    files: NotRequired[list[str]]
+
+
+class AssistantDeltaEvent(EventBase):
+    type: Literal["assistant_delta"]
+    message_id: str
+    text: str
+
+
+class ReasoningDeltaEvent(EventBase):
+    type: Literal["reasoning_delta"]
+    message_id: NotRequired[str]
+    text: str
+
+
+class AssistantEvent(EventBase):
+    type: Literal["assistant"]
+    message_id: str
+    text: str
+
+
+class UserEvent(EventBase):
+    type: Literal["user"]
+    message_id: NotRequired[str]
+    user: NotRequired[str]
+    text: str
+
+
+class ToolUseEvent(EventBase):
+    type: Literal["tool_use"]
+    tool_use_id: str
+    tool: str
+    kind: ToolKind
+    input: NotRequired[Any | None]
+    more: NotRequired[bool]
+    provider_state: NotRequired[dict[str, Any]]
+
+
+class ToolResultEvent(EventBase):
+    type: Literal["tool_result"]
+    tool_use_id: str
+    tool: NotRequired[str]
+    kind: NotRequired[ToolKind]
+    text: str
+    is_error: bool
+    denied: NotRequired[bool]
+    exit_code: NotRequired[int]
+    duration_ms: int
+
+
+class ApprovalRequestEvent(EventBase):
+    type: Literal["approval_request"]
+    approval_id: str
+    tool_use_id: NotRequired[str]
+    tool: str
+    kind: NotRequired[ToolKind]
+    input: NotRequired[Any | None]
+    text: NotRequired[str]
+    diff: NotRequired[str]
+    session_grants: NotRequired[list[str]]
+
+
+class QuestionEvent(EventBase):
+    type: Literal["question"]
+    question_id: str
+    tool_use_id: NotRequired[str]
+    text: str
+    choices: NotRequired[list[str]]
+
+
+class SubagentEvent(EventBase):
+    type: Literal["subagent"]
+    phase: str
+    tool_use_id: str
+    agent: NotRequired[str]
+    model: NotRequired[str]
+    error: NotRequired[str]
+
+
+class WorkflowEvent(EventBase):
+    type: Literal["workflow"]
+    phase: NotRequired[str]
+    text: NotRequired[str]
+
+
+class UsageEvent(EventBase, Usage):
+    type: Literal["usage"]
+    model: NotRequired[str]
+    provider: NotRequired[str]
+    provider_model: NotRequired[str]
+
+
+class Provider(TypedDict):
+    type: Literal["openai", "openai-responses", "azure", "anthropic", "github"]
+    url: NotRequired[str]
+    """
+    The base URL. Optional for `github`.
+    """
+    key: NotRequired[str]
+    """
+    Encrypted and never returned.
+    """
+    key_file: NotRequired[str]
+    """
+    The name of a file in GATEWAY_TOKEN_DIR, read anew for each call.
+    """
+    cap_field: NotRequired[Literal["max_completion_tokens", "max_tokens"]]
+    """
+    The output cap's name on the chat-completions wire.
+    """
+    context_tokens: NotRequired[int]
+    """
+    The largest prompt that the provider's models take, where the runtime does not know them.
+    """
+    has_key: NotRequired[bool]
+
+
+class NamedProvider(Provider):
+    name: str
+
+
+class Target(TypedDict):
+    provider: str
+    """
+    A named provider.
+    """
+    model: str
+    """
+    That provider's name for the model.
+    """
+
+
+class ModelRoute(TypedDict):
+    name: NotRequired[str]
+    targets: list[Target]
+    """
+    In the order in which they are tried. All speak one wire.
+    """
+    context_tokens: NotRequired[int]
+    """
+    The largest prompt that the model takes. Default: the least of its providers'.
+    """
+    max_output_tokens: NotRequired[int]
+    """
+    The output cap of every call.
+    """
+
+
+class Finding(TypedDict):
+    name: str
+    """
+    answer, streaming, usage, tool, cap or context.
+    """
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: NotRequired[str]
+    """
+    What to change.
+    """
+
+
+class ProviderCheck(TypedDict):
+    ok: bool
+    """
+    False if any finding failed.
+    """
+    usage: Usage
+    findings: list[Finding]
+
+
+class KeyChange(TypedDict):
+    name: NotRequired[str | None]
+    expires_at: NotRequired[str | None]
+
+
+class Key(TypedDict):
+    name: str | None
+    expires_at: NotRequired[str | None]
+    id: str
+    key: NotRequired[str]
+    """
+    Only when it is created.
+    """
+    hint: NotRequired[str]
+    """
+    Its last four characters.
+    """
+    created_at: str
+    revoked_at: NotRequired[str | None]
+
+
+class UserToken(TypedDict):
+    token: str
+
+
+class Datum(TypedDict):
+    id: str
+    object: str
+    created: NotRequired[int]
+    owned_by: NotRequired[str]
+
+
+class ModelList(TypedDict):
+    object: Literal["list"]
+    data: list[Datum]
+
+
+class AuditEntry(TypedDict):
+    id: int
+    at: str
+    action: str
+    tenant: NotRequired[str]
+    target: NotRequired[str]
+    details: NotRequired[dict[str, Any] | None]
+    """
+    What was asked for, without secrets.
+    """
+    request_id: NotRequired[str]
+    remote_addr: NotRequired[str]
+    completed: bool
+    """
+    False if the gateway failed before it knew that the change was made.
+    """
+
+
+class UsageRow(UsageSum):
+    day: NotRequired[str]
+    model: NotRequired[str]
+    user: NotRequired[str]
+    agent: NotRequired[str]
+    key: NotRequired[str]
+    """
+    The key's id.
+    """
+    tenant: NotRequired[str]
+
+
+class LedgerEntry(UsageSum):
+    id: int
+    kind: Literal["charge", "reversal", "adjustment"]
+    tenant: str
+    user: NotRequired[str]
+    key: NotRequired[str]
+    agent: NotRequired[str]
+    model: NotRequired[str]
+    run_id: NotRequired[str | None]
+    call_id: NotRequired[str | None]
+    provider: NotRequired[str | None]
+    """
+    The named provider that served the call, if `model` is a route.
+    """
+    provider_model: NotRequired[str | None]
+    """
+    That provider's name for the model.
+    """
+    at: str
+    """
+    The moment whose windows it counts in.
+    """
+    recorded_at: str
+    note: NotRequired[str | None]
+
+
+class Adjustment(TypedDict):
+    note: str
+    call_id: NotRequired[str]
+    """
+    The call to correct. It sets the user, key, agent, model, run and time.
+    """
+    user: NotRequired[str]
+    model: NotRequired[str]
+    at: NotRequired[str]
+    """
+    Picks the windows. Default: now.
+    """
+    input_tokens: NotRequired[int]
+    output_tokens: NotRequired[int]
+    credits: NotRequired[float]
+    estimated_tokens: NotRequired[int]
+    estimated_credits: NotRequired[float]
+
+
+class VerifyRequest(TypedDict):
+    tenant: NotRequired[str]
+    """
+    Default: all.
+    """
+    rebuild: NotRequired[bool]
+    """
+    Rebuild the counters that differ.
+    """
+
+
+class Difference(TypedDict):
+    tenant: str
+    counter: str
+    stored: str
+    ledger: str
+
+
+class Verification(TypedDict):
+    ok: bool
+    """
+    Nothing differed.
+    """
+    tenants: int
+    """
+    How many were checked.
+    """
+    rebuilt: bool
+    """
+    Something differed, and all of it was mended.
+    """
+    differences: list[Difference]
+
+
+class BudgetSpec(TypedDict):
+    unit: Literal["credits", "tokens"]
+    limit: float
+    period: Literal["day", "week", "month", "total"]
+    """
+    UTC calendar periods.
+    """
+    scope: NotRequired[Literal["tenant", "user"]]
+    """
+    Default: `tenant`.
+    """
+    strict: NotRequired[bool]
+    """
+    Tokens only. Never passed. Default: `false`.
+    """
+
+
+class Budget(BudgetSpec):
+    name: str
+    spent: float
+    held: float
+    remaining: float
+    resets_at: str | None
+    enforced: bool
+    """
+    False for a credit budget once a model has answered with no credits.
+    """
+    warning: NotRequired[str]
+    """
+    Why it is not enforced, or may not be.
+    """
+
+
+class ApprovalAnswer(TypedDict):
+    approve: bool
+    feedback: NotRequired[str]
+    """
+    Told to the model with a denial.
+    """
+    scope: NotRequired[Literal["once", "session"]]
+    """
+    `session` also approves later calls that the request's `session_grants` cover. Default: `once`.
+    """
+
+
+class ApprovalRules(TypedDict):
+    allow: NotRequired[list[str]]
+    ask: NotRequired[list[str]]
+    deny: NotRequired[list[str]]
+
+
+class RepositorySettings(TypedDict):
+    url: str
+    """
+    What `git clone` takes, over HTTPS or HTTP.
+    """
+    token: NotRequired[str]
+    """
+    Encrypted, never returned, and never in a sandbox.
+    """
+    username: NotRequired[str]
+    """
+    Goes with the token. Default: `x-access-token`.
+    """
+    branch_prefix: NotRequired[str]
+    """
+    Only branches that start so may be pushed. Default: `agent/`.
+    """
+    depth: NotRequired[int]
+    """
+    Commits of history, or 0 for all. Default: 50.
+    """
+    api_url: NotRequired[str]
+    """
+    GitHub's REST API, if it is not where `url` implies.
+    """
+    skip_submodules: NotRequired[bool]
+    """
+    Accept a checkout whose submodules are empty.
+    """
+    skip_lfs: NotRequired[bool]
+    """
+    Accept a checkout with pointers in the place of LFS files.
+    """
+    variables: NotRequired[dict[str, str]]
+    """
+    For the shell, MCP servers and `setup`. Not secret. At most 32 KiB.
+    """
+    setup: NotRequired[str]
+    """
+    A Bash script of at most 64 KiB that prepares a checkout. Its result is stored for later sessions.
+    """
+    setup_inputs: NotRequired[list[str]]
+    """
+    It runs again only when these paths change. Default: for each commit.
+    """
+
+
+class Repository(RepositorySettings):
+    name: str
+    has_token: bool
+    updated_at: str
+
+
+class Checkout(TypedDict):
+    name: str
+    ref: NotRequired[str]
+    """
+    A branch, a tag, a full ref or a whole commit id. Default: the default branch.
+    """
+    commit: NotRequired[str]
+    """
+    What was cloned.
+    """
+    branch: NotRequired[str]
+
+
+class Push(TypedDict):
+    branch: str
+    message: NotRequired[str]
+    """
+    Default: the prompt's first line.
+    """
+    pull_request: NotRequired[bool]
+    """
+    Opens one on GitHub, unless the branch has one.
+    """
+    co_author: NotRequired[str]
+    """
+    `Name <address>`. Default: the end user.
+    """
+
+
+class Pushed(TypedDict):
+    branch: str
+    commit: str
+    pull_request_url: NotRequired[str]
+
+
+class ToolAnswer(TypedDict):
+    tool_use_id: str
+    text: NotRequired[str]
+    """
+    At most 1 MiB.
+    """
+    is_error: NotRequired[bool]
+
+
+class NewSession(TypedDict):
+    conversation: NotRequired[str | None]
+    user: NotRequired[str]
+    access: NotRequired[Literal["none", "read", "write", "full"] | None]
+    """
+    Null until the first run decides it.
+    """
+    repository: NotRequired[Checkout]
+
+
+class Session(NewSession):
+    id: str
+    active_run_id: str | None
+    created_at: str
+    updated_at: str
+
+
+class HistoryMessage(TypedDict):
+    role: Literal["user", "assistant"]
+    text: str
+    run_id: str
+    """
+    Its events have the tool calls.
+    """
+    subtype: NotRequired[Subtype | None]
+    created_at: str
+
+
+class File(TypedDict):
+    path: str
+    type: Literal["file", "folder", "symlink"]
+    size: int
+    target: NotRequired[str]
+    modified_at: str
+
+
+Scope: TypeAlias = Literal["operator", "tenant", "workspace"]
+
+
+class Agent(TypedDict):
+    name: str
+    """
+    In lower case.
+    """
+    scope: Scope
+    access: Access
+    display_name: NotRequired[str]
+    description: str
+    prompt: str
+    tools: list[str] | None
+    """
+    As written. Null is every tool.
+    """
+    models: NotRequired[list[str]]
+    target: NotRequired[str]
+    disable_model_invocation: NotRequired[bool]
+    user_invocable: NotRequired[bool]
+    metadata: NotRequired[dict[str, Any]]
+    skills: NotRequired[list[str]]
+    mcp_servers: NotRequired[dict[str, Any]]
+    """
+    As written, with no secret filled in.
+    """
+    mcp_server_names: NotRequired[list[str]]
+    """
+    Servers whose settings are in the workspace.
+    """
+    disallowed_tools: NotRequired[list[str]]
+    """
+    As written.
+    """
+    approval_rules: NotRequired[dict[str, Any]]
+    """
+    `allow`, `ask` and `deny`, as written.
+    """
+    long_name: NotRequired[str]
+    """
+    Another name of a workspace's agent in a subfolder, such as `team--reviewer`.
+    """
+    warnings: list[str]
+
+
+class SkillFiles(TypedDict):
+    files: dict[str, str]
+    """
+    Relative path to base64. It must have SKILL.md.
+    """
+
+
+class Skill(TypedDict):
+    name: str
+    scope: Scope
+    description: str
+    files: list[str]
+    warnings: NotRequired[list[str]]
+
+
+class NewValue(TypedDict):
+    value: str
+
+
+class Value(TypedDict):
+    name: str
+    """
+    In upper case.
+    """
+    value: NotRequired[str]
+    """
+    Of a variable only.
+    """
+    updated_at: str
+
+
+class NewToken(TypedDict):
+    user: NotRequired[str]
+    access: NotRequired[Access]
+    run_id: NotRequired[str]
+    repositories: NotRequired[list[str]]
+    """
+    The repositories whose sessions it may start and reach. Default: none.
+    """
+    approval: NotRequired[Literal["auto", "ask"]]
+    """
+    Pins it for the token's runs. With `auto`, the token may turn a session's approvals off.
+    """
+    agent: NotRequired[str]
+    """
+    Pins it.
+    """
+    model: NotRequired[str]
+    """
+    Pins it, for subagents too.
+    """
+    system_prompt: NotRequired[str]
+    """
+    Pins it. At most 4,000 bytes, which the token's holder cannot read from it.
+    """
+    expires_in: NotRequired[int]
+    """
+    Seconds. Default: 900.
+    """
+
+
+class Token(TypedDict):
+    token: str
+    expires_at: str
+    user: NotRequired[str]
+    access: NotRequired[Access]
+    run_id: NotRequired[str]
+    repositories: NotRequired[list[str]]
+    approval: NotRequired[str]
+    agent: NotRequired[str]
+    model: NotRequired[str]
+
+
+class Erasure(TypedDict):
+    deleted_sessions: int
+    cleared_sessions: int
+    """
+    Others' sessions that the user wrote in. They lose the user's runs and the model's memory.
+    """
+
+
+class WebhookSpec(TypedDict):
+    url: str
+    events: NotRequired[list[Literal["run.finished", "approval.needed", "budget.warning", "budget.exhausted"]]]
+    """
+    Default: all.
+    """
+    new_secret: NotRequired[bool]
+    """
+    Replace the signing secret. The old one signs too for a day.
+    """
+
+
+class Webhook(TypedDict):
+    url: str
+    events: list[Literal["run.finished", "approval.needed", "budget.warning", "budget.exhausted"]]
+    """
+    Default: all.
+    """
+    new_secret: NotRequired[bool]
+    """
+    Replace the signing secret. The old one signs too for a day.
+    """
+    name: str
+    secret: NotRequired[str]
+    """
+    Only when it is new.
+    """
+    disabled: NotRequired[bool]
+    """
+    The receiver answered 410. Put it again to go on.
+    """
+
+
+class WorkflowFiles(TypedDict):
+    files: dict[str, str]
+    """
+    Relative path to base64.
+    """
+    entry: NotRequired[str]
+    """
+    The file that Node runs. By default the extension.mjs among them.
+    """
+
+
+class WorkflowLimits(TypedDict):
+    maxConcurrentSubagents: NotRequired[int | None]
+    maxTotalSubagents: NotRequired[int | None]
+    timeoutSeconds: NotRequired[float | None]
+    maxAiCredits: NotRequired[float | None]
+
+
+class WorkflowResume(TypedDict):
+    limits: NotRequired[WorkflowLimits]
+    stream: NotRequired[bool]
+    """
+    Default: `true`.
+    """
+    background: NotRequired[bool]
+    """
+    Default: `false`.
+    """
+    on_disconnect: NotRequired[Literal["continue", "cancel"]]
+    """
+    Default: `continue`.
+    """
+    on_interrupt: NotRequired[Literal["resume", "fail"]]
+    """
+    What a deploy or a crash does to the run: another attempt, or `error_interrupted`. Default: `resume`.
+    """
+
+
+class WorkflowStart(WorkflowResume):
+    args: NotRequired[Any | None]
+    """
+    At most 1 MiB. Default: {}.
+    """
+    session_id: NotRequired[str]
+    """
+    A session with `full` access or none yet, whose workspace it runs in.
+    """
+    user: NotRequired[str]
+    access: NotRequired[Literal["none", "read", "write", "full"]]
+    """
+    Of the workflow's agents. Default: `read`.
+    """
+    model: NotRequired[str]
+    """
+    For agents that name none.
+    """
+    max_turns: NotRequired[int]
+    """
+    For each agent.
+    """
+    metadata: NotRequired[dict[str, Any]]
+
+
+class Change(TypedDict):
+    path: str
+    status: Literal["added", "modified", "deleted"]
+
+
+class Failure(TypedDict):
+    type: Literal["workflow_limit_reached", "workflow_error"]
+    kind: NotRequired[str]
+    """
+    The limit's name.
+    """
+
+
+class WorkflowOutcome(TypedDict):
+    finish_reason: NotRequired[Literal["stop", "length", "content_filter"]]
+    """
+    Why the model ended the run's last answer.
+    """
+    error_code: NotRequired[
+        Literal["context_length_exceeded", "insufficient_quota", "rate_limited", "unauthorized", "unavailable", "invalid_request"]
+    ]
+    """
+    The provider's failure, sorted.
+    """
+    repository_error: NotRequired[str]
+    """
+    With `error_repository`: the cause, such as `ref_not_found` or `push_rejected`.
+    """
+    changes: NotRequired[list[Change]]
+    """
+    The first 1,000 files that the run added, changed or deleted, without those that Git ignores.
+    """
+    changes_omitted: NotRequired[int]
+    """
+    How many more there are.
+    """
+    push: NotRequired[Pushed]
+    output: NotRequired[Any | None]
+    """
+    The value that matched `output_schema`, or that a workflow returned.
+    """
+    paused_at: NotRequired[str]
+    """
+    The key of a workflow's checkpoint.
+    """
+    failure: NotRequired[Failure]
+
+
+class RunRequest(TypedDict):
+    prompt: str
+    """
+    At most 1 MiB. It reaches the model as text.
+    """
+    session_id: NotRequired[str]
+    """
+    Continue this session.
+    """
+    conversation: NotRequired[str]
+    """
+    Your own key for a session, such as a chat thread's id. Created on first use.
+    """
+    user: NotRequired[str]
+    """
+    The end user to meter. Default: that of the session's first run.
+    """
+    model: NotRequired[str]
+    system_prompt: NotRequired[str]
+    """
+    Added to the agent's own. At most 1 MiB.
+    """
+    system_prompt_mode: NotRequired[Literal["", "append", "replace"]]
+    """
+    With `replace`, the model gets `system_prompt` and a custom agent's prompt, and nothing of Copilot's own. Default: `append`.
+    """
+    effort: NotRequired[Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max"]]
+    """
+    Reasoning effort.
+    """
+    access: NotRequired[Access]
+    max_turns: NotRequired[int]
+    """
+    Model calls, subagents' included, retries and compaction not. Default: 50.
+    """
+    agent: NotRequired[str]
+    """
+    A custom agent. With no `access`, a new session gets the least level that its tools need.
+    """
+    approval: NotRequired[Literal["", "auto", "ask"]]
+    """
+    `ask` sends an `approval_request` before each write, shell command and MCP call that no rule allows.
+    """
+    approval_rules: NotRequired[ApprovalRules | None]
+    instructions: NotRequired[bool]
+    """
+    False ignores the workspace's `AGENTS.md` and its kin. Default: `true`.
+    """
+    repository: NotRequired[Checkout]
+    push: NotRequired[Push]
+    tools: NotRequired[list[Tool]]
+    """
+    Tools that you run. Answer each `tool_use` of kind `client` at `tool-results`.
+    """
+    attachments: NotRequired[list[Attachment]]
+    output_schema: NotRequired[dict[str, Any] | None]
+    """
+    A JSON Schema of at most 64 KiB. The result has the checked value as `output`. A mismatch is corrected once, and then the subtype is `error_output`.
+    """
+    limits: NotRequired[Limits]
+    """
+    Budgets of this run alone. Reaching one ends it with `error_budget`.
+    """
+    metadata: NotRequired[dict[str, Any] | None]
+    """
+    Returned with the run. At most 16 KiB.
+    """
+    stream: NotRequired[bool]
+    """
+    Default: `true`.
+    """
+    background: NotRequired[bool]
+    """
+    Default: `false`.
+    """
+    on_disconnect: NotRequired[Literal["continue", "cancel"]]
+    """
+    Default: `continue`.
+    """
+    on_interrupt: NotRequired[Literal["resume", "fail"]]
+    """
+    What a deploy or a crash does to the run: another attempt, or `error_interrupted`. Default: `resume`.
+    """
+
+
+class AgentMessage(WorkflowOutcome, Usage):
+    type: Literal[
+        "status",
+        "assistant_delta",
+        "reasoning_delta",
+        "assistant",
+        "tool_use",
+        "tool_result",
+        "approval_request",
+        "subagent",
+        "workflow",
+        "usage",
+        "result",
+    ]
+    seq: int
+    run_id: str
+    session_id: str
+    parent_tool_use_id: NotRequired[str]
+    """
+    Set on everything from inside a subagent.
+    """
+    phase: NotRequired[str]
+    """
+    `status`: initializing, queued, cloning, setup, ready, instructions, retrying, resumed, pushing, budget_warning, warning. `subagent`: started, completed, failed. `workflow`: its title.
+    """
+    message_id: NotRequired[str]
+    """
+    With `retrying`: the unfinished message to drop.
+    """
+    text: NotRequired[str]
+    truncated: NotRequired[bool]
+    """
+    Cut: a tool's output at 256 KiB, its input at 2 MiB, other text at 4 MiB.
+    """
+    files: NotRequired[list[str]]
+    """
+    With `instructions`: those that the model was given.
+    """
+    approval_id: NotRequired[str]
+    diff: NotRequired[str]
+    """
+    On an `approval_request` for an edit: what it would change.
+    """
+    session_grants: NotRequired[list[str]]
+    """
+    On an `approval_request`: what `scope: session` would allow.
+    """
+    tool_use_id: NotRequired[str]
+    tool: NotRequired[str]
+    input: NotRequired[Any | None]
+    """
+    The tool's arguments.
+    """
+    kind: NotRequired[ToolKind]
+    more: NotRequired[bool]
+    """
+    On a `client` tool_use: more such calls follow before the run waits.
+    """
+    exit_code: NotRequired[int]
+    denied: NotRequired[bool]
+    agent: NotRequired[str]
+    model: NotRequired[str]
+    provider: NotRequired[str]
+    """
+    On `usage`, if `model` is a route: the named provider that served the call.
+    """
+    provider_model: NotRequired[str]
+    """
+    That provider's name for the model.
+    """
+    provider_state: NotRequired[dict[str, Any]]
+    """
+    On a `client` tool_use of a chat completion: the reasoning or signature that the provider wants back.
+    """
+    budget: NotRequired[str]
+    subtype: NotRequired[Subtype | None]
+    is_error: NotRequired[bool]
+    error: NotRequired[str]
+    duration_ms: NotRequired[int]
+
+
+class ResultEvent(EventBase, Usage, WorkflowOutcome):
+    type: Literal["result"]
+    subtype: Subtype | None
+    text: str
+    is_error: bool
+    error: NotRequired[str]
+    budget: NotRequired[str]
+    duration_ms: int
+
+
+class TenantChange(TypedDict):
+    name: NotRequired[str | None]
+    suspended: NotRequired[bool | None]
+    default_model: NotRequired[str | None]
+    """
+    Default: GATEWAY_MODEL.
+    """
+    allowed_models: NotRequired[list[str] | None]
+    """
+    Null allows any. It binds subagents too.
+    """
+    max_access: NotRequired[Literal["none", "read", "write", "full"] | None]
+    max_concurrent_runs: NotRequired[int | None]
+    """
+    Default: 100.
+    """
+    max_concurrent_runs_per_user: NotRequired[int | None]
+    """
+    Null limits only browser tokens: to 10, or half of the tenant's if that is less.
+    """
+    runs_per_minute: NotRequired[int | None]
+    """
+    Null is no limit.
+    """
+    allowed_hosts: NotRequired[list[str] | None]
+    """
+    What its sandboxes may reach: host, host:port or *.domain. Default: nothing.
+    """
+    approval_rules: NotRequired[ApprovalRules | None]
+    provider: NotRequired[Provider | None]
+    """
+    The tenant's own provider, replaced whole. Null is the gateway's default one.
+    """
+
+
+class Tenant(TypedDict):
+    name: str | None
+    suspended: bool | None
+    default_model: NotRequired[str | None]
+    """
+    Default: GATEWAY_MODEL.
+    """
+    allowed_models: NotRequired[list[str] | None]
+    """
+    Null allows any. It binds subagents too.
+    """
+    max_access: Literal["none", "read", "write", "full"] | None
+    max_concurrent_runs: int | None
+    """
+    Default: 100.
+    """
+    max_concurrent_runs_per_user: NotRequired[int | None]
+    """
+    Null limits only browser tokens: to 10, or half of the tenant's if that is less.
+    """
+    runs_per_minute: NotRequired[int | None]
+    """
+    Null is no limit.
+    """
+    allowed_hosts: NotRequired[list[str] | None]
+    """
+    What its sandboxes may reach: host, host:port or *.domain. Default: nothing.
+    """
+    approval_rules: NotRequired[ApprovalRules | None]
+    provider: NotRequired[Provider | None]
+    """
+    The tenant's own provider, replaced whole. Null is the gateway's default one.
+    """
+    id: str
+    created_at: str
+
+
+class Workflow(TypedDict):
+    name: str
+    description: str
+    phases: NotRequired[list[Any] | None]
+    args_schema: NotRequired[Any | None]
+    limits: WorkflowLimits
+    version: str
+    """
+    The SHA-256 of its files.
+    """
+    warnings: list[str]
+    updated_at: str
+
+
+class Run(Usage, WorkflowOutcome):
+    id: str
+    session_id: str
+    status: RunStatus
+    subtype: Subtype | None
+    is_error: bool
+    text: str
+    """
+    The agent's last message.
+    """
+    workflow: NotRequired[str]
+    resumed_from: NotRequired[str]
+    attempts: NotRequired[int]
+    """
+    How often a replica has taken the run up: 0 while it is first queued, and one more after each deploy, crash or parked wait.
+    """
+    pending: NotRequired[list[AgentMessage]]
+    """
+    The `approval_request` and `tool_use` events that wait for an answer.
+    """
+    error: NotRequired[str]
+    user: NotRequired[str]
+    model: str
+    agent: NotRequired[str]
+    access: Access
+    metadata: NotRequired[dict[str, Any] | None]
+    created_at: str
+    finished_at: NotRequired[str | None]
+    duration_ms: NotRequired[int | None]
+
+
+Event: TypeAlias = (
+    StatusEvent
+    | AssistantDeltaEvent
+    | ReasoningDeltaEvent
+    | AssistantEvent
+    | UserEvent
+    | ToolUseEvent
+    | ToolResultEvent
+    | ApprovalRequestEvent
+    | QuestionEvent
+    | SubagentEvent
+    | WorkflowEvent
+    | UsageEvent
+    | ResultEvent
+)
+"""
+An AgentMessage as a union, for types that narrow on `type`. AgentMessage describes the fields.
+"""

@@ -1,0 +1,61 @@
+import type { Tollgate } from "./client.js";
+import { APIError } from "./errors.js";
+import type { ApprovalAnswer, Event, EventOf, Schemas } from "./types.js";
+
+/** A tool that runs in your process. */
+export interface Tool {
+  description?: string;
+  /** A JSON Schema of the input. The model may break it, and nothing checks that. */
+  parameters?: Record<string, unknown>;
+  /** A string goes to the model as it is, any other value as JSON, and a thrown error as a failed call. */
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- Only the caller knows its schema's type.
+  run(input: any, call: EventOf<"tool_use">): unknown;
+}
+
+/** What answers a run that waits. Whatever has no handler is left for somebody else to answer. */
+export interface Handlers {
+  tools?: Record<string, Tool>;
+  onApproval?(request: EventOf<"approval_request">): boolean | ApprovalAnswer | Promise<boolean | ApprovalAnswer>;
+  onQuestion?(question: EventOf<"question">): string | Promise<string>;
+}
+
+/** Passes events on, and answers each that waits once the caller has seen it. */
+export async function* answering(client: Tollgate, events: AsyncIterable<Event>, handlers: Handlers): AsyncGenerator<Event, void> {
+  for await (const event of events) {
+    yield event;
+    const answer = answerTo(client, event, handlers);
+    // A stream may replay what was answered long ago, and a tool must not run again for that.
+    if (!answer || !(await client.getRun(event.run_id)).pending?.some(({ seq }) => seq === event.seq)) continue;
+    try {
+      await answer();
+    } catch (error) {
+      // It was settled meanwhile, and the events that follow say how.
+      if (!(error instanceof APIError && ["already_answered", "run_finished"].includes(error.code))) throw error;
+    }
+  }
+}
+
+function answerTo(client: Tollgate, event: Event, handlers: Handlers): (() => Promise<void>) | undefined {
+  const { tools = {} } = handlers;
+  const onApproval = handlers.onApproval?.bind(handlers);
+  const onQuestion = handlers.onQuestion?.bind(handlers);
+  if (event.type === "approval_request" && onApproval) {
+    return async () => client.approve(event.run_id, event.approval_id, await onApproval(event));
+  } else if (event.type === "question" && onQuestion) {
+    return async () => client.answer(event.run_id, event.question_id, await onQuestion(event));
+  } else if (event.type === "tool_use" && event.kind === "client") {
+    const tool = Object.hasOwn(tools, event.tool) ? tools[event.tool] : undefined;
+    return tool && (async () => client.sendToolResult(event.run_id, await callTool(tool, event)));
+  }
+}
+
+async function callTool(tool: Tool, call: EventOf<"tool_use">): Promise<Schemas["ToolAnswer"]> {
+  const { tool_use_id } = call;
+  if (call.truncated) return { tool_use_id, is_error: true, text: "The input is over 2 MiB, so the tool was not run." };
+  try {
+    const value = await tool.run(call.input ?? {}, call);
+    return { tool_use_id, text: typeof value === "string" ? value : JSON.stringify(value ?? null) };
+  } catch (error) {
+    return { tool_use_id, is_error: true, text: String(error) };
+  }
+}
