@@ -1902,6 +1902,7 @@ components:
             type: {type: string, enum: [user]}
             message_id: {type: string}
             user: {type: string}
+            user_name: {type: string}
             text: {type: string}
     ToolUseEvent:
       allOf:

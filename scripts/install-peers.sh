@@ -32,7 +32,13 @@ model() {
 		"$peers/convert/bin/python" internal/interop/convert.py HuggingFaceTB/SmolLM2-135M-Instruct "$peers/model.gguf"
 }
 
-litellm() { python_env litellm 'litellm[proxy]==1.108.22' && ln -sf "$peers/litellm/bin/litellm" "$peers/bin/litellm"; }
+# from_pypi links the program that a package installs.
+from_pypi() { python_env "$1" --no-compile "$2" && ln -sf "$peers/$1/bin/$1" "$peers/bin/$1"; }
+
+litellm() { from_pypi litellm 'litellm[proxy]==1.108.22'; }
+open_webui() { from_pypi open-webui open-webui==0.12.4; }
+schemathesis() { from_pypi schemathesis schemathesis==4.32.5; }
+frameworks() { python_env frameworks --no-compile -r internal/interop/frontends/requirements.txt && ln -sf "$peers/frameworks" "$peers/bin/frameworks"; }
 
 need() {
 	[[ -e $peers/$1 || $1 != "${only:-$1}" ]] && return
@@ -44,3 +50,6 @@ need bin/llama-server llama_server "llama.cpp's server" "Put llama-server on PAT
 need model.gguf model "SmolLM2-135M-Instruct" "It needs Python 3.11 or later with venv, PyPI and Hugging Face. Or put a chat model at $peers/model.gguf."
 need bin/litellm litellm "LiteLLM's proxy" "It needs Python 3.11 or later with venv, and PyPI."
 need bin/weed seaweedfs "SeaweedFS" "Put weed on PATH, or install micromamba or conda."
+need bin/open-webui open_webui "Open WebUI" "It needs Python 3.11 or 3.12 with venv, PyPI and 8 GB of disk."
+need bin/schemathesis schemathesis "Schemathesis" "It needs Python 3.11 or later with venv, and PyPI."
+need bin/frameworks frameworks "OpenAI's Agents SDK and LangChain" "They need Python 3.11 or later with venv, and PyPI."

@@ -3,7 +3,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["**/node_modules/", "dist/"] },
+  { ignores: ["**/node_modules/", "**/dist/", "sdk/"] },
   js.configs.recommended,
   { files: ["api/console/**", "e2e/browser/**"], languageOptions: { globals: globals.browser } },
   { files: ["e2e/**", "examples/**"], languageOptions: { globals: globals.node } },

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"tollgate/agent"
 
 	"github.com/getkin/kin-openapi/openapi3"
 )
@@ -93,4 +94,12 @@ func checkJSON(schema *openapi3.SchemaRef, data []byte) error {
 		return errors.New(summary)
 	}
 	return nil
+}
+
+// eventSchema names the member of the spec's Event, which the SDKs' types come from: ToolUseEvent for tool_use.
+func eventSchema(kind agent.Type) (name string) {
+	for word := range strings.FieldsFuncSeq(string(kind), func(r rune) bool { return r == '_' }) {
+		name += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return name + "Event"
 }

@@ -1,6 +1,7 @@
 package gatewaytest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -68,7 +69,7 @@ func (s *Stream) Next() agent.Message {
 }
 
 func (s *Stream) faultIn(event sse.Event, message agent.Message) string {
-	if err := checkSchema("AgentMessage", []byte(event.Data)); err != nil {
+	if err := cmp.Or(checkSchema("AgentMessage", []byte(event.Data)), checkSchema(eventSchema(message.Type), []byte(event.Data))); err != nil {
 		return fmt.Sprintf("breaks openapi.yaml (%v)", err)
 	}
 	switch {

@@ -1,0 +1,146 @@
+"""A Slack bot on Bolt. A thread is a conversation, so the gateway keeps the history, the order and who said what."""
+
+import base64
+import html
+import json
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from wsgiref.simple_server import make_server
+
+import httpx
+from slack_bolt import Ack, App
+from slack_bolt.adapter.wsgi import SlackRequestHandler
+from slack_sdk import WebClient
+from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
+from tollgate import APIError, BudgetError, Tollgate, TollgateError
+from tollgate.types import RunRequest
+
+Json = dict[str, Any]
+FILES_URL = os.environ.get("SLACK_FILES_URL", "https://files.slack.com/")
+MAX_FILE_BYTES = 5 << 20
+SETTINGS: RunRequest = {"prompt": "", "when_busy": "steer", "ask_user": True, "access": "full", "approval": "ask"}
+EDIT_SECONDS = 1.2  # Slack takes about 50 edits a minute.
+
+gateway = Tollgate(os.environ.get("GATEWAY_URL", "http://127.0.0.1:8080"), os.environ["GATEWAY_KEY"])
+slack = WebClient(os.environ["SLACK_BOT_TOKEN"], base_url=os.environ.get("SLACK_API_URL", WebClient.BASE_URL))
+slack.retry_handlers.append(RateLimitErrorRetryHandler(max_retry_count=5))
+# Each run that is being shown holds a thread of this pool.
+app = App(client=slack, signing_secret=os.environ["SLACK_SIGNING_SECRET"], listener_executor=ThreadPoolExecutor(500))
+shown: dict[str, object] = {}
+
+
+def write(thread: Json, text: str, posted: dict[int, tuple[str, str]]) -> None:
+    """Posts text, or edits what was posted of it. Escaping keeps the model from calling @channel."""
+    pages = re.findall(r"(?s).{1,3000}(?:[a-z]{0,3};)?", html.escape(text, quote=False))
+    for number, page in enumerate(pages):
+        if number not in posted:
+            posted[number] = slack.chat_postMessage(**thread, text=page, unfurl_links=False, unfurl_media=False)["ts"], page
+        elif posted[number][1] != page:
+            posted[number] = slack.chat_update(channel=thread["channel"], ts=posted[number][0], text=page)["ts"], page
+    for number in range(len(pages), len(posted)):
+        slack.chat_delete(channel=thread["channel"], ts=posted.pop(number)[0])
+
+
+def offer(thread: Json, text: str, route: list[str], choices: list[str]) -> None:
+    write(thread, text, {})
+    buttons = [
+        {"type": "button", "action_id": f"choice{i}", "text": {"type": "plain_text", "text": choice[:75]}, "value": json.dumps([*route, i])}
+        for i, choice in enumerate(choices[:25])
+        if choice
+    ]
+    if buttons:
+        slack.chat_postMessage(**thread, text="Choose one", blocks=[{"type": "actions", "elements": buttons}])
+
+
+def show(thread: Json, run_id: str) -> None:
+    """Shows a run once, however many messages have joined it, and then the run that waited for it."""
+    if shown.setdefault(run_id, thread) is not thread:
+        return
+    text, due = "", 0.0
+    posted: dict[int, tuple[str, str]] = {}
+    for event in gateway.follow(run_id):
+        if "parent_tool_use_id" in event and event["type"] not in ("approval_request", "question"):
+            continue
+        if event["type"] == "assistant_delta":
+            text += event["text"]
+            if text.strip() and time.monotonic() >= due:
+                write(thread, text, posted)
+                due = time.monotonic() + EDIT_SECONDS
+        elif event["type"] == "assistant":
+            write(thread, event["text"].strip(), posted)
+            text, posted = "", {}
+        elif event["type"] == "status" and event["phase"] in ("retrying", "resumed"):
+            text = ""
+        elif event["type"] == "status" and event["phase"] == "budget_warning":
+            write(thread, f"The budget {event.get('budget')} is nearly used up.", {})
+        elif event["type"] == "approval_request":
+            details = event.get("diff") or json.dumps(event.get("input"), ensure_ascii=False)
+            offer(thread, f"May I use {event['tool']}?\n```{details}```", [run_id, event["approval_id"]], ["Allow", "Deny"])
+        elif event["type"] == "question":
+            offer(thread, event["text"], [run_id, event["question_id"]], event.get("choices", []))
+        elif event["type"] == "result":
+            if event["is_error"]:
+                write(thread, "The budget is used up." if event["subtype"] == "error_budget" else f"That failed: {event.get('error')}", {})
+            if "next_run_id" in event:
+                show(thread, event["next_run_id"])
+
+
+def attachment(file: Json) -> Any:
+    url = file.get("url_private_download", "")
+    # The bot's token must go nowhere but to Slack.
+    if not url.startswith(FILES_URL) or file["size"] > MAX_FILE_BYTES:
+        raise TollgateError(f"{file.get('name')} must be uploaded to Slack, and have at most 5 MiB")
+    content = httpx.get(url, headers={"Authorization": f"Bearer {slack.token}"}).raise_for_status().content
+    return {"name": file["name"], "data": base64.b64encode(content).decode()}
+
+
+@app.event("app_mention")
+@app.event("message", matchers=[lambda event: event["channel_type"] == "im" and event.get("subtype") in (None, "file_share")])
+def on_message(event: Json, body: Json) -> None:
+    thread = {"channel": event["channel"], "thread_ts": event.get("thread_ts", event["ts"])}
+    conversation, text = "slack:{channel}:{thread_ts}".format(**thread), html.unescape(re.sub(r"^<@\w+>\s*", "", event["text"]))
+    try:
+        for session in gateway.sessions(conversation=conversation):
+            for waits in gateway.get_run(session["active_run_id"]).get("pending", []) if session["active_run_id"] else []:
+                if waits["type"] == "question":
+                    return gateway.answer(waits["run_id"], waits["question_id"], text)
+        user, name = event["user"], slack.users_info(user=event["user"])["user"].get("real_name", "")
+        request: RunRequest = {**SETTINGS, "prompt": text or "See the files.", "conversation": conversation, "user": user, "user_name": name}
+        request["attachments"] = [attachment(file) for file in event.get("files", [])]
+        show(thread, gateway.start(request, idempotency_key=body["event_id"])["id"])
+    except BudgetError as error:
+        write(thread, f"The budget is used up until {error.problem.get('resets_at') or 'it is raised'}.", {})
+    except (TollgateError, httpx.HTTPError) as error:
+        write(thread, f"That failed: {error}", {})
+
+
+@app.action(re.compile(r"^choice\d+$"))
+def on_choice(ack: Ack, action: Json, body: Json) -> None:
+    ack()
+    run_id, waits_id, choice = json.loads(action["value"])
+    run, user, channel = gateway.get_run(run_id), body["user"]["id"], body["channel"]["id"]
+    if user != run["user"]:
+        slack.chat_postEphemeral(channel=channel, user=user, thread_ts=body["message"]["thread_ts"], text=f"Only <@{run['user']}> can choose.")
+        return
+    outcome = "This is no longer open."
+    try:
+        for waits in run.get("pending", []):
+            if waits.get("approval_id") == waits_id:
+                gateway.approve(run_id, waits_id, choice == 0)
+            elif waits.get("question_id") == waits_id:
+                gateway.answer(run_id, waits_id, waits["choices"][choice])
+            else:
+                continue
+            outcome = f"<@{user}> chose: {html.escape(action['text']['text'], quote=False)}"
+    except APIError as error:
+        outcome = html.escape(f"That failed: {error}", quote=False)
+    slack.chat_update(channel=channel, ts=body["message"]["ts"], text=outcome, blocks=[])
+
+
+if __name__ == "__main__":
+    server = make_server("127.0.0.1", int(os.environ.get("PORT", "3000")), SlackRequestHandler(app))
+    print(f"http://127.0.0.1:{server.server_port}/slack/events", flush=True)
+    server.serve_forever()

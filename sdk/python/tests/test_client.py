@@ -1,0 +1,61 @@
+import json
+import unittest
+
+import httpx
+
+from tollgate import APIError, BudgetError, BusyError, ConnectionFailed, RunError, Tollgate, TollgateError, Tool
+
+
+def problem(status, code, **headers):
+    return httpx.Response(status, json={"status": status, "code": code, "detail": ""}, headers={"Content-Type": "application/problem+json", **headers})
+
+
+def events(*sent):
+    text = "".join(f"data: {json.dumps({'run_id': 'r', **event})}\n\n" for event in sent)
+    return httpx.Response(200, text=text, headers={"Content-Type": "text/event-stream"})
+
+
+def answering(*answers):
+    """Returns a client that gets these answers in turn, and a list of what it asked for."""
+    asked = []
+
+    def answer(request):
+        asked.append(request)
+        if len(asked) > len(answers):
+            raise httpx.ConnectError("refused")
+        return answers[len(asked) - 1]
+
+    return Tollgate("http://gateway.test", "k", retry_for=0.3, http=httpx.Client(transport=httpx.MockTransport(answer))), asked
+
+
+class ClientTest(unittest.TestCase):
+    def test_refusals_and_failures_have_their_own_types_and_are_not_retried(self):
+        for answer, kind in [
+            (problem(402, "budget_exhausted"), BudgetError),
+            (problem(409, "session_busy"), BusyError),
+            (problem(429, "too_many_runs", **{"Retry-After": "60"}), APIError),
+            (httpx.Response(200, text="<html>"), TollgateError),
+            (events({"seq": 1, "type": "result", "is_error": True}), RunError),
+        ]:
+            gateway, asked = answering(answer)
+            with self.assertRaises(TollgateError) as raised:
+                gateway.run({"prompt": "Hi"})
+            self.assertEqual((type(raised.exception), len(asked)), (kind, 1))
+
+    def test_a_post_that_may_have_arrived_is_not_sent_again(self):
+        gateway, asked = answering()
+        self.assertRaises(ConnectionFailed, gateway.create_session, {})
+        self.assertEqual(len(asked), 1)
+
+    def test_a_replayed_call_runs_no_tool_and_a_tools_error_goes_to_the_model(self):
+        calls = [{"seq": seq, "type": "tool_use", "kind": "client", "tool": "t", "tool_use_id": f"c{seq}"} for seq in (1, 2)]
+        pending = [httpx.Response(200, json={"pending": calls[1:]}) for _ in calls]
+        gateway, asked = answering(events(*calls, {"seq": 3, "type": "result", "is_error": False}), *pending, problem(409, "already_answered"))
+        gateway.run({"prompt": "Hi"}, tools={"t": Tool(lambda: {}["No"])})
+        self.assertEqual([json.loads(sent.content) for sent in asked[3:]], [{"tool_use_id": "c2", "is_error": True, "text": "KeyError: 'No'"}])
+
+    def test_an_id_cannot_name_another_route(self):
+        gateway, asked = answering(httpx.Response(200, json={}))
+        gateway.get_run("../admin?x")
+        self.assertRaises(TollgateError, gateway.get_run, "..")
+        self.assertEqual([sent.url.raw_path for sent in asked], [b"/v1/runs/..%2Fadmin%3Fx"])
