@@ -64,6 +64,7 @@ compat: $(APIDIFF) $(OASDIFF)
 interop: setup
 	@scripts/install-deps.sh --tests
 	@scripts/install-peers.sh "$(PEERS)"
+	cd internal/interop/frontends && $(NPM_CI) --ignore-scripts
 	GATEWAY_TEST_PEERS="$(PEERS)" go test -tags interop -count=1 -timeout 30m -v ./internal/interop
 
 lint: $(GOLANGCI) $(SQLC) $(PYTHON_LINTERS)/mypy
@@ -72,7 +73,7 @@ lint: $(GOLANGCI) $(SQLC) $(PYTHON_LINTERS)/mypy
 	"$(GOLANGCI)" run --allow-parallel-runners ./...
 	"$(SQLC)" diff
 	"$(PYTHON_LINTERS)/ruff" check --no-cache internal/interop
-	"$(PYTHON_LINTERS)/mypy" --strict --cache-dir "$(TOOLS)/mypy" internal/interop
+	"$(PYTHON_LINTERS)/mypy" --strict --cache-dir "$(TOOLS)/mypy" internal/interop/convert.py
 	cd e2e/browser && $(NPM_CI) && npm run typecheck
 	cd e2e/clients && $(NPM_CI) && npm run typecheck
 	cd internal/copilotcli/sdk && $(NPM_CI) --omit=optional --ignore-scripts

@@ -133,12 +133,13 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 		c.Metrics.BreakerState.WithLabelValues(routes.DefaultProvider, c.Metrics.Model(c.Model))
 	}
 
+	claims := dispatcher{s.store, s.local, c.Replica, c.Jobs, s.canStartRuns, s.startClaimed}
+	jobs.Handle(c.Jobs, claims.dispatch)
+	// Freeing a run queues a job, whose kind must be known by then.
 	orphans := orphanSweep{s.rescuer, s.local, c.Replica}
 	if err := orphans.sweep(ctx); err != nil {
 		c.Logger.Warn("could not free interrupted runs; will try again", "error", err)
 	}
-	claims := dispatcher{s.store, s.local, c.Replica, c.Jobs, s.canStartRuns, s.startClaimed}
-	jobs.Handle(c.Jobs, claims.dispatch)
 	lease.sweeps = []sweeper{stopSweep{s.store, s.local, c.Replica}, orphans, holdSweep{s.store, c.Ledger}, queueSweep{s.rescuer, c.RunTimeout}, claims,
 		steeringSweep{s.store, s.local}, scratchSweep{c.ScratchDir, s.local}}
 	sessions.RetentionSweep{Keeper: s.sessions, Events: c.Retention.Events, Workspaces: c.Retention.Workspaces, Sessions: c.Retention.Sessions}.Schedule(c.Jobs)

@@ -16,7 +16,7 @@ interface AgentMessage extends Usage {
   type: string; seq: number; phase?: string; text?: string; message_id?: string; parent_tool_use_id?: string;
   tool_use_id?: string; tool?: string; input?: unknown; approval_id?: string; diff?: string; exit_code?: number; denied?: boolean;
   truncated?: boolean; agent?: string; budget?: string; subtype?: string; is_error?: boolean; error?: string;
-  duration_ms?: number; output?: unknown; finish_reason?: string;
+  duration_ms?: number; output?: unknown; finish_reason?: string; user?: string; user_name?: string;
 }
 interface Session { id: string; conversation?: string | null; access?: string | null; created_at: string }
 interface HistoryMessage { role: string; text: string; run_id: string }

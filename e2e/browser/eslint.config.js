@@ -6,5 +6,5 @@ export default [
   { ignores: ["**/node_modules/", "**/dist/", "sdk/"] },
   js.configs.recommended,
   { files: ["api/console/**", "e2e/browser/**"], languageOptions: { globals: globals.browser } },
-  { files: ["e2e/**", "examples/**"], languageOptions: { globals: globals.node } },
+  { files: ["e2e/**", "examples/**", "internal/interop/**"], languageOptions: { globals: globals.node } },
 ];

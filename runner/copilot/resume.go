@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -58,7 +59,7 @@ func (s *session) readUnfinished(state []byte, resume runner.Resume) (*unfinishe
 		}
 		byMainAgent := valueOf(event.AgentID) == ""
 		if prompt, isPrompt := event.Data.(*rpc.UserMessageData); isPrompt && byMainAgent {
-			if valueOf(prompt.ClientTurnID) == "" {
+			if !strings.HasPrefix(valueOf(prompt.Source), steeringSource) {
 				break
 			}
 			// A steering message is part of the turn, and no answer before it ends that.

@@ -3,12 +3,16 @@ package copilot
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
 )
+
+// steeringSource, with an id after it, marks a steering message in the runtime's events. This CLI does not echo a clientTurnId.
+const steeringSource = "command-"
 
 // steer sends the messages that are to join the turn. It reports false if that must wait: a call that waits for an answer
 // may be parked, and a resumed runtime does not know that its turn goes on.
@@ -22,7 +26,7 @@ func (t *turn) steer() (done bool, err error) {
 	for _, message := range t.TakeSteering(t.ctx) {
 		t.update(func() { t.steering[message.Event.MessageID] = message.Event })
 		if err := t.session.runtime.call(t.ctx, startTimeout, func(ctx context.Context) error {
-			_, err := t.session.remote.Send(ctx, sdk.MessageOptions{Prompt: message.Prompt, Mode: "immediate", ClientTurnID: &message.Event.MessageID})
+			_, err := t.session.remote.Send(ctx, sdk.MessageOptions{Prompt: message.Prompt, Mode: "immediate", Source: sdk.MessageSource(steeringSource + message.Event.MessageID)})
 			return err
 		}); err != nil && t.ctx.Err() == nil {
 			return true, runtimeStop("to take a message", err)
@@ -33,7 +37,7 @@ func (t *turn) steer() (done bool, err error) {
 
 // steered returns the event of a message that the runtime has now put in the conversation. The caller holds the turn's lock.
 func (t *turn) steered(data *rpc.UserMessageData) agent.Message {
-	event, sent := t.steering[valueOf(data.ClientTurnID)]
+	event, sent := t.steering[strings.TrimPrefix(valueOf(data.Source), steeringSource)]
 	if sent {
 		// If the agent had just finished, this starts it again.
 		t.idle, t.agentIdle = false, false
@@ -43,7 +47,7 @@ func (t *turn) steered(data *rpc.UserMessageData) agent.Message {
 }
 
 // steeringID is found only as a member of an event, since in any text its quotes are escaped.
-var steeringID = regexp.MustCompile(`"clientTurnId":"(\w{1,64})"`)
+var steeringID = regexp.MustCompile(`"source":"` + steeringSource + `(\w{1,64})"`)
 
 // steeringIn returns the ids of the steering messages in a part of a conversation.
 func steeringIn(events []byte) (ids []string) {

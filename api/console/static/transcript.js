@@ -53,6 +53,7 @@ export class Transcript {
       case "tool_use": return this.#startTool(event, into);
       case "tool_result": return this.#finishTool(event);
       case "approval_request": return this.#ask(event);
+      case "question": case "user": return into.append(h("p", { class: "step" }, badge(event.user_name ?? event.user ?? event.type), " ", event.text ?? ""));
       case "result": return this.#finish(event);
       case "subagent": case "workflow": return this.#step(event, into);
     }

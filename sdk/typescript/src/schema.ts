@@ -115,6 +115,29 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/runs/{id}/answers/{question_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                question_id: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Answer the agent's question
+         * @description A second answer, or one after the timeout, is a 409 `already_answered`.
+         */
+        post: operations["answerQuestion"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/runs/{id}/tool-results": {
         parameters: {
             query?: never;
@@ -177,6 +200,68 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/responses": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * A run in OpenAI's Responses protocol
+         * @description Parameters that have no meaning here are ignored. A disconnect cancels the run, unless `background` is true.
+         */
+        post: operations["createResponse"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/responses/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Get a stored response, or stream it */
+        get: operations["getResponse"];
+        put?: never;
+        post?: never;
+        /** Delete a finished response, with its run and session */
+        delete: operations["deleteResponse"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/responses/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel a stored response
+         * @description It waits up to 10 s for the run to end. A finished response is left as it is.
+         */
+        post: operations["cancelResponse"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/ag-ui": {
         parameters: {
             query?: never;
@@ -232,7 +317,8 @@ export interface paths {
         delete: operations["deleteSession"];
         options?: never;
         head?: never;
-        patch?: never;
+        /** Rename a session, replace its metadata or raise its access */
+        patch: operations["changeSession"];
         trace?: never;
     };
     "/v1/sessions/{id}/messages": {
@@ -740,6 +826,25 @@ export interface paths {
          * @description The model routes and the provider's own list, within `allowed_models`. If the provider has none to give, the models that are configured.
          */
         get: operations["listModels"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/models/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** One of the listed models. Its id may hold slashes */
+        get: operations["getModel"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1364,6 +1469,17 @@ export interface components {
             conversation?: string;
             /** @description The end user to meter. Default: that of the session's first run. */
             user?: string;
+            /** @description What the model and the history call that user. */
+            user_name?: string;
+            /** @description The session's, if this run creates it. */
+            title?: string;
+            /**
+             * @description If the session has a run: a 409, which is the default; a new run after it; the prompt joins that run, and the answer is that run; or that run is cancelled, and this one follows.
+             * @enum {string}
+             */
+            when_busy?: "reject" | "queue" | "steer" | "interrupt";
+            /** @description Lets the agent send a `question` and wait for its answer. */
+            ask_user?: boolean;
             model?: string;
             /** @description Added to the agent's own. At most 1 MiB. */
             system_prompt?: string;
@@ -1402,7 +1518,7 @@ export interface components {
                 };
             }[];
             attachments?: {
-                /** @description A PNG, JPEG, GIF or WebP image of at most 5 MiB, in base64 or as a data: URL. */
+                /** @description A PNG, JPEG, GIF or WebP image, a PDF or a text file, of at most 5 MiB, in base64 or as a data: URL. */
                 data: string;
                 name?: string;
                 /** @description Optional; the bytes decide. */
@@ -1463,11 +1579,13 @@ export interface components {
             is_error: boolean;
             /** @description The agent's last message. */
             text: string;
+            /** @description Its first 1,000 characters. */
+            prompt?: string;
             workflow?: string;
             resumed_from?: string;
             /** @description How often a replica has taken the run up: 0 while it is first queued, and one more after each deploy, crash or parked wait. */
             attempts?: number;
-            /** @description The `approval_request` and `tool_use` events that wait for an answer. */
+            /** @description The `approval_request`, `question` and `tool_use` events that wait for an answer. */
             pending?: components["schemas"]["AgentMessage"][];
             error?: string;
             user?: string;
@@ -1488,7 +1606,7 @@ export interface components {
         /** @description One event. Ignore unknown types and fields. `usage` and `result` carry the usage fields. */
         AgentMessage: components["schemas"]["WorkflowOutcome"] & components["schemas"]["Usage"] & {
             /** @enum {string} */
-            type: "status" | "assistant_delta" | "reasoning_delta" | "assistant" | "tool_use" | "tool_result" | "approval_request" | "subagent" | "workflow" | "usage" | "result";
+            type: "status" | "assistant_delta" | "reasoning_delta" | "assistant" | "tool_use" | "tool_result" | "approval_request" | "question" | "user" | "subagent" | "workflow" | "usage" | "result";
             seq: number;
             run_id: string;
             session_id: string;
@@ -1504,6 +1622,12 @@ export interface components {
             /** @description With `instructions`: those that the model was given. */
             files?: string[];
             approval_id?: string;
+            question_id?: string;
+            /** @description On a `question`: answers to offer. Any text is taken. */
+            choices?: string[];
+            /** @description On a `user` event: who sent the steering message. */
+            user?: string;
+            user_name?: string;
             /** @description On an `approval_request` for an edit: what it would change. */
             diff?: string;
             /** @description On an `approval_request`: what `scope: session` would allow. */
@@ -1580,6 +1704,7 @@ export interface components {
             type: "user";
             message_id?: string;
             user?: string;
+            user_name?: string;
             text: string;
         };
         ToolUseEvent: components["schemas"]["EventBase"] & {
@@ -1973,6 +2098,19 @@ export interface components {
             commit: string;
             pull_request_url?: string;
         };
+        QuestionAnswer: {
+            /** @description At most 1 MiB. */
+            text: string;
+        };
+        SessionChange: {
+            /** @description Empty restores the start of the first prompt. */
+            title?: string;
+            /** @description Replaced whole. At most 16 KiB. */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            access?: components["schemas"]["Access"];
+        };
         ToolAnswer: {
             tool_use_id: string;
             /** @description At most 1 MiB. */
@@ -1987,11 +2125,23 @@ export interface components {
              * @enum {string|null}
              */
             access?: "none" | "read" | "write" | "full" | null;
+            /** @description Default: the start of the first prompt. */
+            title?: string;
+            /** @description At most 16 KiB. */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
             repository?: components["schemas"]["Checkout"];
         };
         Session: components["schemas"]["NewSession"] & {
             id: string;
             active_run_id: string | null;
+            /** @description The first 100 end users to write in it. */
+            participants?: string[];
+            /** @description What its next run inherits, such as `model`. A token is not shown `system_prompt`. */
+            settings?: {
+                [key: string]: unknown;
+            };
             /** Format: date-time */
             created_at: string;
             /** Format: date-time */
@@ -2003,6 +2153,8 @@ export interface components {
             text: string;
             /** @description Its events have the tool calls. */
             run_id: string;
+            user?: string;
+            user_name?: string;
             subtype?: components["schemas"]["Subtype"];
             /** Format: date-time */
             created_at: string;
@@ -2116,7 +2268,7 @@ export interface components {
         WebhookSpec: {
             url: string;
             /** @description Default: all. */
-            events?: ("run.finished" | "approval.needed" | "budget.warning" | "budget.exhausted")[];
+            events?: ("run.finished" | "approval.needed" | "answer.needed" | "tool_result.needed" | "budget.warning" | "budget.exhausted")[];
             /** @description Replace the signing secret. The old one signs too for a day. */
             new_secret?: boolean;
         };
@@ -2209,6 +2361,8 @@ export interface components {
                 /** @enum {string} */
                 status: "added" | "modified" | "deleted";
             }[];
+            /** @description The run that waited for this one's session. */
+            next_run_id?: string;
             /** @description How many more there are. */
             changes_omitted?: number;
             push?: components["schemas"]["Pushed"];
@@ -2232,6 +2386,27 @@ export interface components {
             };
             content: {
                 "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description A response in OpenAI's shape, or its events. */
+        OpenAIResponse: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": {
+                    id: string;
+                    /** @enum {string} */
+                    object: "response";
+                    /** @enum {string} */
+                    status: "queued" | "in_progress" | "completed" | "incomplete" | "failed" | "cancelled";
+                    output: {
+                        [key: string]: unknown;
+                    }[];
+                } & {
+                    [key: string]: unknown;
+                };
+                "text/event-stream": unknown;
             };
         };
         /** @description A refusal or failure, in OpenAI's shape. */
@@ -2351,6 +2526,14 @@ export interface operations {
                 /** @description One end user. */
                 user?: components["parameters"]["User"];
                 status?: components["schemas"]["RunStatus"];
+                /** @description One of a result's subtypes. */
+                subtype?: string;
+                /** @description Text in the first 1,000 characters of the prompt, in any letter case. */
+                q?: string;
+                /** @description Inclusive. A UTC date or an RFC 3339 time. */
+                from?: components["parameters"]["From"];
+                /** @description Exclusive. A UTC date or an RFC 3339 time. */
+                to?: components["parameters"]["To"];
                 /** @description The `next_cursor` of the page before. */
                 cursor?: components["parameters"]["Cursor"];
                 limit?: components["parameters"]["Limit"];
@@ -2494,6 +2677,26 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    answerQuestion: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                question_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QuestionAnswer"];
+            };
+        };
+        responses: {
+            200: components["responses"]["Status"];
+            default: components["responses"]["Problem"];
+        };
+    };
     answerToolCall: {
         parameters: {
             query?: never;
@@ -2568,6 +2771,86 @@ export interface operations {
             default: components["responses"]["OpenAIError"];
         };
     };
+    createResponse: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    [key: string]: unknown;
+                };
+            };
+        };
+        responses: {
+            200: components["responses"]["OpenAIResponse"];
+            default: components["responses"]["OpenAIError"];
+        };
+    };
+    getResponse: {
+        parameters: {
+            query?: {
+                stream?: boolean;
+                /** @description The last `sequence_number` that the client has. */
+                starting_after?: number;
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["OpenAIResponse"];
+            default: components["responses"]["OpenAIError"];
+        };
+    };
+    deleteResponse: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Deleted. The ledger is unchanged. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        id: string;
+                        object: string;
+                        deleted: boolean;
+                    };
+                };
+            };
+            default: components["responses"]["OpenAIError"];
+        };
+    };
+    cancelResponse: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["OpenAIResponse"];
+            default: components["responses"]["OpenAIError"];
+        };
+    };
     agUI: {
         parameters: {
             query?: {
@@ -2608,6 +2891,8 @@ export interface operations {
                 user?: components["parameters"]["User"];
                 /** @description Your own key for it. */
                 conversation?: string;
+                /** @description With `activity`, the one that was used last comes first. */
+                order?: "created" | "activity";
                 /** @description The `next_cursor` of the page before. */
                 cursor?: components["parameters"]["Cursor"];
                 limit?: components["parameters"]["Limit"];
@@ -2697,6 +2982,33 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    changeSession: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SessionChange"];
+            };
+        };
+        responses: {
+            /** @description The session. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
             };
             default: components["responses"]["Problem"];
         };
@@ -3629,6 +3941,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ModelList"];
+                };
+            };
+            default: components["responses"]["OpenAIError"];
+        };
+    };
+    getModel: {
+        parameters: {
+            query?: {
+                /** @description One end user. */
+                user?: components["parameters"]["User"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description In OpenAI's shape. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        id: string;
+                        object: string;
+                        created?: number;
+                        owned_by?: string;
+                    };
                 };
             };
             default: components["responses"]["OpenAIError"];

@@ -30,9 +30,7 @@ class Tollgate:
     which by default is three heartbeats, a connection counts as lost. An `http` client of your own keeps its own timeout.
     """
 
-    def __init__(
-        self, url: str, key: str, *, retry_for: float = 60, timeout: float = 45, http: httpx.Client | None = None
-    ) -> None:
+    def __init__(self, url: str, key: str, *, retry_for: float = 60, timeout: float = 45, http: httpx.Client | None = None) -> None:
         if not url.startswith(("http://", "https://")):
             raise TollgateError(f"url must start with http:// or https://, and is {url!r}")
         if not key.strip():
@@ -81,9 +79,7 @@ class Tollgate:
                     return event
         raise TollgateError("the run's stream had no result")
 
-    def start(
-        self, body: types.RunRequest, *, tools: Mapping[str, Tool] | None = None, idempotency_key: str | None = None
-    ) -> types.Run:
+    def start(self, body: types.RunRequest, *, tools: Mapping[str, Tool] | None = None, idempotency_key: str | None = None) -> types.Run:
         """Starts a run in the background."""
         response = self._send(submission({**body, "background": True}, tools, idempotency_key))
         return cast(types.Run, response.json())
@@ -205,9 +201,7 @@ class Tollgate:
             except (APIError, httpx.TransportError) as error:
                 time.sleep(retry.pause_after(error))
 
-    def _answering(
-        self, call: Call, tools: Mapping[str, Tool], on_approval: OnApproval | None, on_question: OnQuestion | None
-    ) -> Events:
+    def _answering(self, call: Call, tools: Mapping[str, Tool], on_approval: OnApproval | None, on_question: OnQuestion | None) -> Events:
         """Passes events on, and answers each that waits once the caller has seen it."""
         with closing(self._events(call)) as events:
             for event in events:
@@ -218,12 +212,7 @@ class Tollgate:
                         self.approve(run_id, event["approval_id"], (on_approval(event)))
                     elif event["type"] == "question" and on_question and self._waits(event):
                         self.answer(run_id, event["question_id"], (on_question(event)))
-                    elif (
-                        event["type"] == "tool_use"
-                        and event["kind"] == "client"
-                        and event["tool"] in tools
-                        and self._waits(event)
-                    ):
+                    elif event["type"] == "tool_use" and event["kind"] == "client" and event["tool"] in tools and self._waits(event):
                         self.send_tool_result(run_id, call_tool(tools[event["tool"]], event))
                 except APIError as error:
                     # It was settled meanwhile, and the events that follow say how.

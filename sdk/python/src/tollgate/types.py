@@ -84,7 +84,7 @@ class Tool(TypedDict):
 class Attachment(TypedDict):
     data: str
     """
-    A PNG, JPEG, GIF or WebP image of at most 5 MiB, in base64 or as a data: URL.
+    A PNG, JPEG, GIF or WebP image, a PDF or a text file, of at most 5 MiB, in base64 or as a data: URL.
     """
     name: NotRequired[str]
     media_type: NotRequired[str]
@@ -130,9 +130,7 @@ Unnamed events, `id: <seq>` and `data: <AgentMessage>`. A comment line is sent a
 """
 
 
-ToolKind: TypeAlias = Literal[
-    "shell", "read", "write", "edit", "search", "web", "mcp", "task", "todo", "patch", "client", "other"
-]
+ToolKind: TypeAlias = Literal["shell", "read", "write", "edit", "search", "web", "mcp", "task", "todo", "patch", "client", "other"]
 
 
 class EventBase(TypedDict):
@@ -175,6 +173,7 @@ class UserEvent(EventBase):
     type: Literal["user"]
     message_id: NotRequired[str]
     user: NotRequired[str]
+    user_name: NotRequired[str]
     text: str
 
 
@@ -605,6 +604,25 @@ class Pushed(TypedDict):
     pull_request_url: NotRequired[str]
 
 
+class QuestionAnswer(TypedDict):
+    text: str
+    """
+    At most 1 MiB.
+    """
+
+
+class SessionChange(TypedDict):
+    title: NotRequired[str]
+    """
+    Empty restores the start of the first prompt.
+    """
+    metadata: NotRequired[dict[str, Any] | None]
+    """
+    Replaced whole. At most 16 KiB.
+    """
+    access: NotRequired[Access]
+
+
 class ToolAnswer(TypedDict):
     tool_use_id: str
     text: NotRequired[str]
@@ -621,12 +639,28 @@ class NewSession(TypedDict):
     """
     Null until the first run decides it.
     """
+    title: NotRequired[str]
+    """
+    Default: the start of the first prompt.
+    """
+    metadata: NotRequired[dict[str, Any] | None]
+    """
+    At most 16 KiB.
+    """
     repository: NotRequired[Checkout]
 
 
 class Session(NewSession):
     id: str
     active_run_id: str | None
+    participants: NotRequired[list[str]]
+    """
+    The first 100 end users to write in it.
+    """
+    settings: NotRequired[dict[str, Any]]
+    """
+    What its next run inherits, such as `model`. A token is not shown `system_prompt`.
+    """
     created_at: str
     updated_at: str
 
@@ -638,6 +672,8 @@ class HistoryMessage(TypedDict):
     """
     Its events have the tool calls.
     """
+    user: NotRequired[str]
+    user_name: NotRequired[str]
     subtype: NotRequired[Subtype | None]
     created_at: str
 
@@ -779,7 +815,7 @@ class Erasure(TypedDict):
 
 class WebhookSpec(TypedDict):
     url: str
-    events: NotRequired[list[Literal["run.finished", "approval.needed", "budget.warning", "budget.exhausted"]]]
+    events: NotRequired[list[Literal["run.finished", "approval.needed", "answer.needed", "tool_result.needed", "budget.warning", "budget.exhausted"]]]
     """
     Default: all.
     """
@@ -791,7 +827,7 @@ class WebhookSpec(TypedDict):
 
 class Webhook(TypedDict):
     url: str
-    events: list[Literal["run.finished", "approval.needed", "budget.warning", "budget.exhausted"]]
+    events: list[Literal["run.finished", "approval.needed", "answer.needed", "tool_result.needed", "budget.warning", "budget.exhausted"]]
     """
     Default: all.
     """
@@ -905,6 +941,10 @@ class WorkflowOutcome(TypedDict):
     """
     The first 1,000 files that the run added, changed or deleted, without those that Git ignores.
     """
+    next_run_id: NotRequired[str]
+    """
+    The run that waited for this one's session.
+    """
     changes_omitted: NotRequired[int]
     """
     How many more there are.
@@ -937,6 +977,22 @@ class RunRequest(TypedDict):
     user: NotRequired[str]
     """
     The end user to meter. Default: that of the session's first run.
+    """
+    user_name: NotRequired[str]
+    """
+    What the model and the history call that user.
+    """
+    title: NotRequired[str]
+    """
+    The session's, if this run creates it.
+    """
+    when_busy: NotRequired[Literal["reject", "queue", "steer", "interrupt"]]
+    """
+    If the session has a run: a 409, which is the default; a new run after it; the prompt joins that run, and the answer is that run; or that run is cancelled, and this one follows.
+    """
+    ask_user: NotRequired[bool]
+    """
+    Lets the agent send a `question` and wait for its answer.
     """
     model: NotRequired[str]
     system_prompt: NotRequired[str]
@@ -1015,6 +1071,8 @@ class AgentMessage(WorkflowOutcome, Usage):
         "tool_use",
         "tool_result",
         "approval_request",
+        "question",
+        "user",
         "subagent",
         "workflow",
         "usage",
@@ -1045,6 +1103,16 @@ class AgentMessage(WorkflowOutcome, Usage):
     With `instructions`: those that the model was given.
     """
     approval_id: NotRequired[str]
+    question_id: NotRequired[str]
+    choices: NotRequired[list[str]]
+    """
+    On a `question`: answers to offer. Any text is taken.
+    """
+    user: NotRequired[str]
+    """
+    On a `user` event: who sent the steering message.
+    """
+    user_name: NotRequired[str]
     diff: NotRequired[str]
     """
     On an `approval_request` for an edit: what it would change.
@@ -1193,6 +1261,10 @@ class Run(Usage, WorkflowOutcome):
     """
     The agent's last message.
     """
+    prompt: NotRequired[str]
+    """
+    Its first 1,000 characters.
+    """
     workflow: NotRequired[str]
     resumed_from: NotRequired[str]
     attempts: NotRequired[int]
@@ -1201,7 +1273,7 @@ class Run(Usage, WorkflowOutcome):
     """
     pending: NotRequired[list[AgentMessage]]
     """
-    The `approval_request` and `tool_use` events that wait for an answer.
+    The `approval_request`, `question` and `tool_use` events that wait for an answer.
     """
     error: NotRequired[str]
     user: NotRequired[str]
