@@ -117,7 +117,7 @@ func aguiNoFollowUp(t *testing.T, u libraryUser) {
 }
 
 func aguiSuggestions(t *testing.T, u libraryUser) {
-	reply := u.start("agui", body{"threadId": "s", "tools": []body{{"name": "copilotkitSuggest"}}, "messages": asking(use(tool("copilotkitSuggest", body{})))},
+	reply := u.start("agui", body{"threadId": "s", "tools": []body{{"name": "copilotkitSuggest", "description": "Suggest"}}, "messages": asking(use(tool("copilotkitSuggest", body{})))},
 		body{"toolChoice": body{"type": "function", "function": body{"name": "copilotkitSuggest"}}})()
 	equal(t, "outcome, calls and run", []any{reply.Outcome.Type, len(reply.Calls), u.Runs()[0].Subtype}, []any{"success", 1, agent.Paused})
 }

@@ -85,6 +85,9 @@ func TestSteeringJoinsTheRunOnceAndInOrder(t *testing.T) {
 	var history struct{ Data []struct{ Role, User string } }
 	tenant.Get("/v1/sessions/" + run.SessionID() + "/messages").Want(http.StatusOK).Into(&history)
 	equal(t, "the history", fmt.Sprint(history.Data), "[{user ada} {user bo} {user ada} {assistant }]")
+	tenant.Do(http.MethodDelete, "/v1/users/bo", nil).Want(http.StatusOK)
+	tenant.Get("/v1/runs/"+call.RunID+"/events").WantProblem(http.StatusGone, "events_expired")
+	equal(t, "a restart freed the run at once", strings.Contains(a.Logs()+b.Logs(), "could not free interrupted runs"), false)
 }
 
 func TestSteeringDuringAnAnswerOrACommandIsHeardInThatRun(t *testing.T) {

@@ -12,7 +12,7 @@ typescript/node_modules/.bin/openapi-typescript ../openapi.yaml --output "$work/
 
 # Tidies Python as if it were the file named.
 tidy() {
-	"$ruff" check --no-cache --quiet --fix-only --select F401,I,UP --stdin-filename "$1" - | "$ruff" format --no-cache --stdin-filename "$1" -
+	"$ruff" check --no-cache --quiet --fix-only --unsafe-fixes --select F401,I,UP --stdin-filename "$1" - | "$ruff" format --no-cache --stdin-filename "$1" -
 }
 
 .venv/bin/datamodel-codegen --input ../openapi.yaml --input-file-type openapi --output-model-type typing.TypedDict \

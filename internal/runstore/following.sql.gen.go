@@ -132,6 +132,31 @@ func (q *Queries) deliverSteering(ctx context.Context, ids []string, runID strin
 	return items, nil
 }
 
+const expireSteeredRuns = `-- name: expireSteeredRuns :many
+UPDATE runs SET events_expired = true WHERE id IN (SELECT s.steers FROM runs s WHERE s.session_id = $1 AND s.end_user = $2) RETURNING id
+`
+
+// Their events repeat that user's words.
+func (q *Queries) expireSteeredRuns(ctx context.Context, sessionID string, user string) ([]string, error) {
+	rows, err := q.db.Query(ctx, expireSteeredRuns, sessionID, user)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const joinSession = `-- name: joinSession :one
 
 UPDATE sessions SET updated_at = now(),

@@ -115,10 +115,14 @@ func (s *Store) ChangeIdle(ctx context.Context, id string, change func(IdleSessi
 
 // Forget deletes the runs of one user, or of all if user is empty, and the conversation whole: the runtime's record cannot be edited.
 func (s IdleSession) Forget(ctx context.Context, user string) error {
+	steered, err := s.q.expireSteeredRuns(ctx, s.ID, user)
+	if err != nil {
+		return err
+	}
 	deleted, err := s.q.deleteRuns(ctx, s.ID, user)
 	if err != nil {
 		return err
-	} else if err := eventlog.Delete(ctx, s.tx, deleted); err != nil {
+	} else if err := eventlog.Delete(ctx, s.tx, append(deleted, steered...)); err != nil {
 		return err
 	} else if err := s.q.deleteConversation(ctx, s.ID); err != nil {
 		return err

@@ -39,3 +39,7 @@ WHERE id = ANY (@ids::text[]) AND steers = @run_id::text AND status <> 'finished
 -- name: Speakers :many
 -- Speakers returns the first end users to write in a session before a run.
 SELECT end_user FROM runs WHERE session_id = $1 AND id < @before AND end_user <> '' GROUP BY 1 ORDER BY min(id) LIMIT 2;
+
+-- name: expireSteeredRuns :many
+-- Their events repeat that user's words.
+UPDATE runs SET events_expired = true WHERE id IN (SELECT s.steers FROM runs s WHERE s.session_id = $1 AND s.end_user = $2) RETURNING id;

@@ -2,7 +2,6 @@ import json
 import unittest
 
 import httpx
-
 from tollgate import APIError, BudgetError, BusyError, ConnectionFailed, RunError, Tollgate, TollgateError, Tool
 
 

@@ -105,7 +105,7 @@ export class Tollgate {
   /** Yields the items of any list, page after page. */
   async *list<Item>(path: string, query: RequestOptions["query"] = {}): AsyncGenerator<Item, void> {
     for (;;) {
-      const page = await this.request<{ data: Item[]; next_cursor: string | null }>("GET", path, { query });
+      const page: { data: Item[]; next_cursor: string | null } = await this.request("GET", path, { query });
       yield* page.data;
       if (!page.next_cursor) return;
       query = { ...query, cursor: page.next_cursor };

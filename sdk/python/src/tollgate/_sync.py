@@ -135,8 +135,7 @@ class Tollgate:
         """Yields the items of any list, page after page."""
         while True:
             page = self.request("GET", path, query=query)
-            for item in page["data"]:
-                yield item
+            yield from page["data"]
             if not page["next_cursor"]:
                 return
             query = {**(query or {}), "cursor": page["next_cursor"]}
