@@ -42,7 +42,7 @@ var (
 		"POST /v1/sessions", "GET /v1/sessions", "GET /v1/sessions/{id}", "DELETE /v1/sessions/{id}", "GET /v1/sessions/{id}/messages",
 		"GET /v1/sessions/{id}/files", "GET /v1/sessions/{id}/files/{path}", "PUT /v1/sessions/{id}/files/{path}", "DELETE /v1/sessions/{id}/files/{path}",
 		"GET /v1/sessions/{id}/archive", "PUT /v1/sessions/{id}/archive",
-		"GET /v1/sessions/{id}/diff", "POST /v1/sessions/{id}/push",
+		"GET /v1/sessions/{id}/diff", "POST /v1/sessions/{id}/push", "PATCH /v1/sessions/{id}", "POST /v1/runs/{id}/answers/{question_id}",
 		"GET /v1/usage", "GET /v1/usage/calls", "GET /v1/budgets",
 		"POST /v1/tokens", "GET /v1/models", "POST /v1/chat/completions", "POST /v1/ag-ui",
 		"POST /v1/workflows/{name}/runs", "POST /v1/runs/{id}/resume",
