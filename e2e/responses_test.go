@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -46,7 +47,10 @@ func TestResponsesWithRealClientsOnEveryWire(t *testing.T) {
 		changeSettings(t, gateway, tenant, body{"provider": body{"type": wire, "url": server.URL + base, "key": "decoy"}}).Want(http.StatusOK)
 		putAgent(tenant, "poet", "model: "+scriptedmodel.Name)
 		keys[wire] = tenant.Key
-		defer func() { equal(t, wire+": calls in the ledger", tenant.Usage().Calls, int64(len(model.Calls()))) }()
+		defer func() {
+			served := slices.DeleteFunc(model.Calls(), func(call scriptedmodel.Call) bool { return call.Status != http.StatusOK })
+			equal(t, wire+": calls in the ledger", tenant.Usage().Calls, int64(len(served)))
+		}()
 	}
 	setup, _ := json.Marshal(body{"url": gateway.URL, "model": scriptedmodel.Name, "keys": keys})
 	if output, err := exec.CommandContext(t.Context(), "node", "clients/responses.js", string(setup)).CombinedOutput(); err != nil {

@@ -221,17 +221,20 @@ func (s responseSettings) withDefaults() responseSettings {
 	return s
 }
 
-// usage is nil if the provider reported none. Clients require the details, so those that it left out are 0.
+// usage is nil until the run has ended. Clients throw away an answer that lacks a count, so one that the provider left out is 0.
 func (r *response) usage() object {
-	u := r.result.Usage
-	if u == nil || u.InputTokens == nil || u.OutputTokens == nil {
+	if !r.finished() {
 		return nil
 	}
+	u := cmp.Or(r.result.Usage, &agent.Usage{})
 	orZero := func(count *int64) int64 { return *cmp.Or(count, new(int64)) }
 	usage := object{
-		"input_tokens": *u.InputTokens, "output_tokens": *u.OutputTokens, "total_tokens": *u.InputTokens + *u.OutputTokens,
+		"input_tokens": orZero(u.InputTokens), "output_tokens": orZero(u.OutputTokens), "total_tokens": orZero(u.InputTokens) + orZero(u.OutputTokens),
 		"input_tokens_details":  object{"cached_tokens": orZero(u.CacheReadTokens), "cache_write_tokens": orZero(u.CacheWriteTokens)},
 		"output_tokens_details": object{"reasoning_tokens": orZero(u.ReasoningTokens)},
+	}
+	if u.InputTokens == nil || u.OutputTokens == nil {
+		usage["unknown"] = true
 	}
 	if u.Credits != nil {
 		usage["credits"] = *u.Credits

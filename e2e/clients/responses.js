@@ -82,7 +82,8 @@ const onOneWire = {
 
   async "a provider that reports no usage"(key) {
     const prompt = script({ text: "Free.", no_usage: true });
-    assert.equal((await generateText({ model: aiModel(key), prompt })).text, "Free.");
+    const { text, response } = await generateText({ model: aiModel(key), prompt });
+    assert.deepEqual([text, Object(response.body).usage.unknown], ["Free.", true]);
     const result = streamText({ model: aiModel(key), prompt });
     for await (const part of result.fullStream) if (part.type === "error") throw part.error;
     assert.equal(await result.finishReason, "stop");
