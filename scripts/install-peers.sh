@@ -33,12 +33,12 @@ model() {
 }
 
 # from_pypi links the program that a package installs.
-from_pypi() { python_env "$1" --no-compile "$2" && ln -sf "$peers/$1/bin/$1" "$peers/bin/$1"; }
+from_pypi() { python_env "$1" "$2" && ln -sf "$peers/$1/bin/$1" "$peers/bin/$1"; }
 
 litellm() { from_pypi litellm 'litellm[proxy]==1.108.22'; }
 open_webui() { from_pypi open-webui open-webui==0.12.4; }
 schemathesis() { from_pypi schemathesis schemathesis==4.32.5; }
-frameworks() { python_env frameworks --no-compile -r internal/interop/frontends/requirements.txt && ln -sf "$peers/frameworks" "$peers/bin/frameworks"; }
+frameworks() { python_env frameworks -r internal/interop/frontends/requirements.txt && ln -sf "$peers/frameworks" "$peers/bin/frameworks"; }
 
 need() {
 	[[ -e $peers/$1 || $1 != "${only:-$1}" ]] && return

@@ -12,9 +12,13 @@ const [url, key] = process.argv.slice(2);
 const script = (...steps) => `SCRIPT:${JSON.stringify(steps)}`;
 const use = (name, args = {}) => ({ tools: [{ name, args }] });
 
+setTimeout(() => assert.fail(`still waiting, with the runtime ${core.runtimeConnectionStatus}: ${JSON.stringify(core.getAgent("default")?.messages)}`), 90_000);
+
 const tollgate = new HttpAgent({ url: `${url}/v1/ag-ui?user=ada&access=full&approval=ask`, headers: { Authorization: `Bearer ${key}` } });
 const server = createServer(createCopilotNodeListener({ runtime: new CopilotRuntime({ agents: { default: tollgate } }), basePath: "/copilotkit" }));
 await once(server.listen(0, "127.0.0.1"), "listening");
+// The core connects only where it finds a window.
+globalThis.window = new EventTarget();
 const core = new CopilotKitCore({
   runtimeUrl: `http://127.0.0.1:${server.address().port}/copilotkit`,
   tools: [{ name: "weather", handler: async () => "Sleet" }, { name: "chart", handler: async () => "CHART-DRAWN", followUp: false }],
