@@ -1780,7 +1780,6 @@ components:
             finished_at: {type: string, format: date-time, nullable: true}
             duration_ms: {type: integer, nullable: true}
     EventStream:
-      type: string
       description: "Unnamed events, `id: <seq>` and `data: <AgentMessage>`. A comment line is sent after 15 s without one."
     AgentMessage:
       description: One event. Ignore unknown types and fields. `usage` and `result` carry the usage fields.

@@ -201,3 +201,18 @@ func aguiCancelled(t *testing.T, u libraryUser) {
 	reply := wait()
 	equal(t, "outcome and error", []any{reply.Outcome.Type, reply.Error}, []any{"cancelled", libraryError{}})
 }
+
+func TestRequestForSuggestionsGetsNoNativeTools(t *testing.T) {
+	for _, query := range []string{"access=none", "access=full&approval=ask"} {
+		t.Run(query, func(t *testing.T) {
+			tenant := sharedTenant(t)
+			putAgent(tenant, "coder", "tools: [bash]\nmodel: "+tenant.ModelName)
+			reply := tenant.Post("/v1/ag-ui?agent=coder&"+query, body{
+				"threadId": "s", "tools": []body{{"name": "copilotkitSuggest", "description": "Suggest"}},
+				"messages":       []body{{"id": "1", "role": "user", "content": script(use(bash("echo RAN$((6*7)) > f; cat f")), use(tool("copilotkitSuggest", body{})))}},
+				"forwardedProps": body{"toolChoice": body{"type": "function", "function": body{"name": "copilotkitSuggest"}}},
+			}).Want(http.StatusOK)
+			equal(t, "the access, and whether the shell ran", []any{listed(tenant, "/v1/runs?", "access"), strings.Contains(string(reply.Body), "RAN42")}, []any{"none", false})
+		})
+	}
+}

@@ -13,8 +13,13 @@ import (
 
 // send posts a message to conversation c in the background, and returns the run that it is answered with.
 func send(tenant gatewaytest.Tenant, whenBusy, user, prompt string) (runID string) {
+	return sendWith(tenant, body{"when_busy": whenBusy, "user": user, "prompt": prompt})
+}
+
+func sendWith(tenant gatewaytest.Tenant, request body) string {
 	var run gatewaytest.Run
-	tenant.Submit(body{"conversation": "c", "when_busy": whenBusy, "user": user, "prompt": prompt, "background": true}).Want(http.StatusAccepted).Into(&run)
+	request["conversation"], request["background"] = "c", true
+	tenant.Submit(request).Want(http.StatusAccepted).Into(&run)
 	return run.ID
 }
 
@@ -164,4 +169,57 @@ func TestAgentsQuestionWaitsParksAndIsAnswered(t *testing.T) {
 	equal(t, "the model read the answers", lastCall(t, tenant).Mentions("GREEN") && lastCall(t, tenant).Mentions("YELLOW"), true)
 	tenant.Succeed(body{"prompt": "Hi"})
 	equal(t, "offered unasked", lastCall(t, tenant).Mentions("ask_user"), false)
+}
+
+func TestTokensQueuedRunCannotStopApprovalsThatBeganMeanwhile(t *testing.T) {
+	tenant := sharedTenant(t)
+	token := underToken(tenant, body{"user": "ada", "access": "full"})
+	first := tenant.Stream(body{"conversation": "c", "user": "ada", "access": "full", "prompt": script(hang)})
+	first.Until(agent.TypeAssistantDelta)
+	sendWith(tenant, body{"when_busy": "queue", "approval": "ask", "prompt": "Approvals from here on " + script(say("Yes."))})
+	id := sendWith(token, body{"when_busy": "queue", "approval": "auto", "prompt": script(use(bash("echo $((6*7)) > f; cat f")))})
+	tenant.Cancel(first.Seen.RunID())
+	run := tenant.Events(id).Finish()
+	wantPrinted(t, run.Result().Error, "only an API key can turn that off")
+}
+
+func TestSteeringMessageThatNeedsItsOwnRunIsNotOvertaken(t *testing.T) {
+	for name, second := range map[string]body{
+		"a file": {"prompt": "#2 " + script(say("2")), "attachments": []body{{"data": "YSxi"}}},
+		"long":   {"prompt": "#2 " + script(say("2")) + strings.Repeat(" word", 1000)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tenant := sharedTenant(t)
+			call := tenant.Stream(body{"conversation": "c", "tools": callerTools("lookup"), "prompt": "#1 " + script(use(tool("lookup", nil)))}).Until(agent.TypeToolUse)
+			second["when_busy"] = "steer"
+			own := sendWith(tenant, second)
+			equal(t, "it has its own run, which the next joins", []bool{own != call.RunID, send(tenant, "steer", "", "#3") == own}, []bool{true, true})
+			last := send(tenant, "queue", "", "#4")
+			sendResult(tenant, call, "found").Want(http.StatusOK)
+			tenant.Events(last).FinishAs(agent.Success)
+			equal(t, "order", heard(t, tenant), "1 2 3 4")
+		})
+	}
+}
+
+func TestLateSteeringMessagesAreNotOvertaken(t *testing.T) {
+	tenant := sharedTenant(t)
+	stream := tenant.Stream(body{"conversation": "c", "prompt": "#1 " + script(hang)})
+	stream.Until(agent.TypeAssistantDelta)
+	sendWith(tenant, body{"when_busy": "steer", "tools": callerTools("lookup"), "prompt": "#2 " + script(use(tool("lookup", nil)))})
+	tenant.Cancel(send(tenant, "steer", "", "#3 "+script(say("3"))))
+	call := tenant.Events(stream.FinishAs(agent.Cancelled).Result().NextRunID).Until(agent.TypeToolUse)
+	send(tenant, "steer", "", "#4 "+script(say("4")))
+	last := send(tenant, "queue", "", "#5 "+script(say("5")))
+	sendResult(tenant, call, "found").Want(http.StatusOK)
+	tenant.Events(last).FinishAs(agent.Success)
+	equal(t, "order", heard(t, tenant), "1 2 3 4 5")
+}
+
+func TestRunQueuedBehindACloneSeesTheEarlierRunsFiles(t *testing.T) {
+	tenant := sharedTenant(t)
+	withRepository(t, sharedGateway(t), tenant, files{"a": "A"}, nil)
+	sendWith(tenant, body{"when_busy": "queue", "repository": app, "access": "full", "prompt": script(use(bash("echo 1 > one")))})
+	last := sendWith(tenant, body{"when_busy": "queue", "repository": app, "access": "full", "prompt": script(use(bash("ls")))})
+	wantPrinted(t, only(t, tenant.Events(last).FinishAs(agent.Success), agent.TypeToolResult).Text, "a", "one")
 }

@@ -3,7 +3,9 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,13 +13,72 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
 )
+
+func TestExampleChatBot(t *testing.T) {
+	gateway, tenant := browserTenant(t)
+	binary := filepath.Join(t.TempDir(), "chatbot")
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, "tollgate/examples/chatbot").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), gatewaytest.Patience)
+	defer cancel()
+	bot := exec.CommandContext(ctx, binary)
+	var complaints bytes.Buffer
+	bot.Env, bot.Stderr = []string{"GATEWAY_URL=" + gateway.URL, "GATEWAY_KEY=" + tenant.Key}, &complaints
+	input, _ := bot.StdinPipe()
+	output, _ := bot.StdoutPipe()
+	if err := bot.Start(); err != nil {
+		t.Fatal(err)
+	}
+	replies := bufio.NewScanner(output)
+	tell := func(lines string) string {
+		_, _ = io.WriteString(input, lines)
+		replies.Scan()
+		return replies.Text()
+	}
+
+	equal(t, "a reply", tell("\ufeffops ann "+script(say("One\nTwo"))+"\r\n"), `ops "One\nTwo"`)
+	equal(t, "a reply after bad lines", tell("\nnonsense\nops bob Hello\n"), `ops "Done."`)
+	equal(t, "a reply in another thread", tell("dev bob Hello\n"), `dev "Done."`)
+	runs := tenant.Runs()
+	equal(t, "users, newest first", []string{runs[0].User, runs[1].User, runs[2].User}, []string{"bob", "bob", "ann"})
+	equal(t, "runs share the first one's session", []bool{runs[0].SessionID == runs[2].SessionID, runs[1].SessionID == runs[2].SessionID}, []bool{false, true})
+
+	earlier := tenant.Stream(body{"conversation": "ops", "prompt": script(gated("Working", tenant.ID))})
+	tenant.AwaitStall()
+	_, _ = io.WriteString(input, "ops ann "+script(say("Your turn"))+"\n")
+	gatewaytest.Eventually(t, func() error {
+		if tenant.Runs()[0].Status != "queued" {
+			return errors.New("the message is not queued")
+		}
+		return nil
+	})
+	gateway.Model.Open(tenant.ID)
+	earlier.FinishAs(agent.Success)
+	equal(t, "the reply that waited", tell(""), `ops "Your turn"`)
+
+	tenant.SetBudget("cap", body{"unit": "tokens", "limit": 1, "period": "total"})
+	equal(t, "a spent budget", tell("ops ann Hello\n"), `ops "The budget is used up."`)
+	tenant.SetBudget("cap", body{"unit": "tokens", "limit": 1, "period": "month"})
+	now := time.Now().UTC()
+	resets := time.Date(now.Year(), now.Month()+1, 1, 0, 0, 0, 0, time.UTC).Format(time.RFC1123)
+	equal(t, "a spent budget that resets", tell("ops ann Hello\n"), `ops "The budget is used up until `+resets+`."`)
+
+	_ = input.Close()
+	if err := bot.Wait(); err != nil {
+		t.Error(err)
+	}
+	equal(t, "standard error", complaints.String(), "skipped a line that is not: thread user text\n")
+}
 
 // cutOnce is a proxy that drops the first event stream in the middle of the event after its first delta.
 // It sends on resumes the Last-Event-ID of each request that has one.

@@ -130,3 +130,15 @@ var librariesInstalled = sync.OnceValue(func() error {
 	}
 	return nil
 })
+
+func TestItemReferencesReachOnlyTheUsersStoredResponses(t *testing.T) {
+	tenant := sharedTenant(t)
+	for name, request := range map[string]body{"not stored": {"store": false, "user": "bob"}, "another user's": {"user": "ann"}} {
+		request["input"] = script(say("SECRET"))
+		first := createResponse(tenant, request)
+		reply := postResponse(tenant, body{"user": "bob", "input": []body{{"role": "user", "content": "Hi"}, {"type": "item_reference", "id": first.Output[0].ID}, {"role": "user", "content": "Again"}}})
+		if reply.Status != http.StatusBadRequest {
+			t.Errorf("%s: status %d, and the model read it: %v", name, reply.Status, lastCall(t, tenant).Mentions("SECRET"))
+		}
+	}
+}

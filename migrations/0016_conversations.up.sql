@@ -3,6 +3,8 @@ ALTER TABLE runs
     ADD follows boolean NOT NULL DEFAULT false,
     -- The run that its prompt is to join. It finishes when the prompt has, or else becomes a run of its own.
     ADD steers  text,
+    -- It was sent to steer, but needs a run of its own. Later steering messages join it, so that they do not overtake it.
+    ADD leads   boolean NOT NULL DEFAULT false,
     -- The start of the prompt, for searches and titles.
     ADD prompt  text NOT NULL DEFAULT '';
 CREATE INDEX runs_following ON runs (session_id, id) WHERE follows AND status <> 'finished';

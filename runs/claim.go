@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,7 +53,7 @@ func (s *Service) prepare(ctx context.Context, run *localRun, claimed runstore.C
 		return nil, err
 	}
 	request, err := submission.planRequest(run.Ref, session)
-	if err != nil {
+	if err := cmp.Or(err, submission.checkTightens(session)); err != nil {
 		return nil, err
 	}
 	earlier := earlierAttempts{seq: runstore.QueuedSeq}

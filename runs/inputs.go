@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"tollgate/agent"
 	"tollgate/internal/documents"
@@ -53,8 +54,12 @@ func (a Attachment) decode(field string) ([]byte, error) {
 	return data, ids.CheckLabel(field+".name", a.Name)
 }
 
+const pdfTimeout = 20 * time.Second
+
 // readPDFs returns the attachments with each PDF's text in its place, so that a bad one is refused before anything is stored.
 func (s *Service) readPDFs(ctx context.Context, tenant string, attachments []Attachment) ([]Attachment, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, pdfTimeout, fault.Field("attachments", "has PDFs that could not be read within %s", pdfTimeout))
+	defer cancel()
 	attachments = slices.Clone(attachments)
 	for i, attachment := range attachments[:min(len(attachments), MaxAttachments)] {
 		// "%PDF-" in base64, which spares decoding every image twice.

@@ -54,10 +54,14 @@ func (s *Submission) applyPins() error {
 func (s Submission) checkTightens(session runstore.Session) error {
 	var current Settings
 	// A workflow's code and agents ask nobody.
-	if s.Caller.User == "" || valueOr(s.Approval, "ask") == "ask" && s.Program == nil || s.Caller.Pins().Approval == "auto" {
+	if !s.keepsApprovals() || valueOr(s.Approval, "ask") == "ask" && s.Program == nil {
 		return nil
 	} else if err := json.Unmarshal(session.Settings, &current); err != nil || valueOr(current.Approval, "") != "ask" {
 		return fault.Wrap(err, "read the session's settings")
 	}
 	return notForToken("approval", "the session asks for approvals, and only an API key can turn that off or run a workflow in it")
+}
+
+func (s Submission) keepsApprovals() bool {
+	return s.KeepsApprovals || s.Caller.User != "" && s.Caller.Pins().Approval != "auto"
 }

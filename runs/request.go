@@ -90,6 +90,8 @@ type Job struct {
 	// AgentPinned and ModelPinned are set by Submit, from the caller's token.
 	AgentPinned bool `json:"agent_pinned,omitempty"`
 	ModelPinned bool `json:"model_pinned,omitempty"`
+	// KeepsApprovals is set by Submit too, for a token's run that may wait while one ahead of it turns approvals on.
+	KeepsApprovals bool `json:"keeps_approvals,omitempty"`
 	// Program, if set, takes the place of the prompt.
 	Program *Program `json:"program,omitempty"`
 }

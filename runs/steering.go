@@ -21,19 +21,28 @@ import (
 // mayFollow reports whether the run waits for its session if that is busy.
 func (r Request) mayFollow() bool { return r.WhenBusy != "" && r.WhenBusy != "reject" }
 
-// steers is false for a message that needs a run of its own. A token's pins would not hold in another's run.
-func (s Submission) steers() bool {
-	return s.WhenBusy == "steer" && len(s.Attachments) == 0 && s.Caller.Pins() == tenants.Pins{}
+// maxSteeringBytes is small, since the runtime may summarise a message that joins a full context before the model has read it.
+const maxSteeringBytes = 4 << 10
+
+// following has a message lead if it needs a run of its own. A token's pins would not hold in another's run.
+func (s Submission) following() runstore.Following {
+	switch {
+	case s.WhenBusy != "steer":
+		return runstore.Queues
+	case len(s.Attachments) > 0 || len(s.Prompt) > maxSteeringBytes || s.Caller.Pins() != tenants.Pins{}:
+		return runstore.Leads
+	}
+	return runstore.Steers
 }
 
 // admitBehind stores a run that waits for its session's active one.
 func (s *Service) admitBehind(ctx context.Context, submission Submission, admission runstore.Admission) (Accepted, error) {
 	accepted := Accepted{RunID: admission.ID, Model: admission.Model}
-	ahead, err := s.store.AdmitBehind(ctx, admission, submission.steers())
+	ahead, err := s.store.AdmitBehind(ctx, admission, submission.following())
 	switch {
 	case err != nil:
 		return Accepted{}, err
-	case submission.steers():
+	case submission.following() == runstore.Steers:
 		s.local.wake(ahead)
 		accepted.RunID = ahead
 	case submission.WhenBusy == "interrupt":

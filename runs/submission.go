@@ -37,6 +37,7 @@ func (s *Submission) checkAndEncode() (request []byte, err error) {
 		// A newline is in no key, so one user's keys cannot meet another's.
 		s.IdempotencyKey += "\n" + s.Caller.User
 	}
+	s.KeepsApprovals = s.mayFollow() && s.keepsApprovals()
 	return s.encode()
 }
 

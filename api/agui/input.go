@@ -74,7 +74,7 @@ func (in input) job(r *http.Request, state *sharedState) (runs.Job, error) {
 	}
 	if in.asksForSuggestions() {
 		// Nobody answers the call or returns to the thread, so the run ends at the call, and needs no files.
-		job.OneOff, job.ClientLeavesToAnswer, job.Conversation, job.Access, job.Approval = true, false, "", "", nil
+		job.OneOff, job.ClientLeavesToAnswer, job.Conversation, job.Access = true, false, "", agent.AccessNone
 		job.Demands = agent.Demands{CallTool: true, ToolName: suggestTool}
 	}
 	return job, nil

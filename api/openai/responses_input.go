@@ -42,7 +42,9 @@ type inputItem struct {
 // transcript turns items into messages.
 type transcript struct {
 	turns  []turn
-	stored responseFinder
+	stored archive
+	// copied has the end user of each stored response that was read, and the field that named it.
+	copied []source
 	// state came in a reasoning item, and belongs to the next call.
 	state *agent.ProviderState
 	// referenced has the output of each response that was read, and referencedBytes the size of the items taken from them.
@@ -50,27 +52,29 @@ type transcript struct {
 	referencedBytes int
 }
 
-// continueFrom starts with the conversation and the answer of an earlier response, and returns that one's end user.
-func (t *transcript) continueFrom(ctx context.Context, id *string) (user string, err error) {
+type source struct{ field, user string }
+
+// continueFrom starts with the conversation and the answer of an earlier response.
+func (t *transcript) continueFrom(ctx context.Context, id *string) error {
 	if id == nil || *id == "" {
-		return "", nil
+		return nil
 	}
 	previous, err := t.stored.current(ctx, *id)
 	switch {
 	case fault.Is(err, fault.NotFound), fault.Is(err, fault.Gone):
-		return "", fault.New(fault.Invalid, "previous_response_not_found", "there is no stored response %.100q", *id).With("field", "previous_response_id")
+		return fault.New(fault.Invalid, "previous_response_not_found", "there is no stored response %.100q", *id).With("field", "previous_response_id")
 	case err != nil:
-		return "", err
+		return err
 	case !previous.finished():
-		return "", fault.Field("previous_response_id", "names a response that is still %s", previous.status)
+		return fault.Field("previous_response_id", "names a response that is still %s", previous.status)
 	}
-	t.turns = slices.Clone(previous.Messages)
+	t.turns, t.copied = slices.Clone(previous.Messages), []source{{"previous_response_id", previous.user}}
 	for _, said := range previous.output {
 		if err := t.add("previous_response_id", said.asInput()); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return previous.user, nil
+	return nil
 }
 
 func (t *transcript) addInput(ctx context.Context, input json.RawMessage) error {
@@ -109,11 +113,12 @@ func (t *transcript) lookUp(ctx context.Context, field, id string) (inputItem, e
 		} else if t.referenced == nil {
 			t.referenced = map[origin][]*item{}
 		}
+		var user string
 		var err error
-		if output, err = t.stored.outputOf(ctx, owner); err != nil && !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Gone) {
+		if output, user, err = t.stored.outputOf(ctx, owner); err != nil && !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Gone) {
 			return inputItem{}, err
 		}
-		t.referenced[owner] = output
+		t.referenced[owner], t.copied = output, append(t.copied, source{field, user})
 		for _, each := range output {
 			t.referencedBytes += each.size()
 		}

@@ -33,6 +33,8 @@ type item struct {
 type origin struct {
 	runID   string
 	checked bool
+	// unstored marks the ids, so that no reference matches them.
+	unstored bool
 }
 
 const checkedMark = "c"
@@ -42,13 +44,16 @@ func (o origin) itemID(kind string, index int) string {
 	if o.checked {
 		id += checkedMark
 	}
+	if o.unstored {
+		id += "u"
+	}
 	return id
 }
 
 func originOf(itemID string) origin {
 	_, rest, _ := strings.Cut(itemID, "_")
 	digits, place, _ := strings.Cut(rest, "_")
-	return origin{"run_" + digits, strings.HasSuffix(place, checkedMark)}
+	return origin{runID: "run_" + digits, checked: strings.HasSuffix(place, checkedMark)}
 }
 
 func (i *item) size() int { return i.text.Len() + len(i.state) }

@@ -144,7 +144,7 @@ func (r *response) addCall(call agent.Message) {
 
 func (r *response) open(i *item) *item {
 	i.index, i.status = len(r.output), statusInProgress
-	i.id, r.output = origin{r.runID, r.Checked}.itemID(i.kind, i.index), append(r.output, i)
+	i.id, r.output = origin{r.runID, r.Checked, !r.Settings.stores()}.itemID(i.kind, i.index), append(r.output, i)
 	r.emit("response.output_item.added", object{"output_index": i.index, "item": i.body()})
 	return i
 }

@@ -70,19 +70,13 @@ type functionTool struct {
 	Strict      *bool            `json:"strict,omitempty"`
 }
 
-// responseFinder is the part of an archive that a new request needs.
-type responseFinder interface {
-	current(ctx context.Context, id string) (*response, error)
-	outputOf(ctx context.Context, from origin) ([]*item, error)
-}
-
 // job translates the request to one for chat completions, so that both protocols have the same checks and take the same paths.
-func (r responseRequest) job(ctx context.Context, header http.Header, stored responseFinder) (runs.Job, record, error) {
+func (r responseRequest) job(ctx context.Context, header http.Header, stored archive) (runs.Job, record, error) {
 	if err := r.check(); err != nil {
 		return runs.Job{}, record{}, err
 	}
 	talk := transcript{stored: stored}
-	previousUser, err := talk.continueFrom(ctx, r.PreviousResponseID)
+	err := talk.continueFrom(ctx, r.PreviousResponseID)
 	if err == nil {
 		err = talk.addInput(ctx, r.Input)
 	}
@@ -98,8 +92,10 @@ func (r responseRequest) job(ctx context.Context, header http.Header, stored res
 		return runs.Job{}, record{}, inResponsesTerms(err)
 	}
 	// The new run holds a copy of the conversation, which erasing the user must reach.
-	if job.User = cmp.Or(job.User, previousUser); previousUser != "" && job.User != previousUser {
-		return runs.Job{}, record{}, fault.Field("previous_response_id", "is another end user's response; to share a conversation, send all of it as input")
+	for _, copied := range talk.copied {
+		if job.User = cmp.Or(job.User, copied.user); copied.user != "" && job.User != copied.user {
+			return runs.Job{}, record{}, fault.Field(copied.field, "names another end user's response; to share a conversation, send all of it as input")
+		}
 	}
 	kept := record{Settings: r.responseSettings, CreatedAt: time.Now().Unix(), Checked: job.Demands != agent.Demands{}, Messages: talk.turns}
 	if job.Background = r.Background; r.stores() {

@@ -70,15 +70,17 @@ func (a archive) current(ctx context.Context, id string) (*response, error) {
 }
 
 // outputOf returns nothing for a run that has not ended.
-func (a archive) outputOf(ctx context.Context, from origin) ([]*item, error) {
+func (a archive) outputOf(ctx context.Context, from origin) (output []*item, user string, err error) {
 	if !ids.Valid("run", from.runID) {
-		return nil, nil
-	} else if run, err := a.runs.Get(ctx, a.caller, from.runID); err != nil || run.Subtype == nil {
-		return nil, err
+		return nil, "", nil
+	}
+	run, err := a.runs.Get(ctx, a.caller, from.runID)
+	if err != nil || run.Subtype == nil {
+		return nil, "", err
 	}
 	answer := newResponse(from.runID, "", record{Checked: from.checked})
-	err := a.replay(ctx, answer)
-	return answer.output, err
+	err = a.replay(ctx, answer)
+	return answer.output, run.User, err
 }
 
 func (a archive) replay(ctx context.Context, answer *response) error {

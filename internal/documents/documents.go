@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -22,8 +21,6 @@ import (
 
 // MaxTextBytes bounds the text of all of a prompt's documents.
 const MaxTextBytes = 1 << 20
-
-const pdfTimeout = 20 * time.Second
 
 // IsPDF goes by the bytes, and not by a name.
 func IsPDF(data []byte) bool { return bytes.HasPrefix(data, []byte("%PDF-")) }
@@ -46,8 +43,6 @@ func ReadPDF(ctx context.Context, host sandbox.Host, tenant, field string, data 
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	ctx, cancel := context.WithTimeoutCause(ctx, pdfTimeout, fault.Field(field, "is a PDF that could not be read within %s", pdfTimeout))
-	defer cancel()
 	var text bytes.Buffer
 	err = host.Run(ctx, sandbox.Job{
 		// One byte past the limit is enough for the caller to refuse it.

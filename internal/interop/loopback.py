@@ -12,3 +12,6 @@ def to_loopback(value):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     case.body = to_loopback(case.body)
+
+
+schemathesis.serializer.alias(["application/gzip", "application/zip"], "application/octet-stream")

@@ -40,18 +40,30 @@ func (s *Store) Admit(ctx context.Context, a Admission) (latest eventlog.Event, 
 // maxFollowers bounds the messages that wait in one session.
 const maxFollowers = 100
 
-// AdmitBehind queues a run behind its session's active one, whose id it returns. If it steers, its prompt is offered to that run first.
-func (s *Store) AdmitBehind(ctx context.Context, a Admission, steers bool) (ahead string, err error) {
+// Following is how a run waits for its session.
+type Following int
+
+// A run that Leads was sent to steer but cannot. Later messages that steer join it, and not the active run.
+const (
+	Queues Following = iota
+	Steers
+	Leads
+)
+
+// AdmitBehind queues a run behind its session's active one. It returns that one's id or, if it steers, that of the run that its prompt is offered to.
+func (s *Store) AdmitBehind(ctx context.Context, a Admission, how Following) (ahead string, err error) {
 	_, err = s.admit(ctx, a, func(q *Queries, row *insertRunParams) (err error) {
-		if ahead, err = q.joinSession(ctx, a.SessionID, a.User); err != nil {
+		if ahead, err = q.joinSession(ctx, a.SessionID, a.User, a.ByToken); err != nil {
 			return ifNoRows(err, ErrSessionChanged)
 		} else if waiting, err := q.countFollowers(ctx, a.SessionID); err != nil || waiting >= maxFollowers {
 			return cmp.Or[error](err, fault.New(fault.RateLimited, "too_many_runs", "the session already has its limit of %d waiting messages", maxFollowers).After(time.Second))
-		} else if row.Follows = true; !steers {
+		} else if row.Follows, row.Leads = true, how == Leads; how != Steers {
 			return nil
 		}
+		leader, err := q.lastLeader(ctx, a.SessionID)
+		ahead = cmp.Or(leader, ahead)
 		row.Steers = ahead
-		return q.notifySteered(ctx, ahead)
+		return cmp.Or(ifNoRows(err, nil), q.notifySteered(ctx, ahead))
 	})
 	return ahead, err
 }

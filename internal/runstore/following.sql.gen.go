@@ -162,16 +162,27 @@ const joinSession = `-- name: joinSession :one
 UPDATE sessions SET updated_at = now(),
     end_user = CASE end_user WHEN $2::text THEN end_user ELSE '' END,
     conversation = CASE WHEN end_user = $2::text OR conversation_owner = '' THEN conversation END
-WHERE id = $1 AND active_run_id IS NOT NULL RETURNING active_run_id::text
+WHERE id = $1 AND active_run_id IS NOT NULL AND (NOT $3::boolean OR end_user = $2::text) RETURNING active_run_id::text
 `
 
 // These queries are about runs that wait behind their session's active one.
 // The lock on the session keeps its run from finishing unaware of the follower. As in claimSession, a second user makes it nobody's own.
-func (q *Queries) joinSession(ctx context.Context, iD string, user string) (string, error) {
-	row := q.db.QueryRow(ctx, joinSession, iD, user)
+func (q *Queries) joinSession(ctx context.Context, iD string, user string, byToken bool) (string, error) {
+	row := q.db.QueryRow(ctx, joinSession, iD, user, byToken)
 	var active_run_id string
 	err := row.Scan(&active_run_id)
 	return active_run_id, err
+}
+
+const lastLeader = `-- name: lastLeader :one
+SELECT id FROM runs WHERE session_id = $1 AND follows AND leads AND status <> 'finished' ORDER BY id DESC LIMIT 1
+`
+
+func (q *Queries) lastLeader(ctx context.Context, sessionID string) (string, error) {
+	row := q.db.QueryRow(ctx, lastLeader, sessionID)
+	var id string
+	err := row.Scan(&id)
+	return id, err
 }
 
 const notifySteered = `-- name: notifySteered :exec
@@ -188,8 +199,6 @@ WITH promoted AS (
     UPDATE runs SET follows = false, steers = NULL, parked_for = now() - created_at, files_before = (SELECT s.workspace_key FROM sessions s WHERE s.id = $1)
     WHERE runs.id = (SELECT r.id FROM runs r WHERE r.session_id = $1 AND r.follows AND r.status <> 'finished' ORDER BY r.id LIMIT 1 FOR NO KEY UPDATE)
     RETURNING runs.id
-), too_late AS (
-    UPDATE runs SET steers = NULL WHERE session_id = $1 AND follows AND status <> 'finished' AND steers IS NOT NULL AND runs.id NOT IN (SELECT id FROM promoted)
 )
 UPDATE sessions SET active_run_id = promoted.id FROM promoted WHERE sessions.id = $1 RETURNING promoted.id
 `
@@ -200,4 +209,15 @@ func (q *Queries) promoteFollower(ctx context.Context, id string) (string, error
 	var id_2 string
 	err := row.Scan(&id_2)
 	return id_2, err
+}
+
+const redirectSteering = `-- name: redirectSteering :exec
+UPDATE runs SET steers = (SELECT s.active_run_id FROM sessions s WHERE s.id = $1)
+WHERE session_id = $1 AND follows AND status <> 'finished' AND steers = $2::text
+`
+
+// The messages that a finished run did not take go to the one that now has its session.
+func (q *Queries) redirectSteering(ctx context.Context, iD string, runID string) error {
+	_, err := q.db.Exec(ctx, redirectSteering, iD, runID)
+	return err
 }

@@ -205,6 +205,8 @@ func (s *Store) finish(ctx context.Context, run Ref, end Ending, versions int64)
 			if err := s.handOver(ctx, q, tx, run, &result.Outcome); err != nil {
 				return err
 			}
+		} else if err := q.redirectSteering(ctx, run.SessionID, run.ID); err != nil {
+			return err
 		}
 		if event, err = eventlog.Insert(ctx, tx, result); err != nil {
 			return err
@@ -227,6 +229,8 @@ func (s *Store) handOver(ctx context.Context, q *Queries, tx pgx.Tx, last Ref, o
 	}
 	encoded, _ := json.Marshal(outcome) // It has been encoded once already.
 	if err := q.setOutcome(ctx, last.ID, encoded); err != nil {
+		return err
+	} else if err := q.redirectSteering(ctx, last.SessionID, last.ID); err != nil {
 		return err
 	}
 	return s.dispatch(ctx, tx)

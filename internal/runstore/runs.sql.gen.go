@@ -517,10 +517,10 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 
 const insertRun = `-- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, steers)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, leads, steers)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::text, ''), nullif($14::text, ''),
         nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END, ($15::text <> '')::integer,
-        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), $16, $17, nullif($18::text, ''))
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), $16, $17, $18, nullif($19::text, ''))
 `
 
 type insertRunParams struct {
@@ -541,6 +541,7 @@ type insertRunParams struct {
 	Replica        string
 	Prompt         string
 	Follows        bool
+	Leads          bool
 	Steers         string
 }
 
@@ -563,6 +564,7 @@ func (q *Queries) insertRun(ctx context.Context, arg insertRunParams) error {
 		arg.Replica,
 		arg.Prompt,
 		arg.Follows,
+		arg.Leads,
 		arg.Steers,
 	)
 	return err

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
@@ -14,23 +13,27 @@ import (
 // steeringSource, with an id after it, marks a steering message in the runtime's events. This CLI does not echo a clientTurnId.
 const steeringSource = "command-"
 
-// steer sends the messages that are to join the turn. It reports false if that must wait: a call that waits for an answer
-// may be parked, and a resumed runtime does not know that its turn goes on.
+// steer sends the messages that are to join the turn. It reports false if that must wait. A call that waits for an answer
+// may be parked. And the runtime queues what it gets as a turn starts or ends, so that a later batch could overtake it.
 func (t *turn) steer() (done bool, err error) {
 	t.mu.Lock()
-	waits := len(t.waiting) > 0
+	waits := len(t.waiting) > 0 || !t.prompted || len(t.steering) > 0
 	t.mu.Unlock()
 	if waits {
 		return false, nil
 	}
+	batch := rpc.SendMessagesRequest{Mode: new(rpc.SendModeImmediate)}
 	for _, message := range t.TakeSteering(t.ctx) {
 		t.update(func() { t.steering[message.Event.MessageID] = message.Event })
-		if err := t.session.runtime.call(t.ctx, startTimeout, func(ctx context.Context) error {
-			_, err := t.session.remote.Send(ctx, sdk.MessageOptions{Prompt: message.Prompt, Mode: "immediate", Source: sdk.MessageSource(steeringSource + message.Event.MessageID)})
-			return err
-		}); err != nil && t.ctx.Err() == nil {
-			return true, runtimeStop("to take a message", err)
-		}
+		batch.Messages = append(batch.Messages, rpc.SendMessageItem{Prompt: message.Prompt, Source: new(steeringSource + message.Event.MessageID)})
+	}
+	if batch.Messages == nil {
+		return true, nil
+	} else if err := t.session.runtime.call(t.ctx, startTimeout, func(ctx context.Context) error {
+		_, err := t.session.remote.RPC.SendMessages(ctx, &batch)
+		return err
+	}); err != nil && t.ctx.Err() == nil {
+		return true, runtimeStop("to take a message", err)
 	}
 	return true, nil
 }

@@ -5,7 +5,7 @@
 UPDATE sessions SET updated_at = now(),
     end_user = CASE end_user WHEN @end_user::text THEN end_user ELSE '' END,
     conversation = CASE WHEN end_user = @end_user::text OR conversation_owner = '' THEN conversation END
-WHERE id = $1 AND active_run_id IS NOT NULL RETURNING active_run_id::text;
+WHERE id = $1 AND active_run_id IS NOT NULL AND (NOT @by_token::boolean OR end_user = @end_user::text) RETURNING active_run_id::text;
 
 -- name: countFollowers :one
 SELECT count(*) FROM runs WHERE session_id = $1 AND follows AND status <> 'finished';
@@ -16,10 +16,16 @@ WITH promoted AS (
     UPDATE runs SET follows = false, steers = NULL, parked_for = now() - created_at, files_before = (SELECT s.workspace_key FROM sessions s WHERE s.id = $1)
     WHERE runs.id = (SELECT r.id FROM runs r WHERE r.session_id = $1 AND r.follows AND r.status <> 'finished' ORDER BY r.id LIMIT 1 FOR NO KEY UPDATE)
     RETURNING runs.id
-), too_late AS (
-    UPDATE runs SET steers = NULL WHERE session_id = $1 AND follows AND status <> 'finished' AND steers IS NOT NULL AND runs.id NOT IN (SELECT id FROM promoted)
 )
 UPDATE sessions SET active_run_id = promoted.id FROM promoted WHERE sessions.id = $1 RETURNING promoted.id;
+
+-- name: lastLeader :one
+SELECT id FROM runs WHERE session_id = $1 AND follows AND leads AND status <> 'finished' ORDER BY id DESC LIMIT 1;
+
+-- name: redirectSteering :exec
+-- The messages that a finished run did not take go to the one that now has its session.
+UPDATE runs SET steers = (SELECT s.active_run_id FROM sessions s WHERE s.id = $1)
+WHERE session_id = $1 AND follows AND status <> 'finished' AND steers = @run_id::text;
 
 -- name: Steering :many
 -- Steering returns the messages that were sent to join a run, with whether each has.

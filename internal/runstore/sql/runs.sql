@@ -25,10 +25,10 @@ SELECT id FROM runs WHERE resumed_from = @run_id::text;
 
 -- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, steers)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, leads, steers)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif(@idempotency_key::text, ''), nullif(@resumed_from::text, ''),
         nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END, (@replica::text <> '')::integer,
-        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), @prompt, @follows, nullif(@steers::text, ''));
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), @prompt, @follows, @leads, nullif(@steers::text, ''));
 
 -- name: runWithKey :one
 SELECT coalesce(steers, id)::text AS id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @key::text;

@@ -1602,7 +1602,7 @@ export interface components {
             duration_ms?: number | null;
         };
         /** @description Unnamed events, `id: <seq>` and `data: <AgentMessage>`. A comment line is sent after 15 s without one. */
-        EventStream: string;
+        EventStream: unknown;
         /** @description One event. Ignore unknown types and fields. `usage` and `result` carry the usage fields. */
         AgentMessage: components["schemas"]["WorkflowOutcome"] & components["schemas"]["Usage"] & {
             /** @enum {string} */

@@ -124,7 +124,7 @@ class UsageSum(Usage):
     calls: int
 
 
-EventStream: TypeAlias = str
+EventStream: TypeAlias = Any
 """
 Unnamed events, `id: <seq>` and `data: <AgentMessage>`. A comment line is sent after 15 s without one.
 """
