@@ -88,6 +88,7 @@ func TestWhatEachReleaseStoredOpensAndGoesOn(t *testing.T) {
 			}
 			equal(t, "runs waited for the upgrade", waited, true)
 			wantKept(t, "GET ", before, read())
+			equal(t, "an old run, found by its prompt", listed(tenant, "/v1/runs?q=PLUM", "id"), first.RunID())
 			equal(t, "the events", tenant.Events(first.RunID()).Finish(), first)
 			equal(t, "a replayed request", tenant.WithHeader("Idempotency-Key", "once").Succeed(request).RunID(), first.RunID())
 

@@ -190,10 +190,11 @@ func (r *response) body() any {
 		output = append(output, each.body())
 	}
 	var failed, incomplete any
-	if r.status == statusFailed {
+	switch r.status {
+	case statusFailed:
 		_, failure := failureOf(r.result)
 		failed = failure["error"]
-	} else if r.status == statusIncomplete {
+	case statusIncomplete:
 		incomplete = object{"reason": incompleteReasons[r.result.FinishReason]}
 	}
 	return struct {

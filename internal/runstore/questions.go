@@ -19,9 +19,10 @@ type Question struct{ Kind, ID string }
 
 // QuestionIn returns the question that a message asks or, if it is a tool's result, ends.
 func QuestionIn(message agent.Message) (_ Question, ok bool) {
-	if message.Type == agent.TypeApprovalRequest {
+	switch message.Type {
+	case agent.TypeApprovalRequest:
 		return Question{"approval", message.ApprovalID}, true
-	} else if message.Type == agent.TypeQuestion {
+	case agent.TypeQuestion:
 		return Question{"question", message.QuestionID}, true
 	}
 	return Question{"tool_use", message.ToolUseID}, message.Kind == agent.KindClient && ids.CheckLabel("", message.ToolUseID) == nil
