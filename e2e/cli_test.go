@@ -298,7 +298,8 @@ func cliAgents(t *testing.T, cli commandLine, gateway *gatewaytest.Gateway) {
 	cli.refuses(1, "agents import "+t.TempDir(), "found no agent")
 	cli.with("GATEWAY_KEY=wrong").refuses(1, "agents import "+repository, "stopped after importing 0")
 
-	cli.refuses(1, "run hello --image "+repository+"/CHANGELOG.md", "must be a PNG")
+	noError(t, os.WriteFile(repository+"/binary", []byte{0, 1}, 0o600))
+	cli.refuses(1, "run hello --attach "+repository+"/binary", "must be a PNG")
 	_, errs := cli.exit(0, "run", "hello", "--agent", "my-reviewer", "--access", "none", "--image", repository+"/dot.gif")
 	wantPrinted(t, errs, "warning: some tools")
 

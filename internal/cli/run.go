@@ -28,7 +28,7 @@ type RunCommand struct {
 	Remote
 	runFields
 	IdempotencyKey string   `help:"Repeating the command with this key replays its run, and starts no other."`
-	Image          []string `sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
+	Attach         []string `aliases:"image" sep:"none" placeholder:"FILE" help:"Attach an image, a PDF or a text file. May be repeated."`
 
 	Repo           string      `xor:"files" group:"Files" help:"Start from a checkout of this repository."`
 	Ref            string      `group:"Files" help:"Its branch, tag or commit. Default: its default branch."`
@@ -79,7 +79,7 @@ type attachment struct {
 	Data []byte `json:"data"`
 }
 
-func readImage(path string) (attachment, error) {
+func readAttachment(path string) (attachment, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return attachment{}, err
@@ -113,12 +113,12 @@ func (c *RunCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, path := range c.Image {
-		image, err := readImage(path)
+	for _, path := range c.Attach {
+		file, err := readAttachment(path)
 		if err != nil {
-			return fmt.Errorf("--image: %w", err)
+			return fmt.Errorf("--attach: %w", err)
 		}
-		c.Attachments = append(c.Attachments, image)
+		c.Attachments = append(c.Attachments, file)
 	}
 	approvals := &approver{term: c.term}
 	if c.Prompt == "-" || c.Prompt == "" && !isTerminal(c.term.In) {
