@@ -94,7 +94,7 @@ func TestShellSeesNoSecretsNoOtherSessionAndNoNetwork(t *testing.T) {
 	if own := shell("neighbour", "echo decoy-neighbour | tee note /tmp/note; "+search); !strings.Contains(own, "found: /workspace/note") {
 		t.Errorf("the search misses a session's own file:\n%s", own)
 	}
-	if found := shell("prober", search+"; ls "+dataDir); !strings.HasPrefix(found, "searched") || !strings.Contains(found, "No such file") {
+	if found := shell("prober", search+"; ls 2>&1 "+dataDir); !strings.HasPrefix(found, "searched") || !strings.Contains(found, "No such file") {
 		t.Errorf("the shell sees files that are not its own:\n%s", found)
 	}
 
