@@ -45,9 +45,7 @@ func sdkProgram(t *testing.T, name string, source []byte, url, key string, args 
 func readFile(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	return data
 }
 

@@ -58,6 +58,9 @@ const pdfTimeout = 20 * time.Second
 
 // readPDFs returns the attachments with each PDF's text in its place, so that a bad one is refused before anything is stored.
 func (s *Service) readPDFs(ctx context.Context, tenant string, attachments []Attachment) ([]Attachment, error) {
+	if len(attachments) == 0 {
+		return attachments, nil
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, pdfTimeout, fault.Field("attachments", "has PDFs that could not be read within %s", pdfTimeout))
 	defer cancel()
 	attachments = slices.Clone(attachments)

@@ -55,7 +55,7 @@ func (t *thread) continueOrStart(ctx context.Context, submission runs.Submission
 			return position{}, err
 		}
 		return decision.position, t.answer(ctx, run.ID, runs.Question{Kind: runs.Approval, ID: decision.approvalID}, decision.answer)
-	case decision == nil && t.interrupts && len(run.Pending) > 0 && run.Pending[0].Type == agent.TypeApprovalRequest:
+	case decision == nil && t.interrupts && len(run.Pending) > 0 && isApproval(run.Pending[0]):
 		// Leaving an interrupt out is no answer to it, so the client is sent it again.
 		t.warn("the request was not run: the thread waits for an approval, which resume must answer or cancel")
 		return position{run.ID, run.Pending[0].Seq - 1}, nil
@@ -94,7 +94,7 @@ func (t *thread) interrupted(ctx context.Context, sessionID string) (run runs.Ru
 		// An interrupt ends its stream, so only one entry can be for the gateway.
 		if raised, ok := parseInterruptID(entry.InterruptID); ok && found == nil {
 			run, err = t.runs.Get(ctx, t.caller, raised.runID)
-			if refusal, ok := errors.AsType[*fault.Error](err); err != nil && (!ok || refusal.Kind != fault.NotFound) {
+			if err != nil && !fault.Is(err, fault.NotFound) {
 				return runs.Run{}, nil, err
 			} else if err == nil && run.SessionID == sessionID {
 				found = &decision{interrupt: raised}

@@ -122,12 +122,12 @@ func (c *completion) usage() map[string]any {
 	return usage
 }
 
-func (c *completion) whole(ctx context.Context, w http.ResponseWriter, reader *eventlog.Reader) error {
-	var texts []string
+// readToEnd passes on each of a run's messages, and so waits for the run to end.
+func readToEnd(ctx context.Context, reader *eventlog.Reader, take func(agent.Message)) error {
 	for {
 		events, err := reader.Next(ctx, time.Hour)
 		if errors.Is(err, io.EOF) {
-			break
+			return nil
 		} else if err != nil {
 			return err
 		}
@@ -136,15 +136,22 @@ func (c *completion) whole(ctx context.Context, w http.ResponseWriter, reader *e
 			if err != nil {
 				return err
 			}
-			if c.note(message); message.Type == agent.TypeAssistant && message.ParentToolUseID == "" {
-				texts = append(texts, message.Text)
-			}
+			take(message)
 		}
 	}
+}
+
+func (c *completion) whole(ctx context.Context, w http.ResponseWriter, reader *eventlog.Reader) error {
+	var texts []string
+	if err := readToEnd(ctx, reader, func(message agent.Message) {
+		if c.note(message); message.Type == agent.TypeAssistant && message.ParentToolUseID == "" {
+			texts = append(texts, message.Text)
+		}
+	}); err != nil {
+		return err
+	}
 	if status, failure := failureOf(c.result); failure != nil {
-		// The gateway has retried already, and a client's own retry would run and pay for the tools again.
-		w.Header().Set("X-Should-Retry", "false")
-		return httpio.JSON(w, status, failure, nil)
+		return sendFailure(w, status, failure)
 	}
 	answer := map[string]any{"role": "assistant", "content": nil, "refusal": nil}
 	text := strings.Join(texts, "\n\n")

@@ -61,6 +61,13 @@ func Legible(problem *fault.Error) *fault.Error {
 	return problem.With("error", errorBody(http.StatusBadRequest, problem)["error"])
 }
 
+// sendFailure answers with what failureOf returned.
+func sendFailure(w http.ResponseWriter, status int, failure map[string]any) error {
+	// The gateway has retried already, and a client's own retry would run and pay for the tools again.
+	w.Header().Set("X-Should-Retry", "false")
+	return httpio.JSON(w, status, failure, nil)
+}
+
 // failureOf returns the status and body for a run that gave no answer, or a nil body.
 func failureOf(result agent.Message) (status int, body map[string]any) {
 	// OpenAI's clients expect an answer that was cut or filtered to come as one, with that as its finish_reason.

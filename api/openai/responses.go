@@ -6,8 +6,6 @@ package openai
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -55,13 +53,11 @@ func (h Handler) CreateResponse(w http.ResponseWriter, r *http.Request, caller t
 	if asked.Stream {
 		streamResponse(r.Context(), w, answer, reader, -1)
 		return nil
-	} else if err := readResponse(r.Context(), answer, reader); err != nil {
+	} else if err := readToEnd(r.Context(), reader, answer.take); err != nil {
 		return err
 	}
 	if status, failure := failureOf(answer.result); failure != nil {
-		// As for a chat completion, a client's own retry would pay for the run again.
-		w.Header().Set("X-Should-Retry", "false")
-		return httpio.JSON(w, status, failure, nil)
+		return sendFailure(w, status, failure)
 	}
 	return httpio.JSON(w, http.StatusOK, answer.body(), nil)
 }
@@ -122,25 +118,6 @@ func (h Handler) DeleteResponse(w http.ResponseWriter, r *http.Request, caller t
 		return err
 	}
 	return httpio.JSON(w, http.StatusOK, object{"id": answer.id(), "object": "response", "deleted": true}, h.Runs.DeleteSession(r.Context(), caller, run.SessionID))
-}
-
-// readResponse gives the response all of its run's events, and so waits for the run to end.
-func readResponse(ctx context.Context, answer *response, reader *eventlog.Reader) error {
-	for {
-		events, err := reader.Next(ctx, time.Hour)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, event := range events {
-			message, err := chat.Decode(event)
-			if err != nil {
-				return err
-			}
-			answer.take(message)
-		}
-	}
 }
 
 // streamResponse sends the events whose sequence_number is above after. A run's events always give the same ones, so a client can resume.

@@ -89,5 +89,5 @@ func (a archive) replay(ctx context.Context, answer *response) error {
 		return err
 	}
 	defer reader.Close()
-	return readResponse(ctx, answer, reader)
+	return readToEnd(ctx, reader, answer.take)
 }

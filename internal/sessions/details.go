@@ -74,8 +74,10 @@ func (k *Keeper) find(ctx context.Context, caller tenants.Caller, which runstore
 // Details returns one of the caller's sessions.
 func (k *Keeper) Details(ctx context.Context, caller tenants.Caller, id string) (Details, error) {
 	found, err := k.find(ctx, caller, runstore.ListSessionsParams{ID: &id, Most: 1})
-	if err != nil || len(found) > 0 {
-		return append(found, Details{})[0], err
+	if err != nil {
+		return Details{}, err
+	} else if len(found) > 0 {
+		return found[0], nil
 	}
 	// This says why the caller does not reach it.
 	_, err = k.Store.Session(ctx, caller, id)
