@@ -17,6 +17,7 @@ tags:
   - name: Workflows
   - name: Usage
   - name: Credentials
+  - name: Sign-in
   - name: Admin
   - name: Service
 paths:
@@ -924,6 +925,54 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Budgets"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/me:
+    get:
+      tags: [Sign-in]
+      operationId: getMe
+      summary: Who the credential is, and its roles
+      security: [tenantKey: [], adminKey: []]
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Me"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sign-in:
+    get:
+      tags: [Sign-in]
+      operationId: getSignInClient
+      summary: Where to send a person to sign in
+      description: >-
+        404 `sign_in_not_set_up` if the gateway has no provider, or no client at it.
+      security: []
+      responses:
+        "200":
+          description: The provider's page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SignInClient"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sign-in/token:
+    post:
+      tags: [Sign-in]
+      operationId: redeemGrant
+      summary: Exchange a code or a refresh token at the provider
+      description: >-
+        401 `sign_in_refused`, or 503 `sign_in_unavailable` while the provider is down.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SignInGrant"}
+      responses:
+        "200":
+          description: The provider's own tokens. The gateway keeps neither.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SignInTokens"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/admin/tenants:
     post:
       tags: [Admin]
@@ -1021,6 +1070,7 @@ paths:
               properties:
                 name: {$ref: "#/components/schemas/Label"}
                 expires_at: {type: string, format: date-time, nullable: true}
+                role: {type: string, enum: [member, runner, billing, owner], description: "Default: `member`."}
       responses:
         "201":
           description: The new key.
@@ -1051,7 +1101,7 @@ paths:
     patch:
       tags: [Admin]
       operationId: patchKey
-      summary: Change a key's name or expiry
+      summary: Change a key's name, role or expiry
       security: [adminKey: []]
       requestBody:
         required: true
@@ -1176,6 +1226,278 @@ paths:
       security: [adminKey: []]
       responses:
         "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/runs:
+    parameters: [$ref: "#/components/parameters/ID"]
+    get:
+      tags: [Admin]
+      operationId: listTenantRuns
+      summary: List a tenant's runs, without their text
+      security: [adminKey: []]
+      parameters:
+        - {name: session_id, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/User"
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/RunStatus"}}
+        - {name: subtype, in: query, description: One of a result's subtypes., schema: {type: string}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of runs.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/RunSummary"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/runs/{run_id}/cancel:
+    parameters: [$ref: "#/components/parameters/ID", {name: run_id, in: path, required: true, schema: {type: string}}]
+    post:
+      tags: [Admin]
+      operationId: cancelTenantRun
+      summary: Cancel any run
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: It had already finished.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RunSummary"}
+        "202":
+          description: It is stopping.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RunSummary"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/sessions/{session_id}/messages:
+    parameters: [$ref: "#/components/parameters/ID", {name: session_id, in: path, required: true, schema: {type: string}}]
+    get:
+      tags: [Admin]
+      operationId: readConversation
+      summary: Read a conversation
+      description: >-
+        The audit log records it as `conversation.read`.
+      security: [adminKey: []]
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: The messages of up to `limit` runs.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/HistoryMessage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/tenants/{id}/users/{user}:
+    parameters: [$ref: "#/components/parameters/ID", {name: user, in: path, required: true, schema: {type: string}}]
+    delete:
+      tags: [Admin]
+      operationId: eraseTenantUser
+      summary: Erase one end user's content in a tenant
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: What was removed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Erasure"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/keys:
+    post:
+      tags: [Admin]
+      operationId: createAdminKey
+      summary: Issue a named admin key
+      description: >-
+        The key is returned this once. Its role is `admin` or `billing`.
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewAdminKey"}
+      responses:
+        "201":
+          description: The new key.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Key"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      tags: [Admin]
+      operationId: listAdminKeys
+      summary: List the named admin keys, newest first
+      security: [adminKey: []]
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of keys.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/keys/{key_id}:
+    parameters: [{name: key_id, in: path, required: true, schema: {type: string}}]
+    patch:
+      tags: [Admin]
+      operationId: patchAdminKey
+      summary: Change an admin key's name, role or expiry
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/KeyChange"}
+      responses:
+        "200":
+          description: The key.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Key"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: revokeAdminKey
+      summary: Revoke an admin key
+      security: [adminKey: []]
+      responses:
+        "204": {description: Revoked on every replica.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/sign-in:
+    get:
+      tags: [Admin]
+      operationId: getSignIn
+      summary: The sign-in provider
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: Its settings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SignInSettings"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [Admin]
+      operationId: putSignIn
+      summary: Set the sign-in provider
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SignInSettings"}
+      responses:
+        "200":
+          description: Its settings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SignInSettings"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteSignIn
+      summary: Turn sign-in off
+      security: [adminKey: []]
+      responses:
+        "204": {description: Keys go on working.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/role-bindings:
+    get:
+      tags: [Admin]
+      operationId: listRoleBindings
+      summary: List role bindings
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: Every binding.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/List"
+                  - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/RoleBinding"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/role-bindings/{name}:
+    parameters: [$ref: "#/components/parameters/Name"]
+    put:
+      tags: [Admin]
+      operationId: putRoleBinding
+      summary: Give a role to a group or a person
+      security: [adminKey: []]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RoleBinding"}
+      responses:
+        "200":
+          description: The binding.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RoleBinding"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [Admin]
+      operationId: deleteRoleBinding
+      summary: Remove a role binding
+      security: [adminKey: []]
+      responses:
+        "204": {description: Its people lose the role at their next request.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/config:
+    get:
+      tags: [Admin]
+      operationId: exportConfig
+      summary: The configuration as one document
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: The document. It holds no secret.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Config"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [Admin]
+      operationId: applyConfig
+      summary: Make the gateway match a document
+      description: >-
+        All of it is applied, or none. A refusal has the `path` of its place in the document.
+      security: [adminKey: []]
+      parameters:
+        - {name: dry_run, in: query, description: Only show the plan., schema: {type: boolean}}
+        - {name: prune, in: query, description: "Delete what the document leaves out, except tenants.", schema: {type: boolean}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Config"}
+      responses:
+        "200":
+          description: The plan.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ConfigPlan"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/budgets:
+    get:
+      tags: [Admin]
+      operationId: listAllBudgets
+      summary: Every tenant's budgets
+      security: [adminKey: []]
+      parameters: [$ref: "#/components/parameters/User"]
+      responses:
+        "200": {$ref: "#/components/responses/Budgets"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/admin/providers:
     get:
@@ -1375,10 +1697,15 @@ paths:
     get:
       tags: [Admin]
       operationId: listAudit
-      summary: Admin changes, newest first
+      summary: The audit log, newest first
       security: [adminKey: []]
       parameters:
         - {name: tenant, in: query, description: "One tenant. Default: all.", schema: {type: string}}
+        - {name: actor, in: query, description: A key's or a person's name or id., schema: {type: string}}
+        - {name: action, in: query, description: "One action, such as `key.create`.", schema: {type: string}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/Format"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Limit"
       responses:
@@ -1390,6 +1717,7 @@ paths:
                 allOf:
                   - $ref: "#/components/schemas/List"
                   - {type: object, properties: {data: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}}
+            text/csv: {}
         default: {$ref: "#/components/responses/Problem"}
   /v1/admin/secret-key/rotate:
     post:
@@ -1539,8 +1867,18 @@ paths:
             application/yaml: {}
 components:
   securitySchemes:
-    tenantKey: {type: http, scheme: bearer, description: "A tenant's API key, or on the routes of runs, sessions, usage and chat a browser token."}
-    adminKey: {type: http, scheme: bearer, description: GATEWAY_ADMIN_KEY.}
+    tenantKey:
+      type: http
+      scheme: bearer
+      description: >-
+        A tenant's API key, or the sign-in provider's access token for a person. A person with roles in several tenants names one in
+        `X-Tollgate-Tenant`. The routes of runs, sessions, usage and chat also take a browser token.
+    adminKey:
+      type: http
+      scheme: bearer
+      description: >-
+        `GATEWAY_ADMIN_KEY`, a named admin key, or an admin's access token. The `billing` role reads usage and budgets only.
+        A tenant's owner may manage that tenant's keys and budgets.
   parameters:
     ID: {name: id, in: path, required: true, schema: {type: string}}
     Name: {name: name, in: path, required: true, schema: {type: string}}
@@ -1549,7 +1887,7 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
     From: {name: from, in: query, description: "Inclusive. A UTC date or an RFC 3339 time.", schema: {type: string}}
     To: {name: to, in: query, description: "Exclusive. A UTC date or an RFC 3339 time.", schema: {type: string}}
-    GroupBy: {name: group_by, in: query, description: "Any of day, model, user, agent, key and tenant, with commas. Default: day. More than 100,000 rows is a 422.", schema: {type: string}}
+    GroupBy: {name: group_by, in: query, description: "Any of day, month, model, user, agent, key, tenant and label:NAME, with commas. Default: day. More than 100,000 rows is a 422.", schema: {type: string}}
     Format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
   responses:
     Problem:
@@ -1646,6 +1984,7 @@ components:
         detail: {type: string}
         request_id: {type: string}
         field: {type: string, description: The field at fault.}
+        path: {type: array, items: {type: string}, description: The place at fault in a configuration.}
         line: {type: integer, description: The line at fault in an uploaded file.}
         run_id: {type: string, description: "With `session_busy`: the run in the way."}
         budget: {type: string, description: "With `budget_exhausted`: its name."}
@@ -2019,6 +2358,7 @@ components:
         runs_per_minute: {type: integer, nullable: true, minimum: 1, maximum: 1000000, description: Null is no limit.}
         allowed_hosts: {type: array, nullable: true, items: {type: string}, description: "What its sandboxes may reach: host, host:port or *.domain. Default: nothing."}
         approval_rules: {$ref: "#/components/schemas/ApprovalRules"}
+        labels: {type: object, nullable: true, additionalProperties: {type: string}, description: "At most 20, replaced whole. Reports can be grouped by them."}
         provider:
           type: object
           nullable: true
@@ -2094,6 +2434,17 @@ components:
       properties:
         name: {type: string, nullable: true, maxLength: 256}
         expires_at: {type: string, format: date-time, nullable: true}
+        role: {$ref: "#/components/schemas/Role"}
+    Role: {type: string, enum: [admin, owner, member, runner, billing]}
+    SetBy: {type: string, enum: [operator, owner], description: An owner cannot change what the operator has set.}
+    NewAdminKey:
+      type: object
+      required: [name, role]
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Label"}
+        role: {type: string, enum: [admin, billing]}
+        expires_at: {type: string, format: date-time, nullable: true}
     Key:
       allOf:
         - $ref: "#/components/schemas/KeyChange"
@@ -2105,6 +2456,123 @@ components:
             hint: {type: string, description: Its last four characters.}
             created_at: {type: string, format: date-time}
             revoked_at: {type: string, format: date-time, nullable: true}
+            set_by: {$ref: "#/components/schemas/SetBy"}
+    PrincipalKind: {type: string, enum: [admin_key, tenant_key, token, person]}
+    Me:
+      type: object
+      required: [kind, id, name, operator_roles, tenant_roles, tenants, expires_at]
+      properties:
+        kind: {$ref: "#/components/schemas/PrincipalKind"}
+        id: {type: string}
+        name: {type: string}
+        operator_roles: {type: array, items: {$ref: "#/components/schemas/Role"}, description: Over the whole gateway.}
+        tenant_roles: {type: array, items: {$ref: "#/components/schemas/Role"}, description: In `tenant`.}
+        tenants: {type: array, items: {type: string}, description: All in which it has a role.}
+        tenant: {type: string}
+        user: {type: string, description: The end user that its runs are metered as.}
+        max_access: {$ref: "#/components/schemas/Access"}
+        expires_at: {type: string, format: date-time, nullable: true}
+    SignInClient:
+      type: object
+      required: [authorization_url]
+      properties:
+        authorization_url: {type: string, description: "Add `redirect_uri`, `state`, `code_challenge` and `code_challenge_method=S256`."}
+    SignInGrant:
+      type: object
+      description: The first three, or `refresh_token`.
+      additionalProperties: false
+      properties:
+        code: {type: string}
+        code_verifier: {type: string}
+        redirect_uri: {type: string}
+        refresh_token: {type: string}
+    SignInTokens:
+      type: object
+      required: [access_token, expires_at]
+      properties:
+        access_token: {type: string}
+        refresh_token: {type: string}
+        expires_at: {type: string, format: date-time}
+    SignInSettings:
+      type: object
+      required: [issuer, audience]
+      additionalProperties: false
+      properties:
+        issuer: {type: string, description: "The provider's https URL, exactly as its tokens give it."}
+        audience: {type: string, description: What its access tokens for this gateway have in `aud`.}
+        client_id: {type: string, description: The public client of the console and the command line.}
+        scopes: {type: array, maxItems: 20, items: {type: string}, description: "Default: openid, profile, email and offline_access."}
+        parameters: {type: object, additionalProperties: {type: string}, description: "Sent with that client's requests, such as `resource` or `audience`."}
+        user_claim: {type: string, description: "Default: `sub`."}
+        groups_claim: {type: string, description: "Default: `groups`. A path such as `realm_access.roles` works too."}
+    RoleBinding:
+      type: object
+      description: It has a `group` or a `user`.
+      required: [role]
+      additionalProperties: false
+      properties:
+        name: {type: string, readOnly: true}
+        group: {type: string, description: "`*` is everyone who can sign in."}
+        user: {type: string}
+        tenant: {type: string, description: Left out for a role over the whole gateway.}
+        role: {$ref: "#/components/schemas/Role"}
+        access: {$ref: "#/components/schemas/Access"}
+        repositories: {type: array, maxItems: 200, items: {type: string}, description: "With `access`, what a runner reaches. Default: nothing."}
+    Config:
+      type: object
+      description: >-
+        Each section but `sign_in` maps names to what that thing's own route takes. A tenant also has `budgets` and `webhooks`.
+        In place of a secret, `{"stored": true}` keeps the one that the gateway has.
+      properties:
+        sign_in: {type: object, additionalProperties: true, nullable: true}
+        providers: {type: object, additionalProperties: true, nullable: true}
+        routes: {type: object, additionalProperties: true, nullable: true}
+        tenants: {type: object, additionalProperties: true, nullable: true}
+        role_bindings: {type: object, additionalProperties: true, nullable: true}
+    ConfigEntry:
+      type: object
+      required: [kind]
+      properties:
+        kind: {type: string, enum: [sign_in, provider, model, tenant, role_binding, webhook, budget]}
+        tenant: {type: string}
+        name: {type: string}
+    ConfigPlan:
+      type: object
+      required: [changes, kept, applied]
+      properties:
+        changes:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/ConfigEntry"
+              - type: object
+                required: [action, from, to]
+                properties:
+                  action: {type: string, enum: [create, update, delete]}
+                  from: {type: object, additionalProperties: true, description: "The fields that differ, as they were."}
+                  to: {type: object, additionalProperties: true}
+        kept: {type: array, items: {$ref: "#/components/schemas/ConfigEntry"}, description: What the gateway has and the document does not.}
+        applied: {type: boolean}
+    RunSummary:
+      description: A run with nothing that its user or its model wrote.
+      allOf:
+        - $ref: "#/components/schemas/Usage"
+        - type: object
+          required: [id, session_id, status, subtype, model, access, created_at]
+          properties:
+            id: {type: string}
+            session_id: {type: string}
+            status: {$ref: "#/components/schemas/RunStatus"}
+            subtype: {$ref: "#/components/schemas/Subtype"}
+            user: {type: string}
+            model: {type: string}
+            agent: {type: string}
+            workflow: {type: string}
+            access: {$ref: "#/components/schemas/Access"}
+            attempts: {type: integer}
+            created_at: {type: string, format: date-time}
+            finished_at: {type: string, format: date-time, nullable: true}
+            duration_ms: {type: integer, nullable: true}
     UserToken: {type: object, required: [token], additionalProperties: false, properties: {token: {type: string, writeOnly: true}}}
     ModelList:
       type: object
@@ -2123,6 +2591,9 @@ components:
       properties:
         id: {type: integer}
         at: {type: string, format: date-time}
+        actor: {type: string, description: The key's or person's name at the time.}
+        actor_id: {type: string}
+        actor_kind: {type: string, description: "`admin_key`, `tenant_key`, `token` or `person`."}
         action: {type: string, example: budget.put}
         tenant: {type: string}
         target: {type: string}
@@ -2140,7 +2611,10 @@ components:
             model: {type: string}
             user: {type: string}
             agent: {type: string}
-            key: {type: string, description: The key's id.}
+            month: {type: string, description: Such as 2030-01.}
+            key: {type: string, description: "The key's id or, for a person, `binding:NAME`."}
+            key_name: {type: string}
+            labels: {type: object, additionalProperties: {type: string}, description: The tenant's labels as they are today.}
             tenant: {type: string}
     LedgerEntry:
       description: A charge is one model call. A reversal takes back an estimate that a late report replaced.
@@ -2154,6 +2628,7 @@ components:
             tenant: {type: string}
             user: {type: string}
             key: {type: string}
+            key_name: {type: string}
             agent: {type: string}
             model: {type: string}
             run_id: {type: string, nullable: true}
@@ -2205,7 +2680,10 @@ components:
         unit: {type: string, enum: [credits, tokens]}
         limit: {type: number, minimum: 0}
         period: {type: string, enum: [day, week, month, total], description: UTC calendar periods.}
-        scope: {type: string, enum: [tenant, user], description: "Default: `tenant`."}
+        scope: {type: string, enum: [tenant, user, key, model], description: "Default: that of `user`, `key` or `model` if one is given, or else `tenant`."}
+        user: {type: string, description: "One end user. Without it, scope `user` gives each user the limit."}
+        key: {type: string, description: "One key's id, or `binding:NAME`."}
+        model: {type: string, description: One model.}
         strict: {type: boolean, description: "Tokens only. Never passed. Default: `false`."}
     Budget:
       allOf:
@@ -2220,6 +2698,13 @@ components:
             resets_at: {type: string, format: date-time, nullable: true}
             enforced: {type: boolean, description: False for a credit budget once a model has answered with no credits.}
             warning: {type: string, description: "Why it is not enforced, or may not be."}
+            tenant: {type: string}
+            set_by: {$ref: "#/components/schemas/SetBy"}
+            highest:
+              type: object
+              description: Who has spent most of a budget for each user.
+              required: [user, spent]
+              properties: {user: {type: string}, spent: {type: number}}
     ApprovalAnswer:
       type: object
       required: [approve]

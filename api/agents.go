@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/catalog"
 	"tollgate/internal/fileset"
@@ -14,20 +12,6 @@ import (
 	"tollgate/internal/share"
 	"tollgate/tenants"
 )
-
-func (s *Server) agentRoutes(r chi.Router) {
-	for base, as := range map[string]func(tenantHandler) http.HandlerFunc{"/v1": s.tenant, "/v1/admin": s.operator} {
-		r.Get(base+"/agents", as(s.listAgents))
-		r.Get(base+"/agents/{name}", as(s.getAgent))
-		r.Put(base+"/agents/{name}", as(s.putAgent))
-		r.Delete(base+"/agents/{name}", as(s.deleteEntry(catalog.KindAgent)))
-		r.Get(base+"/skills", as(s.listSkills))
-		r.Put(base+"/skills/{name}", as(s.putSkill))
-		r.Delete(base+"/skills/{name}", as(s.deleteEntry(catalog.KindSkill)))
-	}
-	s.valueRoutes(r, "/v1/secrets", tenants.AgentSecret)
-	s.valueRoutes(r, "/v1/variables", tenants.AgentVariable)
-}
 
 func (s *Server) catalogView(r *http.Request, caller tenants.Caller) (catalog.View, error) {
 	query, err := httpio.Query(r, "session_id")
@@ -68,7 +52,7 @@ func (s *Server) putAgent(w http.ResponseWriter, r *http.Request, caller tenants
 	if err != nil {
 		return err
 	}
-	if err := s.changeCatalog(w, r, caller, "agent.put", func(ctx context.Context) error {
+	if err := s.changeCatalog(r, caller, "agent.put", func(ctx context.Context) error {
 		return s.Catalog.PutAgent(ctx, caller.Tenant.ID, r.PathValue("name"), definition)
 	}); err != nil {
 		return err
@@ -108,7 +92,7 @@ func (s *Server) putSkill(w http.ResponseWriter, r *http.Request, caller tenants
 	if err != nil {
 		return err
 	}
-	if err := s.changeCatalog(w, r, caller, "skill.put", func(ctx context.Context) error { return s.Catalog.PutSkill(ctx, caller.Tenant.ID, name, skill) }); err != nil {
+	if err := s.changeCatalog(r, caller, "skill.put", func(ctx context.Context) error { return s.Catalog.PutSkill(ctx, caller.Tenant.ID, name, skill) }); err != nil {
 		return err
 	}
 	view, err := s.Catalog.View(r.Context(), caller.Tenant.ID, catalog.Set{})
@@ -119,18 +103,15 @@ func (s *Server) putSkill(w http.ResponseWriter, r *http.Request, caller tenants
 	return httpio.JSON(w, http.StatusOK, stored, err)
 }
 
-func (s *Server) deleteEntry(kind catalog.Kind) tenantHandler {
+func (s *Server) deleteEntry(kind catalog.Kind) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-		return httpio.NoContent(w, s.changeCatalog(w, r, caller, string(kind)+".delete", func(ctx context.Context) error {
+		return httpio.NoContent(w, s.changeCatalog(r, caller, string(kind)+".delete", func(ctx context.Context) error {
 			return s.Catalog.Delete(ctx, caller.Tenant.ID, kind, r.PathValue("name"))
 		}))
 	}
 }
 
-// changeCatalog audits the operator's changes, which reach every tenant.
-func (s *Server) changeCatalog(w http.ResponseWriter, r *http.Request, caller tenants.Caller, action string, apply func(context.Context) error) error {
-	if caller.Tenant.ID != catalog.Operator {
-		return apply(r.Context())
-	}
-	return s.audited(w, r, change{action: action, target: r.PathValue("name")}, apply)
+// changeCatalog audits a change to an agent, a skill or a workflow. Their text is the tenant's content, and stays out of the log.
+func (s *Server) changeCatalog(r *http.Request, caller tenants.Caller, action string, apply func(context.Context) error) error {
+	return s.audited(r, change{action: action, tenant: caller.Tenant.ID, target: r.PathValue("name")}, apply)
 }

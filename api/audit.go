@@ -1,12 +1,15 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"tollgate/api/httpio"
 	"tollgate/internal/ids"
+	"tollgate/internal/page"
 	"tollgate/tenants"
 )
 
@@ -17,7 +20,7 @@ type change struct {
 }
 
 // audited runs apply under an audit entry.
-func (s *Server) audited(w http.ResponseWriter, r *http.Request, c change, apply func(context.Context) error) error {
+func (s *Server) audited(r *http.Request, c change, apply func(context.Context) error) error {
 	if err := ids.CheckLabel("id", c.tenant); err != nil {
 		return err
 	}
@@ -25,27 +28,39 @@ func (s *Server) audited(w http.ResponseWriter, r *http.Request, c change, apply
 	if err != nil {
 		return err
 	}
-	return s.Tenants.Audited(r.Context(), tenants.AuditEntry{
-		Action: c.action, Tenant: c.tenant, Target: c.target, Details: details,
-		RequestID: w.Header().Get(httpio.RequestIDHeader), RemoteAddr: r.RemoteAddr,
-	}, apply)
+	return s.Tenants.Audited(r.Context(), tenants.AuditEntry{Action: c.action, Tenant: c.tenant, Target: c.target, Details: details}, apply)
 }
 
 // auditedJSON is audited for a change that answers with what it made.
 func auditedJSON[T any](s *Server, w http.ResponseWriter, r *http.Request, status int, c change, apply func(context.Context) (T, error)) error {
 	var made T
-	err := s.audited(w, r, c, func(ctx context.Context) (err error) {
+	err := s.audited(r, c, func(ctx context.Context) (err error) {
 		made, err = apply(ctx)
 		return err
 	})
 	return httpio.JSON(w, status, made, err)
 }
 
-func (s *Server) auditLog(w http.ResponseWriter, r *http.Request) error {
-	query, request, err := httpio.PagedQuery(r, "tenant")
-	if err != nil {
+var auditHeader = []string{"id", "at", "actor", "actor_id", "actor_kind", "action", "tenant", "target", "completed", "details", "request_id", "remote_addr"}
+
+func (s *Server) auditLog(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
+	query, request, err := httpio.PagedQuery(r, "tenant", "actor", "action", "from", "to", "format")
+	from, fromErr := httpio.Time(query, "from")
+	to, toErr := httpio.Time(query, "to")
+	asCSV, formatErr := wantsCSV(query)
+	if err := cmp.Or(err, fromErr, toErr, formatErr); err != nil {
 		return err
 	}
-	list, err := s.Tenants.AuditLog(r.Context(), query.Get("tenant"), request)
+	filter := tenants.AuditFilter{Tenant: query.Get("tenant"), Actor: query.Get("actor"), Action: query.Get("action"), From: from, To: to}
+	read := func(request page.Request) (page.List[tenants.AuditEntry], error) {
+		return s.Tenants.FindAuditEntries(r.Context(), filter, request)
+	}
+	if asCSV {
+		return writePagesCSV(w, r, "audit.csv", auditHeader, read, func(e tenants.AuditEntry) []string {
+			return textCells(knownCell(&e.ID), e.At.Format(time.RFC3339Nano), e.Actor, e.ActorID, string(e.ActorKind), e.Action, e.Tenant, e.Target,
+				knownCell(&e.Completed), string(e.Details), e.RequestID, e.RemoteAddr)
+		})
+	}
+	list, err := read(request)
 	return httpio.JSON(w, http.StatusOK, list, err)
 }

@@ -5,21 +5,11 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/billing"
 	"tollgate/internal/page"
 	"tollgate/tenants"
 )
-
-func (s *Server) budgetRoutes(r chi.Router) {
-	r.Get("/v1/budgets", s.user(s.ownBudgets))
-	r.Get("/v1/admin/tenants/{id}/budgets", s.admin(s.tenantBudgets))
-	r.Put("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.putBudget))
-	r.Delete("/v1/admin/tenants/{id}/budgets/{name}", s.admin(s.deleteBudget))
-	r.Post("/v1/admin/tenants/{id}/adjustments", s.admin(s.adjust))
-}
 
 func (s *Server) ownBudgets(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	query, err := httpio.Query(r, "user")
@@ -36,15 +26,23 @@ func (s *Server) ownBudgets(w http.ResponseWriter, r *http.Request, caller tenan
 	return httpio.JSON(w, http.StatusOK, page.All(budgets), err)
 }
 
-func (s *Server) tenantBudgets(w http.ResponseWriter, r *http.Request) error {
-	tenant, err := s.Tenants.Get(r.Context(), r.PathValue("id"))
+func (s *Server) allBudgets(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
+	query, err := httpio.Query(r, "user")
 	if err != nil {
 		return err
 	}
-	return s.ownBudgets(w, r, tenants.Caller{Tenant: tenant})
+	budgets, err := s.Ledger.AllBudgets(r.Context(), query.Get("user"))
+	return httpio.JSON(w, http.StatusOK, page.All(budgets), err)
 }
 
-func (s *Server) putBudget(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) budgetEditor(caller tenants.Caller) billing.BudgetEditor {
+	if caller.IsOperator() {
+		return s.Ledger.Editor()
+	}
+	return s.Ledger.Editor().ForOwner()
+}
+
+func (s *Server) putBudget(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	var spec billing.BudgetSpec
 	if err := httpio.Decode(w, r, &spec); err != nil {
 		return err
@@ -54,21 +52,24 @@ func (s *Server) putBudget(w http.ResponseWriter, r *http.Request) error {
 	}
 	c := change{"budget.put", r.PathValue("id"), r.PathValue("name"), spec}
 	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (billing.BudgetStatus, error) {
-		return s.Ledger.PutBudget(ctx, c.tenant, c.target, spec)
+		if err := s.Tenants.CheckKey(ctx, c.tenant, spec.Key); err != nil {
+			return billing.BudgetStatus{}, err
+		}
+		return s.budgetEditor(caller).Put(ctx, c.tenant, c.target, spec)
 	})
 }
 
-func (s *Server) deleteBudget(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) deleteBudget(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	c := change{action: "budget.delete", tenant: r.PathValue("id"), target: r.PathValue("name")}
-	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error {
+	return httpio.NoContent(w, s.audited(r, c, func(ctx context.Context) error {
 		if _, err := s.Tenants.Get(ctx, c.tenant); err != nil {
 			return err
 		}
-		return s.Ledger.DeleteBudget(ctx, c.tenant, c.target)
+		return s.budgetEditor(caller).Delete(ctx, c.tenant, c.target)
 	}))
 }
 
-func (s *Server) adjust(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) adjust(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	adjustment := billing.Adjustment{IdempotencyKey: r.Header.Get("Idempotency-Key")}
 	if err := httpio.Decode(w, r, &adjustment); err != nil {
 		return err

@@ -1,16 +1,20 @@
 package api
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"tollgate/api/httpio"
 	"tollgate/billing"
+	"tollgate/internal/fault"
 	"tollgate/internal/page"
 )
 
@@ -33,6 +37,21 @@ var (
 // textCell keeps a spreadsheet from running text as a formula.
 func textCell(text string) string { return formulaStart.ReplaceAllString(text, "$1'$2") }
 
+func textCells(texts ...string) []string {
+	for i, text := range texts {
+		texts[i] = textCell(text)
+	}
+	return texts
+}
+
+func wantsCSV(query url.Values) (bool, error) {
+	format := strings.ToLower(cmp.Or(query.Get("format"), "json"))
+	if format != "json" && format != "csv" {
+		return false, fault.Field("format", "must be json or csv")
+	}
+	return format == "csv", nil
+}
+
 // knownCell is empty for a value that is unknown.
 func knownCell[T any](value *T) string {
 	if value == nil {
@@ -51,30 +70,20 @@ func totalsCells(t billing.Totals) []string {
 		knownCell(&t.UnreportedCalls), knownCell(t.EstimatedTokens), knownCell(t.EstimatedCredits)}
 }
 
-// csvDownload is a response whose rows are some cells of text and then the totals.
+// csvDownload is a response that is being written. Errors in writing rows show when it is flushed.
 type csvDownload struct {
 	rows       *csv.Writer
 	controller *http.ResponseController
 	request    *http.Request
 }
 
-func startCSV(w http.ResponseWriter, r *http.Request, filename string, textHeader []string, lastHeader ...string) csvDownload {
+func startCSV(w http.ResponseWriter, r *http.Request, filename string, header []string) csvDownload {
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="`+filename+`"`)
 	d := csvDownload{csv.NewWriter(w), http.NewResponseController(w), r}
 	_ = d.controller.SetWriteDeadline(time.Now().Add(csvWriteTimeout))
-	_ = d.rows.Write(slices.Concat(textHeader, totalsHeader, lastHeader))
+	_ = d.rows.Write(header)
 	return d
-}
-
-// row leaves any error to flush. Texts that were added to a format go last, so that no released column moves.
-func (d csvDownload) row(texts []string, totals billing.Totals, last ...string) {
-	for _, cells := range [][]string{texts, last} {
-		for i, text := range cells {
-			cells[i] = textCell(text)
-		}
-	}
-	_ = d.rows.Write(slices.Concat(texts, totalsCells(totals), last))
 }
 
 func (d csvDownload) flush() {
@@ -92,30 +101,45 @@ func (d csvDownload) abort(cause error) {
 	panic(http.ErrAbortHandler)
 }
 
+// writeReportCSV puts columns that were added to the format last, so that no released column moves.
 func writeReportCSV(w http.ResponseWriter, r *http.Request, report billing.Report) {
-	download := startCSV(w, r, "usage.csv", report.GroupBy)
+	header := slices.Concat(report.GroupBy, totalsHeader)
+	if slices.Contains(report.GroupBy, "key") {
+		header = append(header, "key_name")
+	}
+	download := startCSV(w, r, "usage.csv", header)
 	for _, row := range report.Data {
-		var groups []string
+		var cells []string
 		for _, name := range report.GroupBy {
-			groups = append(groups, row.Group(name))
+			cells = append(cells, textCell(row.Group(name)))
 		}
-		download.row(groups, row.Totals)
+		if cells = append(cells, totalsCells(row.Totals)...); row.KeyName != nil {
+			cells = append(cells, textCell(*row.KeyName))
+		}
+		_ = download.rows.Write(cells)
 	}
 	download.flush()
 }
 
-// writeLedgerCSV goes page by page, so that a slow client holds no database connection.
 func writeLedgerCSV(w http.ResponseWriter, r *http.Request, read func(page.Request) (page.List[billing.Entry], error)) error {
+	header := slices.Concat(entryHeader, totalsHeader, []string{"provider", "provider_model", "key_name"})
+	return writePagesCSV(w, r, "ledger.csv", header, read, func(e billing.Entry) []string {
+		return slices.Concat(textCells(knownCell(&e.ID), e.Kind, e.At.Format(time.RFC3339Nano), e.RecordedAt.Format(time.RFC3339Nano),
+			e.Tenant, e.User, e.Key, e.Agent, e.Model, knownCell(e.RunID), knownCell(e.CallID), knownCell(e.Note)),
+			totalsCells(e.Totals), textCells(knownCell(e.Provider), knownCell(e.ProviderModel), e.KeyName))
+	})
+}
+
+// writePagesCSV goes page by page, so that a slow client holds no database connection.
+func writePagesCSV[T any](w http.ResponseWriter, r *http.Request, filename string, header []string, read func(page.Request) (page.List[T], error), cells func(T) []string) error {
 	list, err := read(page.Request{Limit: page.MaxLimit})
 	if err != nil {
 		return err
 	}
-	download := startCSV(w, r, "ledger.csv", entryHeader, "provider", "provider_model")
+	download := startCSV(w, r, filename, header)
 	for {
-		for _, e := range list.Data {
-			download.row([]string{knownCell(&e.ID), e.Kind, e.At.Format(time.RFC3339Nano), e.RecordedAt.Format(time.RFC3339Nano),
-				e.Tenant, e.User, e.Key, e.Agent, e.Model, knownCell(e.RunID), knownCell(e.CallID), knownCell(e.Note)}, e.Totals,
-				knownCell(e.Provider), knownCell(e.ProviderModel))
+		for _, item := range list.Data {
+			_ = download.rows.Write(cells(item))
 		}
 		download.flush()
 		if list.NextCursor == nil {

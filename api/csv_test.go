@@ -24,8 +24,8 @@ func TestTextCellsAreNeverFormulas(t *testing.T) {
 }
 
 func TestAnExportThatFailsMidwayDoesNotLookComplete(t *testing.T) {
-	server := httptest.NewServer(public(func(w http.ResponseWriter, r *http.Request) error {
-		return writeLedgerCSV(w, r, func(request page.Request) (page.List[billing.Entry], error) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = writeLedgerCSV(w, r, func(request page.Request) (page.List[billing.Entry], error) {
 			if request.Cursor != "" {
 				return page.List[billing.Entry]{}, errors.New("the database went away")
 			}

@@ -9,8 +9,6 @@ import (
 	"path"
 	"strconv"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
 	"tollgate/internal/page"
@@ -19,15 +17,6 @@ import (
 )
 
 const maxUploadBytes = 512 << 20
-
-func (s *Server) fileRoutes(r chi.Router) {
-	r.Get("/v1/sessions/{id}/files", s.user(s.listFiles))
-	r.Get("/v1/sessions/{id}/files/*", s.user(s.getFile))
-	r.Put("/v1/sessions/{id}/files/*", s.user(s.putFile))
-	r.Delete("/v1/sessions/{id}/files/*", s.user(s.deleteFile))
-	r.Get("/v1/sessions/{id}/archive", s.user(s.getArchive))
-	r.Put("/v1/sessions/{id}/archive", s.user(s.putArchive))
-}
 
 func (s *Server) listFiles(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	query, request, err := httpio.PagedQuery(r, "prefix")

@@ -15,12 +15,13 @@ import (
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
+	"tollgate/internal/tracing"
 	"tollgate/tenants"
 )
 
 var usableRequestID = regexp.MustCompile(`^[\w.:-]{1,100}$`).MatchString
 
-// observe gives a request its id, log line and latency sample. It logs the route and never the URL, which may hold a secret.
+// observe gives a request its id, span, log line and latency sample. It logs the route and never the URL, which may hold a secret.
 func (s *Server) observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
@@ -32,15 +33,20 @@ func (s *Server) observe(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		log := s.Logger.With("request_id", id)
-		route := func() string { return cmp.Or(chi.RouteContext(r.Context()).RoutePattern(), "unmatched") }
-		recorder := &statusRecorder{ResponseWriter: w, onHeader: func(status int) {
-			s.Metrics.HTTPDuration.WithLabelValues(route(), strconv.Itoa(status)).Observe(time.Since(started).Seconds())
-		}}
-		next.ServeHTTP(recorder, r.WithContext(httpio.WithLogger(r.Context(), log)))
-		level := slog.LevelInfo
+		level, tracer := slog.LevelInfo, s.Tracer
 		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
-			level = slog.LevelDebug
+			level, tracer = slog.LevelDebug, nil
 		}
+		ctx, span := tracing.StartRequest(tracer, r)
+		if span.IsRecording() {
+			log = log.With("trace_id", span.SpanContext().TraceID().String())
+		}
+		route := func() string { return cmp.Or(chi.RouteContext(ctx).RoutePattern(), "unmatched") }
+		recorder := &statusRecorder{ResponseWriter: w, onHeader: func(status int) {
+			tracing.Observe(ctx, s.Metrics.HTTPDuration.WithLabelValues(route(), strconv.Itoa(status)), time.Since(started))
+		}}
+		defer func() { tracing.EndRequest(span, r.Method, route(), id, recorder.status) }()
+		next.ServeHTTP(recorder, r.WithContext(httpio.WithLogger(ctx, log)))
 		log.Log(r.Context(), level, "request", "method", r.Method, "route", route(), "status", recorder.status, "duration_ms", time.Since(started).Milliseconds())
 	})
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
 	"tollgate/internal/ids"
@@ -15,24 +13,12 @@ import (
 	"tollgate/tenants"
 )
 
-func (s *Server) providerRoutes(r chi.Router) {
-	r.Get("/v1/admin/providers", s.admin(s.listProviders))
-	r.Put("/v1/admin/providers/{name}", s.admin(s.putProvider))
-	r.Get("/v1/admin/providers/{name}", s.admin(s.getProvider))
-	r.Delete("/v1/admin/providers/{name}", s.admin(s.deleteProvider))
-	r.Post("/v1/admin/providers/{name}/check", s.admin(s.checkProvider))
-	r.Get("/v1/admin/models", s.admin(s.listRoutes))
-	r.Put("/v1/admin/models/{name}", s.admin(s.putRoute))
-	r.Get("/v1/admin/models/{name}", s.admin(s.getRoute))
-	r.Delete("/v1/admin/models/{name}", s.admin(s.deleteRoute))
-}
-
-func (s *Server) listProviders(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) listProviders(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	list, err := s.Routes.Providers(r.Context())
 	return httpio.JSON(w, http.StatusOK, page.List[routes.Provider]{Data: list}, err)
 }
 
-func (s *Server) putProvider(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) putProvider(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var spec tenants.NewProvider
 	if err := httpio.Decode(w, r, &spec); err != nil {
 		return err
@@ -45,17 +31,17 @@ func (s *Server) putProvider(w http.ResponseWriter, r *http.Request) error {
 	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (routes.Provider, error) { return s.Routes.PutProvider(ctx, c.target, spec) })
 }
 
-func (s *Server) getProvider(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) getProvider(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	provider, err := s.Routes.Provider(r.Context(), r.PathValue("name"))
 	return httpio.JSON(w, http.StatusOK, provider, err)
 }
 
-func (s *Server) deleteProvider(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) deleteProvider(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	c := change{action: "provider.delete", target: r.PathValue("name")}
-	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Routes.DeleteProvider(ctx, c.target) }))
+	return httpio.NoContent(w, s.audited(r, c, func(ctx context.Context) error { return s.Routes.DeleteProvider(ctx, c.target) }))
 }
 
-func (s *Server) checkProvider(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) checkProvider(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var body struct {
 		Model string `json:"model"`
 	}
@@ -76,12 +62,12 @@ func (s *Server) checkProvider(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Server) listRoutes(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) listRoutes(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	list, err := s.Routes.Routes(r.Context())
 	return httpio.JSON(w, http.StatusOK, page.List[routes.Route]{Data: list}, err)
 }
 
-func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) putRoute(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var route routes.Route
 	if err := httpio.Decode(w, r, &route); err != nil {
 		return err
@@ -92,12 +78,12 @@ func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
 	return auditedJSON(s, w, r, http.StatusOK, c, func(ctx context.Context) (routes.Route, error) { return s.Routes.PutRoute(ctx, route) })
 }
 
-func (s *Server) getRoute(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) getRoute(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	route, err := s.Routes.Route(r.Context(), r.PathValue("name"))
 	return httpio.JSON(w, http.StatusOK, route, err)
 }
 
-func (s *Server) deleteRoute(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) deleteRoute(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	c := change{action: "model.delete", target: r.PathValue("name")}
-	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Routes.DeleteRoute(ctx, c.target) }))
+	return httpio.NoContent(w, s.audited(r, c, func(ctx context.Context) error { return s.Routes.DeleteRoute(ctx, c.target) }))
 }

@@ -7,22 +7,11 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/internal/page"
 	"tollgate/internal/repos"
 	"tollgate/tenants"
 )
-
-func (s *Server) repositoryRoutes(r chi.Router) {
-	r.Get("/v1/repositories", s.tenant(s.listRepositories))
-	r.Get("/v1/repositories/{name}", s.tenant(s.getRepository))
-	r.Put("/v1/repositories/{name}", s.tenant(s.putRepository))
-	r.Delete("/v1/repositories/{name}", s.tenant(s.deleteRepository))
-	r.Get("/v1/sessions/{id}/diff", s.user(s.getDiff))
-	r.Post("/v1/sessions/{id}/push", s.user(s.pushSession))
-}
 
 func (s *Server) listRepositories(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	list, err := s.Runs.Repos.List(r.Context(), caller.Tenant.ID)
@@ -53,7 +42,7 @@ func (s *Server) putRepository(w http.ResponseWriter, r *http.Request, caller te
 
 func (s *Server) deleteRepository(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	c := change{action: "repository.delete", tenant: caller.Tenant.ID, target: r.PathValue("name")}
-	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Runs.Repos.Delete(ctx, c.tenant, c.target) }))
+	return httpio.NoContent(w, s.audited(r, c, func(ctx context.Context) error { return s.Runs.Repos.Delete(ctx, c.tenant, c.target) }))
 }
 
 // getDiff spools the patch, so that a failure is a problem and never half a patch.

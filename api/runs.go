@@ -13,6 +13,7 @@ import (
 	"tollgate/api/httpio"
 	"tollgate/eventlog"
 	"tollgate/internal/fault"
+	"tollgate/internal/page"
 	"tollgate/runs"
 	"tollgate/tenants"
 )
@@ -109,17 +110,21 @@ func (s *Server) getRun(w http.ResponseWriter, r *http.Request, caller tenants.C
 }
 
 func (s *Server) listRuns(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	query, request, err := httpio.PagedQuery(r, "session_id", "user", "status", "q", "subtype", "from", "to")
+	list, err := s.findRuns(r, caller, "q")
+	return httpio.JSON(w, http.StatusOK, list, err)
+}
+
+func (s *Server) findRuns(r *http.Request, caller tenants.Caller, moreFilters ...string) (page.List[runs.Run], error) {
+	query, request, err := httpio.PagedQuery(r, append(moreFilters, "session_id", "user", "status", "subtype", "from", "to")...)
 	from, fromErr := httpio.Time(query, "from")
 	to, toErr := httpio.Time(query, "to")
 	if err := errors.Join(err, fromErr, toErr); err != nil {
-		return err
+		return page.List[runs.Run]{}, err
 	}
-	list, err := s.Runs.List(r.Context(), caller, runs.Filter{
+	return s.Runs.List(r.Context(), caller, runs.Filter{
 		SessionID: query.Get("session_id"), User: query.Get("user"), Status: query.Get("status"),
 		Search: query.Get("q"), Subtype: agent.Subtype(query.Get("subtype")), From: from, To: to,
 	}, request)
-	return httpio.JSON(w, http.StatusOK, list, err)
 }
 
 func (s *Server) cancelRun(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

@@ -8,18 +8,20 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"go.opentelemetry.io/otel/trace"
 
 	"tollgate"
-	"tollgate/api/agui"
 	"tollgate/api/console"
 	"tollgate/api/httpio"
 	"tollgate/api/openai"
 	"tollgate/billing"
 	"tollgate/catalog"
+	"tollgate/internal/config"
 	"tollgate/internal/fault"
 	"tollgate/internal/intake"
 	"tollgate/internal/metrics"
 	"tollgate/internal/routes"
+	"tollgate/internal/signin"
 	"tollgate/runs"
 	"tollgate/tenants"
 	"tollgate/webhooks"
@@ -40,6 +42,10 @@ type Server struct {
 	AdminKey  string
 	// CORSOrigins are the origins whose pages may call the API.
 	CORSOrigins []string
+	// SignIn and Config may be nil, and their routes are then refused. With no Tracer there are no traces.
+	SignIn *signin.Service
+	Config *config.Applier
+	Tracer trace.Tracer
 
 	bodies *intake.Limits
 }
@@ -49,42 +55,13 @@ func (s *Server) Router() chi.Router {
 	r := chi.NewRouter()
 	s.bodies = intake.NewLimits()
 	r.Use(finishRefusedBody, s.observe, s.allowOrigins, refuseUnreadablePath)
-	r.NotFound(public(func(_ http.ResponseWriter, r *http.Request) error {
-		return openai.Legible(fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path))
-	}))
+	r.NotFound(func(w http.ResponseWriter, r *http.Request) {
+		httpio.Fail(w, r, openai.Legible(fault.New(fault.NotFound, "route_not_found", "there is no route %.200q; /openapi.yaml lists them", r.URL.Path)))
+	})
 	r.MethodNotAllowed(methodNotAllowed(r))
-
-	r.Get("/healthz", public(health))
-	r.Get("/readyz", public(s.readiness))
-	r.Get("/openapi.yaml", serveSpec)
-	pages := console.Handler()
-	r.Get("/", pages.ServeHTTP)
-	r.Get("/console/*", pages.ServeHTTP)
-
-	r.Post("/v1/runs", s.user(s.createRun))
-	r.Get("/v1/runs", s.user(s.listRuns))
-	r.Get("/v1/runs/{id}", s.runReader(s.getRun))
-	r.Get("/v1/runs/{id}/events", s.runReader(s.runEvents))
-	r.Post("/v1/runs/{id}/cancel", s.user(s.cancelRun))
-	r.Post("/v1/runs/{id}/approvals/{approval_id}", s.user(s.answerApproval))
-	r.Post("/v1/runs/{id}/answers/{question_id}", s.user(s.answerQuestion))
-	r.Post("/v1/runs/{id}/tool-results", s.user(s.answerToolCall))
-
-	r.Post("/v1/tokens", s.user(s.mintToken))
-	r.Post("/v1/ag-ui", s.user(agui.Handler{Runs: s.Runs}.Run))
-
-	s.openAIRoutes(r)
-	s.sessionRoutes(r)
-	s.fileRoutes(r)
-	s.repositoryRoutes(r)
-	s.agentRoutes(r)
-	s.workflowRoutes(r)
-	s.usageRoutes(r)
-	s.budgetRoutes(r)
-	s.tenantRoutes(r)
-	s.credentialRoutes(r)
-	s.providerRoutes(r)
-	s.webhookRoutes(r)
+	for _, route := range s.routes() {
+		r.Method(route.method, route.pattern, s.guard(route))
+	}
 	return r
 }
 
@@ -99,17 +76,23 @@ func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
 	}
 }
 
-func health(w http.ResponseWriter, _ *http.Request) error {
+func health(w http.ResponseWriter, _ *http.Request, _ tenants.Caller) error {
 	return httpio.JSON(w, http.StatusOK, map[string]string{"status": "ok"}, nil)
 }
 
-func (s *Server) readiness(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) readiness(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
 	return httpio.JSON(w, http.StatusOK, map[string]string{"status": "ready"}, s.Runs.Ready(ctx))
 }
 
-func serveSpec(w http.ResponseWriter, _ *http.Request) {
+func serveSpec(w http.ResponseWriter, _ *http.Request, _ tenants.Caller) error {
 	w.Header().Set("Content-Type", "application/yaml")
 	_, _ = w.Write(tollgate.OpenAPI)
+	return nil
+}
+
+func serveConsole(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
+	console.Handler().ServeHTTP(w, r)
+	return nil
 }

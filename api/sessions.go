@@ -5,24 +5,12 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
 	"tollgate/internal/sessions"
 	"tollgate/runs"
 	"tollgate/tenants"
 )
-
-func (s *Server) sessionRoutes(r chi.Router) {
-	r.Post("/v1/sessions", s.user(s.createSession))
-	r.Get("/v1/sessions", s.user(s.listSessions))
-	r.Get("/v1/sessions/{id}", s.user(s.getSession))
-	r.Patch("/v1/sessions/{id}", s.user(s.changeSession))
-	r.Delete("/v1/sessions/{id}", s.user(s.deleteSession))
-	r.Get("/v1/sessions/{id}/messages", s.user(s.sessionHistory))
-	r.Delete("/v1/users/{user}", s.tenant(s.eraseUser))
-}
 
 func (s *Server) createSession(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	var spec runs.NewSession

@@ -4,27 +4,11 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/tenants"
 )
 
-func (s *Server) tenantRoutes(r chi.Router) {
-	r.Post("/v1/admin/tenants", s.admin(s.createTenant))
-	r.Get("/v1/admin/tenants", s.admin(s.listTenants))
-	r.Get("/v1/admin/tenants/{id}", s.admin(s.getTenant))
-	r.Patch("/v1/admin/tenants/{id}", s.admin(s.patchTenant))
-	r.Post("/v1/admin/tenants/{id}/suspend", s.admin(func(w http.ResponseWriter, r *http.Request) error {
-		return s.updateTenant(w, r, "tenant.suspend", tenants.Change{Suspended: tenants.Set(true)})
-	}))
-	r.Post("/v1/admin/tenants/{id}/unsuspend", s.admin(func(w http.ResponseWriter, r *http.Request) error {
-		return s.updateTenant(w, r, "tenant.unsuspend", tenants.Change{Suspended: tenants.Set(false)})
-	}))
-	r.Get("/v1/admin/audit", s.admin(s.auditLog))
-}
-
-func (s *Server) createTenant(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) createTenant(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var spec tenants.NewTenant
 	if err := httpio.Decode(w, r, &spec); err != nil {
 		return err
@@ -37,7 +21,7 @@ func (s *Server) createTenant(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Server) listTenants(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) listTenants(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	_, request, err := httpio.PagedQuery(r)
 	if err != nil {
 		return err
@@ -46,12 +30,12 @@ func (s *Server) listTenants(w http.ResponseWriter, r *http.Request) error {
 	return httpio.JSON(w, http.StatusOK, list, err)
 }
 
-func (s *Server) getTenant(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) getTenant(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	tenant, err := s.Tenants.Get(r.Context(), r.PathValue("id"))
 	return httpio.JSON(w, http.StatusOK, tenant, err)
 }
 
-func (s *Server) patchTenant(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) patchTenant(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var settings tenants.Change
 	if err := httpio.Decode(w, r, &settings); err != nil {
 		return err
@@ -60,6 +44,14 @@ func (s *Server) patchTenant(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return s.updateTenant(w, r, "tenant.update", settings)
+}
+
+func (s *Server) suspendTenant(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
+	return s.updateTenant(w, r, "tenant.suspend", tenants.Change{Suspended: tenants.Set(true)})
+}
+
+func (s *Server) unsuspendTenant(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
+	return s.updateTenant(w, r, "tenant.unsuspend", tenants.Change{Suspended: tenants.Set(false)})
 }
 
 func (s *Server) updateTenant(w http.ResponseWriter, r *http.Request, action string, settings tenants.Change) error {

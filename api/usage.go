@@ -1,55 +1,44 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/billing"
-	"tollgate/internal/fault"
 	"tollgate/internal/page"
 	"tollgate/tenants"
 )
 
-func (s *Server) usageRoutes(r chi.Router) {
-	r.Get("/v1/usage", s.user(s.usage))
-	r.Get("/v1/usage/calls", s.user(s.ledger))
-	r.Get("/v1/admin/usage", s.operator(s.usage))
-	r.Get("/v1/admin/usage/calls", s.operator(s.ledger))
-	r.Post("/v1/admin/usage/verify", s.admin(s.verifyUsage))
-}
-
 // usageParams lists the query parameters that a usage route takes.
-func usageParams(tenant, own string) []string {
+func usageParams(caller tenants.Caller, own string) []string {
 	names := []string{"from", "to", "user", "format", own}
-	if tenant == "" {
+	if caller.IsOperator() {
 		names = append(names, "tenant")
 	}
 	return names
 }
 
 func usageQuery(params url.Values, caller tenants.Caller) (query billing.Query, asCSV bool, err error) {
-	query = billing.Query{Tenant: cmp.Or(caller.Tenant.ID, params.Get("tenant"))}
+	if query.Tenant = caller.Tenant.ID; caller.IsOperator() {
+		query.Tenant = params.Get("tenant")
+	}
 	if query.User, err = caller.ActingFor(params.Get("user")); err != nil {
 		return query, false, err
 	}
-	format := strings.ToLower(cmp.Or(params.Get("format"), "json"))
-	if format != "json" && format != "csv" {
-		return query, false, fault.Field("format", "must be json or csv")
+	if asCSV, err = wantsCSV(params); err != nil {
+		return query, false, err
 	}
 	if query.From, err = httpio.Time(params, "from"); err == nil {
 		query.To, err = httpio.Time(params, "to")
 	}
-	return query, format == "csv", err
+	return query, asCSV, err
 }
 
 func (s *Server) usage(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	params, err := httpio.Query(r, usageParams(caller.Tenant.ID, "group_by")...)
+	params, err := httpio.Query(r, usageParams(caller, "group_by")...)
 	if err != nil {
 		return err
 	}
@@ -67,7 +56,7 @@ func (s *Server) usage(w http.ResponseWriter, r *http.Request, caller tenants.Ca
 }
 
 func (s *Server) ledger(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	params, request, err := httpio.PagedQuery(r, usageParams(caller.Tenant.ID, "run_id")...)
+	params, request, err := httpio.PagedQuery(r, usageParams(caller, "run_id")...)
 	if err != nil {
 		return err
 	}
@@ -85,7 +74,7 @@ func (s *Server) ledger(w http.ResponseWriter, r *http.Request, caller tenants.C
 	return httpio.JSON(w, http.StatusOK, list, err)
 }
 
-func (s *Server) verifyUsage(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) verifyUsage(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var request struct {
 		Tenant  string `json:"tenant"`
 		Rebuild bool   `json:"rebuild"`

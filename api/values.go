@@ -1,10 +1,9 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"strings"
-
-	"github.com/go-chi/chi/v5"
 
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
@@ -12,28 +11,42 @@ import (
 	"tollgate/tenants"
 )
 
-// valueRoutes serves the secrets or the variables that a tenant's agents refer to.
-func (s *Server) valueRoutes(r chi.Router, path string, kind tenants.SecretKind) {
-	refOf := func(r *http.Request, caller tenants.Caller) tenants.SecretRef {
-		return tenants.SecretRef{Tenant: caller.Tenant.ID, Kind: kind, Name: strings.ToUpper(r.PathValue("name"))}
+// values serves the secrets or the variables that a tenant's agents refer to.
+type values struct {
+	*Server
+	kind tenants.SecretKind
+}
+
+func (v values) ref(r *http.Request, caller tenants.Caller) tenants.SecretRef {
+	return tenants.SecretRef{Tenant: caller.Tenant.ID, Kind: v.kind, Name: strings.ToUpper(r.PathValue("name"))}
+}
+
+func (v values) list(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	listed, err := v.Tenants.ListValues(r.Context(), caller.Tenant.ID, v.kind)
+	return httpio.JSON(w, http.StatusOK, page.All(listed), err)
+}
+
+func (v values) put(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	var body struct {
+		Value *tenants.Secret `json:"value"`
 	}
-	r.Get(path, s.tenant(func(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-		listed, err := s.Tenants.ListValues(r.Context(), caller.Tenant.ID, kind)
-		return httpio.JSON(w, http.StatusOK, page.All(listed), err)
+	if err := httpio.Decode(w, r, &body); err != nil {
+		return err
+	} else if body.Value == nil {
+		return fault.Field("value", "is required")
+	}
+	ref := v.ref(r, caller)
+	return httpio.NoContent(w, v.audited(r, change{action: string(v.kind) + ".put", tenant: ref.Tenant, target: ref.Name}, func(ctx context.Context) error {
+		return v.Tenants.PutValue(ctx, ref, *body.Value)
 	}))
-	r.Put(path+"/{name}", s.tenant(func(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-		var body struct {
-			Value *tenants.Secret `json:"value"`
-		}
-		if err := httpio.Decode(w, r, &body); err != nil {
-			return err
-		}
-		if body.Value == nil {
-			return fault.Field("value", "is required")
-		}
-		return httpio.NoContent(w, s.Tenants.PutValue(r.Context(), refOf(r, caller), *body.Value))
-	}))
-	r.Delete(path+"/{name}", s.tenant(func(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-		return httpio.NoContent(w, s.Tenants.DeleteSecret(r.Context(), refOf(r, caller)))
+}
+
+func (v values) delete(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	return v.deleteSecret(w, r, v.ref(r, caller))
+}
+
+func (s *Server) deleteSecret(w http.ResponseWriter, r *http.Request, ref tenants.SecretRef) error {
+	return httpio.NoContent(w, s.audited(r, change{action: string(ref.Kind) + ".delete", tenant: ref.Tenant, target: ref.Name}, func(ctx context.Context) error {
+		return s.Tenants.DeleteSecret(ctx, ref)
 	}))
 }

@@ -4,25 +4,18 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/go-chi/chi/v5"
-
 	"tollgate/api/httpio"
 	"tollgate/internal/page"
+	"tollgate/tenants"
 	"tollgate/webhooks"
 )
 
-func (s *Server) webhookRoutes(r chi.Router) {
-	r.Get("/v1/admin/tenants/{id}/webhooks", s.admin(s.listWebhooks))
-	r.Put("/v1/admin/tenants/{id}/webhooks/{name}", s.admin(s.putWebhook))
-	r.Delete("/v1/admin/tenants/{id}/webhooks/{name}", s.admin(s.deleteWebhook))
-}
-
-func (s *Server) listWebhooks(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) listWebhooks(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	hooks, err := s.Webhooks.List(r.Context(), r.PathValue("id"))
 	return httpio.JSON(w, http.StatusOK, page.All(hooks), err)
 }
 
-func (s *Server) putWebhook(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) putWebhook(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	var spec webhooks.Spec
 	if err := httpio.Decode(w, r, &spec); err != nil {
 		return err
@@ -37,7 +30,7 @@ func (s *Server) putWebhook(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Server) deleteWebhook(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) deleteWebhook(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
 	c := change{action: "webhook.delete", tenant: r.PathValue("id"), target: r.PathValue("name")}
-	return httpio.NoContent(w, s.audited(w, r, c, func(ctx context.Context) error { return s.Webhooks.Delete(ctx, c.tenant, c.target) }))
+	return httpio.NoContent(w, s.audited(r, c, func(ctx context.Context) error { return s.Webhooks.Delete(ctx, c.tenant, c.target) }))
 }

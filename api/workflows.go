@@ -2,11 +2,10 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"net/http"
 	"regexp"
-
-	"github.com/go-chi/chi/v5"
 
 	"tollgate/api/httpio"
 	"tollgate/internal/fault"
@@ -16,15 +15,6 @@ import (
 	"tollgate/tenants"
 	"tollgate/workflow"
 )
-
-func (s *Server) workflowRoutes(r chi.Router) {
-	r.Get("/v1/workflows", s.tenant(s.listWorkflows))
-	r.Get("/v1/workflows/{name}", s.tenant(s.getWorkflow))
-	r.Put("/v1/workflows/{name}", s.tenant(s.putWorkflow))
-	r.Delete("/v1/workflows/{name}", s.tenant(s.deleteWorkflow))
-	r.Post("/v1/workflows/{name}/runs", s.user(s.runWorkflow))
-	r.Post("/v1/runs/{id}/resume", s.user(s.resumeWorkflow))
-}
 
 func (s *Server) listWorkflows(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
 	list, err := s.Workflows.List(r.Context(), caller.Tenant.ID)
@@ -61,7 +51,11 @@ func (s *Server) putWorkflow(w http.ResponseWriter, r *http.Request, caller tena
 	if err != nil {
 		return err
 	}
-	stored, err := s.Workflows.PutBundle(r.Context(), caller, r.PathValue("name"), bundle)
+	var stored workflow.Workflow
+	err = s.changeCatalog(r, caller, "workflow.put", func(ctx context.Context) (err error) {
+		stored, err = s.Workflows.PutBundle(ctx, caller, r.PathValue("name"), bundle)
+		return err
+	})
 	return httpio.JSON(w, http.StatusOK, stored, err)
 }
 
@@ -78,7 +72,9 @@ func decodeBundle(body []byte) (bundle workflow.Bundle, err error) {
 }
 
 func (s *Server) deleteWorkflow(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	return httpio.NoContent(w, s.Workflows.Delete(r.Context(), caller.Tenant.ID, r.PathValue("name")))
+	return httpio.NoContent(w, s.changeCatalog(r, caller, "workflow.delete", func(ctx context.Context) error {
+		return s.Workflows.Delete(ctx, caller.Tenant.ID, r.PathValue("name"))
+	}))
 }
 
 func (s *Server) runWorkflow(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {

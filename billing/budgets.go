@@ -15,9 +15,6 @@ import (
 	"tollgate/internal/ids"
 )
 
-// MaxBudgets is how many budgets one tenant may have.
-const MaxBudgets = 20
-
 // BudgetStatus is a budget in its current window. For a per-user budget the figures are one user's.
 type BudgetStatus struct {
 	Name   string      `json:"name"`
@@ -36,23 +33,59 @@ type BudgetStatus struct {
 	// It is also set until some call has reported credits.
 	Enforced bool   `json:"enforced"`
 	Warning  string `json:"warning,omitempty"`
+
+	Tenant string `json:"tenant"`
+	// User, Key or Model is set on a budget that counts only that one's calls.
+	User  string `json:"user,omitempty"`
+	Key   string `json:"key,omitempty"`
+	Model string `json:"model,omitempty"`
+	// SetBy is operator or owner.
+	SetBy string `json:"set_by"`
+	// Highest is set on a budget for each user, once anyone has spent from it, unless the list is for one user.
+	Highest *Spender `json:"highest,omitempty"`
 }
 
-// statusQuery takes tenant, user, now, and a budget's name or "" for all.
+// Spender is the user who has spent most of a per-user budget.
+type Spender struct {
+	User  string      `json:"user"`
+	Spent json.Number `json:"spent"`
+}
+
+// Spec returns the budget as it would be set.
+func (s BudgetStatus) Spec() BudgetSpec {
+	return BudgetSpec{Unit: s.Unit, Limit: s.Limit, Period: s.Period, Scope: s.Scope, Strict: s.Strict, User: s.User, Key: s.Key, Model: s.Model}
+}
+
+// statusQuery takes a tenant, a user, now, and a budget's name. All but the time may be "" for all.
 const statusQuery = `
-	SELECT name, unit, period, scope, is_strict, allowance, spent, held, resets_at,
-	       ARRAY(SELECT model FROM recent_credits
-	             WHERE unit = 'credits' AND tenant_id = $1 AND credits[1] IS NULL AND last_used >= utc_day($3) - 31
+	SELECT b.tenant_id, name, unit, period, scope, subject, set_by, is_strict, allowance, standing.spent, held, resets_at,
+	       ARRAY(SELECT model FROM recent_credits r
+	             WHERE unit = 'credits' AND r.tenant_id = b.tenant_id AND credits[1] IS NULL AND last_used >= utc_day($3) - 31
+	               AND (scope <> 'model' OR lower(model) = lower(subject))
 	             ORDER BY last_used DESC, model LIMIT 5),
-	       unit = 'credits' AND NOT EXISTS (SELECT FROM recent_credits WHERE tenant_id = $1 AND credits[1] IS NOT NULL)
-	FROM budget_standing($1, $2, utc_day($3)) WHERE $4 IN ('', name) ORDER BY name`
+	       unit = 'credits' AND NOT EXISTS (SELECT FROM recent_credits r WHERE r.tenant_id = b.tenant_id AND credits[1] IS NOT NULL),
+	       highest.user_id, highest.spent
+	FROM budgets b
+	CROSS JOIN counter_standing(b, counter_name(scope, coalesce(nullif(subject, ''), $2), subject, subject), utc_day($3)) standing
+	LEFT JOIN LATERAL (
+		SELECT (counter).user_id, spent FROM watched_spend(b, utc_day($3)) WHERE scope = 'user' AND subject = '' AND $2 = '' ORDER BY 2 DESC, 1 LIMIT 1
+	) highest ON true
+	WHERE ($1 = '' OR b.tenant_id = $1) AND $4 IN ('', name) AND ($2 = '' OR scope <> 'user' OR EXISTS (SELECT FROM binding(b, $2)))
+	ORDER BY b.tenant_id, name`
 
 func scanStatus(row pgx.CollectableRow) (s BudgetStatus, err error) {
 	var limit, spent, held int64
+	var subject string
 	var creditless []string
 	var unproven bool
-	if err := row.Scan(&s.Name, &s.Unit, &s.Period, &s.Scope, &s.Strict, &limit, &spent, &held, &s.ResetsAt, &creditless, &unproven); err != nil {
+	var highestUser *string
+	var highestSpent *int64
+	if err := row.Scan(&s.Tenant, &s.Name, &s.Unit, &s.Period, &s.Scope, &subject, &s.SetBy, &s.Strict, &limit, &spent, &held, &s.ResetsAt,
+		&creditless, &unproven, &highestUser, &highestSpent); err != nil {
 		return s, err
+	}
+	if s.User, s.Key, s.Model = subjectsOf(s.Scope, subject); highestUser != nil {
+		s.Highest = &Spender{*highestUser, amountIn(s.Unit, *highestSpent)}
 	}
 	s.Limit, s.Spent, s.Held = amountIn(s.Unit, limit), amountIn(s.Unit, spent), amountIn(s.Unit, held)
 	s.Remaining = amountIn(s.Unit, max(0, limit-spent-held))
@@ -75,106 +108,44 @@ func checkTenant(tenant string) error {
 	return nil
 }
 
-// PutBudget creates or replaces a budget. What was already spent or held in its window counts against it.
-func (l *Ledger) PutBudget(ctx context.Context, tenant, name string, spec BudgetSpec) (status BudgetStatus, err error) {
-	if !validName(name) {
-		return status, fault.Field("name", "must be 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit")
-	}
-	if IsLimit(name) {
-		return status, fault.Field("name", "%q is reserved for a run's own limit", name)
-	}
-	allowance, err := spec.allowance()
-	if err := cmp.Or(err, checkTenant(tenant)); err != nil {
-		return status, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-
-	// A batch is one transaction and one round trip, so a stalled gateway cannot sit on the lock.
-	var tenantExists bool
-	var saved []BudgetStatus
-	var batch pgx.Batch
-	batch.Queue(`SELECT EXISTS (SELECT FROM tenants WHERE id = $1) FROM pg_advisory_xact_lock(budgets_lock($1))`, tenant).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&tenantExists) })
-	batch.Queue(`
-		INSERT INTO budgets SELECT id, $2, $3, $4, $5, $6, $7 FROM tenants
-		WHERE id = $1 AND (SELECT count(*) FROM budgets WHERE tenant_id = $1 AND name <> $2) < $8
-		ON CONFLICT (tenant_id, name) DO UPDATE SET unit = $3, period = $4, scope = $5, is_strict = $6, allowance = $7`,
-		tenant, name, spec.Unit, spec.Period, cmp.Or(spec.Scope, ScopeTenant), spec.Strict, allowance, MaxBudgets)
-	// The lock keeps a settlement from passing a threshold unseen by both its transaction and this one.
-	batch.Queue(`SELECT pg_advisory_xact_lock(counters_lock($1))`, tenant)
-	batch.Queue(`
-		SELECT record_crossings(s) FROM budgets b JOIN spend s USING (tenant_id, scope, period)
-		WHERE b.tenant_id = $1 AND b.name = $2 AND s.starts_on = window_start(b.period, utc_day($3))
-		  AND has_reached(80, spent_against(b, s), b.allowance)`, tenant, name, l.now())
-	batch.Queue(statusQuery, tenant, "", l.now(), name).Query(func(rows pgx.Rows) (err error) {
-		saved, err = pgx.CollectRows(rows, scanStatus)
-		return err
-	})
-	switch err := l.pool.SendBatch(ctx, &batch).Close(); {
-	case err != nil:
-		return status, fmt.Errorf("save a budget: %w", err)
-	case !tenantExists:
-		return status, fault.Missing("tenant", tenant)
-	case len(saved) == 0:
-		return status, fault.New(fault.Conflict, "too_many_budgets", "a tenant may have at most %d budgets", MaxBudgets)
-	}
-	l.waiting.wake(tenant)
-	if status = saved[0]; status.Warning != "" {
-		l.log.Warn("a credit budget may not be enforced", "tenant", tenant, "budget", name, "reason", status.Warning)
-	}
-	return status, nil
-}
-
-// DeleteBudget removes a budget. The spend that it counted stays.
-func (l *Ledger) DeleteBudget(ctx context.Context, tenant, name string) error {
-	if !validName(name) || checkTenant(tenant) != nil {
-		return fault.Missing("budget", name)
-	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	tag, err := l.pool.Exec(ctx, `DELETE FROM budgets WHERE tenant_id = $1 AND name = $2`, tenant, name)
-	if err != nil {
-		return fmt.Errorf("delete a budget: %w", err)
-	}
-	if tag.RowsAffected() == 0 {
-		return fault.Missing("budget", name)
-	}
-	l.waiting.wake(tenant)
-	return nil
-}
-
-// Budgets lists a tenant's budgets by name, as they apply to user. Runs with no user share the user "".
+// Budgets lists a tenant's budgets by name. With a user, it leaves out the per-user ones that do not apply to them.
+// Runs with no user share the user "".
 func (l *Ledger) Budgets(ctx context.Context, tenant, user string) ([]BudgetStatus, error) {
-	if err := cmp.Or(checkTenant(tenant), ids.CheckLabel("user", user)); err != nil {
+	if err := cmp.Or(checkTenant(tenant), ids.CheckLabel("user", user)); err != nil || tenant == "" {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	rows, _ := l.pool.Query(ctx, statusQuery, tenant, user, l.now(), "")
-	statuses, err := pgx.CollectRows(rows, scanStatus)
-	if err != nil {
-		return nil, fmt.Errorf("read budgets: %w", err)
+	return l.Editor().list(ctx, tenant, user)
+}
+
+// AllBudgets is Budgets for every tenant.
+func (l *Ledger) AllBudgets(ctx context.Context, user string) ([]BudgetStatus, error) {
+	if err := ids.CheckLabel("user", user); err != nil {
+		return nil, err
 	}
-	return statuses, nil
+	return l.Editor().list(ctx, "", user)
 }
 
 // CheckBudgets returns a fault.OverBudget if a new run must be refused. Holds alone never refuse one.
 // Of several exhausted budgets it names the one that resets last.
 func (l *Ledger) CheckBudgets(ctx context.Context, tenant, user string) error {
+	return l.CheckBudgetsFor(ctx, Call{Tenant: tenant, User: user})
+}
+
+// CheckBudgetsFor is CheckBudgets with the budgets of the call's key and model too.
+func (l *Ledger) CheckBudgetsFor(ctx context.Context, call Call) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var name string
 	var resetsAt *time.Time
 	err := l.pool.QueryRow(ctx, `
-		SELECT name, resets_at FROM budget_standing($1, $2, utc_day($3)) WHERE spent >= allowance
-		ORDER BY resets_at DESC NULLS FIRST, name LIMIT 1`, tenant, user, l.now()).Scan(&name, &resetsAt)
+		SELECT name, resets_at FROM budget_standing($1, $2, utc_day($3), $4, $5) WHERE spent >= allowance
+		ORDER BY resets_at DESC NULLS FIRST, name LIMIT 1`, call.Tenant, call.User, l.now(), call.KeyID, call.Model).Scan(&name, &resetsAt)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("check budgets: %w", err)
 	}
-	l.metrics.BudgetRejections.WithLabelValues(l.metrics.Tenant(tenant)).Inc()
+	l.metrics.BudgetRejections.WithLabelValues(l.metrics.Tenant(call.Tenant)).Inc()
 	return exhausted(name, resetsAt, false)
 }

@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"regexp"
@@ -9,6 +10,8 @@ import (
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+	"tollgate/tenants"
 )
 
 // Units, periods and scopes of a budget.
@@ -23,6 +26,8 @@ const (
 
 	ScopeTenant = "tenant"
 	ScopeUser   = "user"
+	ScopeKey    = "key"
+	ScopeModel  = "model"
 )
 
 // maxTokenLimit is below 2^53, so every JSON reader holds it exactly.
@@ -35,9 +40,58 @@ type BudgetSpec struct {
 	Unit   string      `json:"unit"`
 	Limit  json.Number `json:"limit"`
 	Period string      `json:"period"`
-	// Scope is ScopeTenant when empty.
+	// Scope, when empty, follows from which of User, Key and Model is set, and is otherwise ScopeTenant.
 	Scope  string `json:"scope"`
 	Strict bool   `json:"strict"`
+	// User, Key or Model is the one whose calls the budget counts. ScopeUser with no User gives each user the limit.
+	User  string `json:"user,omitempty"`
+	Key   string `json:"key,omitempty"`
+	Model string `json:"model,omitempty"`
+}
+
+// scope returns the scope with its subject, if it has one.
+func (s BudgetSpec) scope() (scope, subject string) {
+	switch subject = cmp.Or(s.User, s.Key, s.Model); {
+	case s.Scope != "":
+		return s.Scope, subject
+	case s.User != "":
+		return ScopeUser, subject
+	case s.Key != "":
+		return ScopeKey, subject
+	case s.Model != "":
+		return ScopeModel, subject
+	}
+	return ScopeTenant, ""
+}
+
+func subjectsOf(scope, subject string) (user, key, model string) {
+	named := map[string]string{scope: subject}
+	return named[ScopeUser], named[ScopeKey], named[ScopeModel]
+}
+
+func (s BudgetSpec) checkScope() error {
+	scope, subject := s.scope()
+	switch user, key, model := subjectsOf(scope, subject); {
+	case !slices.Contains([]string{ScopeTenant, ScopeUser, ScopeKey, ScopeModel}, scope):
+		return fault.Field("scope", "must be tenant, user, key or model")
+	case user != s.User || key != s.Key || model != s.Model:
+		return fault.Field("scope", "is %s; a budget may name one user, key or model, with the scope of that name", scope)
+	case subject == "" && (scope == ScopeKey || scope == ScopeModel):
+		return fault.Field(scope, "is required with scope %s", scope)
+	case tenants.HoldsKey(subject):
+		return fault.Field(scope, "holds an API key; a key is named by its id, which starts with key_")
+	}
+	return ids.CheckLabel(scope, subject)
+}
+
+// Same reports whether two valid specs describe one budget.
+func (s BudgetSpec) Same(other BudgetSpec) bool { return s.canonical() == other.canonical() }
+
+func (s BudgetSpec) canonical() BudgetSpec {
+	allowance, _ := s.allowance()
+	s.Scope, _ = s.scope()
+	s.Limit = amountIn(s.Unit, allowance)
+	return s
 }
 
 // Validate returns a fault that names the bad field.
@@ -48,13 +102,13 @@ func (s BudgetSpec) Validate() error {
 
 // allowance validates the spec and returns its limit in tokens or nano-credits.
 func (s BudgetSpec) allowance() (int64, error) {
-	switch {
+	switch scopeErr := s.checkScope(); {
 	case s.Unit != UnitTokens && s.Unit != UnitCredits:
 		return 0, fault.Field("unit", "must be tokens or credits")
 	case !slices.Contains([]string{PeriodDay, PeriodWeek, PeriodMonth, PeriodTotal}, s.Period):
 		return 0, fault.Field("period", "must be day, week, month or total")
-	case s.Scope != "" && s.Scope != ScopeTenant && s.Scope != ScopeUser:
-		return 0, fault.Field("scope", "must be tenant or user")
+	case scopeErr != nil:
+		return 0, scopeErr
 	case s.Strict && s.Unit == UnitCredits:
 		return 0, fault.Field("strict", "is for token budgets only: a call's credits have no upper bound in advance")
 	case s.Limit == "":

@@ -16,6 +16,8 @@ type Crossing struct {
 	Period    string      `json:"period"`
 	Scope     string      `json:"scope"`
 	User      string      `json:"user,omitempty"`
+	Key       string      `json:"key,omitempty"`
+	Model     string      `json:"model,omitempty"`
 	Percent   int         `json:"percent"`
 	CrossedAt time.Time   `json:"crossed_at"`
 	Limit     json.Number `json:"limit"`
@@ -32,8 +34,10 @@ func (l *Ledger) TakeCrossings(ctx context.Context, act func(pgx.Tx, Crossing) e
 			SELECT tenant_id, budget, unit, period, scope, user_id, percent, crossed_at, allowance, spent FROM taken ORDER BY id`)
 		crossings, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Crossing, err error) {
 			var limit, spent int64
-			err = row.Scan(&c.Tenant, &c.Budget, &c.Unit, &c.Period, &c.Scope, &c.User, &c.Percent, &c.CrossedAt, &limit, &spent)
+			var subject string
+			err = row.Scan(&c.Tenant, &c.Budget, &c.Unit, &c.Period, &c.Scope, &subject, &c.Percent, &c.CrossedAt, &limit, &spent)
 			c.Limit, c.Spent = amountIn(c.Unit, limit), amountIn(c.Unit, spent)
+			c.User, c.Key, c.Model = subjectsOf(c.Scope, subject)
 			return c, err
 		})
 		for _, crossing := range crossings {

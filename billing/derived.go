@@ -22,12 +22,12 @@ var spendCounters = derived{
 	values: []string{"tokens", "strict_tokens", "credits"},
 	expected: `
 		SELECT tenant_id, scope, period, window_start(period, day), who, sum(reported + estimated), sum(reported + worst_case), sum(credits)
-		FROM (SELECT tenant_id, user_id, utc_day(counted_at) AS day,
+		FROM (SELECT tenant_id, user_id, key_id, model, utc_day(counted_at) AS day,
 		             coalesce(sum(input_tokens), 0) + coalesce(sum(output_tokens), 0) AS reported,
 		             coalesce(sum(estimated_tokens), 0) AS estimated, coalesce(sum(worst_case_tokens), 0) AS worst_case,
 		             coalesce(sum(credits), 0) + coalesce(sum(estimated_credits), 0) AS credits
-		      FROM ledger WHERE ` + ofTenant + ` GROUP BY 1, 2, 3) days,
-		     LATERAL (VALUES ('tenant', ''), ('user', user_id)) scopes (scope, who),
+		      FROM ledger WHERE ` + ofTenant + ` GROUP BY 1, 2, 3, 4, 5) days,
+		     LATERAL (VALUES ('tenant', ''), ('user', user_id), ('key', key_id), ('model', lower(model))) scopes (scope, who),
 		     unnest(ARRAY['day', 'week', 'month', 'total']) period
 		GROUP BY 1, 2, 3, 4, 5`,
 }
@@ -46,9 +46,9 @@ var usageColumnNames = strings.Fields(strings.ReplaceAll(usageColumns, ",", " ")
 var openHolds = derived{
 	table:  "holds",
 	keys:   []string{"tenant_id", "call_id"},
-	values: []string{"user_id", "run_id", "day", "tokens", "credits"},
+	values: []string{"user_id", "run_id", "day", "tokens", "credits", "key_id", "model"},
 	expected: `
-		SELECT tenant_id, id, user_id, run_id, utc_day(held_at), hold_tokens, hold_credits
+		SELECT tenant_id, id, user_id, run_id, utc_day(held_at), hold_tokens, hold_credits, key_id, model
 		FROM calls WHERE state = 'held' AND ` + ofTenant,
 }
 

@@ -16,14 +16,15 @@ import (
 type Entry struct {
 	ID int64 `json:"id"`
 	// Kind is charge, reversal or adjustment.
-	Kind   string  `json:"kind"`
-	Tenant string  `json:"tenant"`
-	User   string  `json:"user"`
-	Key    string  `json:"key"`
-	Agent  string  `json:"agent"`
-	Model  string  `json:"model"`
-	RunID  *string `json:"run_id"`
-	CallID *string `json:"call_id"`
+	Kind    string  `json:"kind"`
+	Tenant  string  `json:"tenant"`
+	User    string  `json:"user"`
+	Key     string  `json:"key"`
+	KeyName string  `json:"key_name"`
+	Agent   string  `json:"agent"`
+	Model   string  `json:"model"`
+	RunID   *string `json:"run_id"`
+	CallID  *string `json:"call_id"`
 	// Provider and ProviderModel are the target that served the call, if Model is a route.
 	Provider      *string `json:"provider"`
 	ProviderModel *string `json:"provider_model"`
@@ -34,12 +35,13 @@ type Entry struct {
 	Totals
 }
 
-const selectEntries = `
-	SELECT id, kind, tenant_id, user_id, key_id, agent, model, run_id, call_id, counted_at, recorded_at, note, provider, provider_model, ` + usageColumns + ` FROM ledger`
+var selectEntries = `
+	SELECT id, kind, tenant_id, user_id, key_id, agent, model, run_id, call_id, counted_at, recorded_at, note, provider, provider_model,
+		` + keyNameOf("key_id") + `, ` + usageColumns + ` FROM ledger`
 
 func scanEntry(row pgx.CollectableRow) (e Entry, err error) {
 	err = row.Scan(append([]any{&e.ID, &e.Kind, &e.Tenant, &e.User, &e.Key, &e.Agent, &e.Model, &e.RunID, &e.CallID,
-		&e.At, &e.RecordedAt, &e.Note, &e.Provider, &e.ProviderModel}, e.scanTargets()...)...)
+		&e.At, &e.RecordedAt, &e.Note, &e.Provider, &e.ProviderModel, &e.KeyName}, e.scanTargets()...)...)
 	e.At, e.RecordedAt = e.At.UTC(), e.RecordedAt.UTC()
 	return e, err
 }

@@ -26,10 +26,7 @@ func (l *Ledger) RefreshGauges(ctx context.Context) error {
 	defer cancel()
 	rows, _ := l.pool.Query(ctx, `
 		SELECT b.tenant_id, b.name, coalesce(coalesce(highest.spent, 0)::float8 / nullif(b.allowance, 0), 1)
-		FROM budgets b, LATERAL (
-			SELECT max(spent_against(b, s)) AS spent FROM spend s
-			WHERE (s.tenant_id, s.scope, s.period, s.starts_on) = (b.tenant_id, b.scope, b.period, window_start(b.period, utc_day($1)))
-		) highest`, l.now())
+		FROM budgets b, LATERAL (SELECT max(spent) AS spent FROM watched_spend(b, utc_day($1))) highest`, l.now())
 	ratios := map[budgetLabels]float64{}
 	var tenant, budget string
 	var ratio float64

@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
+	"tollgate/tenants"
 )
 
 // MaxReportRows is the most rows that one report may have.
@@ -50,23 +52,54 @@ type ReportRow struct {
 	Key    *string `json:"key,omitempty"`
 	Agent  *string `json:"agent,omitempty"`
 	Model  *string `json:"model,omitempty"`
+	Month  *string `json:"month,omitempty"`
+	// KeyName comes with Key.
+	KeyName *string `json:"key_name,omitempty"`
+	// Labels are the tenant's labels as they are today. It is a pointer so that rows stay comparable.
+	Labels *map[string]string `json:"labels,omitempty"`
 	Totals
 }
 
 // Group returns the row's value for one of its report's GroupBy.
-func (r *ReportRow) Group(name string) string { return **dimensions[name].field(r) }
+func (r *ReportRow) Group(name string) string {
+	if label, is := strings.CutPrefix(name, labelPrefix); is {
+		return (*r.Labels)[label]
+	}
+	return **dimensions[name].field(r)
+}
 
-// dimensions are what a report can be grouped by.
+func (r *ReportRow) setGroup(name, value string) {
+	if label, is := strings.CutPrefix(name, labelPrefix); is {
+		r.Labels = cmp.Or(r.Labels, &map[string]string{})
+		(*r.Labels)[label] = value
+	} else {
+		*dimensions[name].field(r) = &value
+	}
+}
+
+// labelPrefix and a label's name group a report by that label of the tenants.
+const labelPrefix = "label:"
+
+const maxGroups = 12
+
+// dimensions are the other things that a report can be grouped by.
 var dimensions = map[string]struct {
-	column string
-	field  func(*ReportRow) **string
+	// key is grouped by, and shown as a date in dateFormat if that is set.
+	key, dateFormat string
+	field           func(*ReportRow) **string
 }{
-	"day":    {"day", func(r *ReportRow) **string { return &r.Day }},
-	"tenant": {"tenant_id", func(r *ReportRow) **string { return &r.Tenant }},
-	"user":   {"user_id", func(r *ReportRow) **string { return &r.User }},
-	"key":    {"key_id", func(r *ReportRow) **string { return &r.Key }},
-	"agent":  {"agent", func(r *ReportRow) **string { return &r.Agent }},
-	"model":  {"model", func(r *ReportRow) **string { return &r.Model }},
+	"day":    {"day", "YYYY-MM-DD", func(r *ReportRow) **string { return &r.Day }},
+	"month":  {"window_start('month', day)", "YYYY-MM", func(r *ReportRow) **string { return &r.Month }},
+	"tenant": {"tenant_id", "", func(r *ReportRow) **string { return &r.Tenant }},
+	"user":   {"user_id", "", func(r *ReportRow) **string { return &r.User }},
+	"key":    {"key_id", "", func(r *ReportRow) **string { return &r.Key }},
+	"agent":  {"agent", "", func(r *ReportRow) **string { return &r.Agent }},
+	"model":  {"model", "", func(r *ReportRow) **string { return &r.Model }},
+}
+
+// keyNameOf selects the name of the key or role binding that an expression has the id of.
+func keyNameOf(id string) string {
+	return `coalesce((SELECT name FROM api_keys k WHERE k.id = ` + id + `), substring(` + id + ` FROM '^binding:(.*)'), '')`
 }
 
 // Report is a total and the rows that make it up, sorted by GroupBy.
@@ -91,15 +124,17 @@ func (l *Ledger) Report(ctx context.Context, q Query, groupBy ...string) (report
 		wholeFrom, wholeTo = q.To, q.To
 	}
 	// Not a prepared statement: the best plan depends on the range.
-	rows, _ := l.pool.Query(ctx, reportQuery(report.GroupBy),
-		pgx.QueryExecModeCacheDescribe, q.Tenant, q.User, q.From, wholeFrom, wholeTo, q.To, MaxReportRows+1)
+	query, labels := reportQuery(report.GroupBy)
+	rows, _ := l.pool.Query(ctx, query, append([]any{pgx.QueryExecModeCacheDescribe, q.Tenant, q.User, q.From, wholeFrom, wholeTo, q.To, MaxReportRows + 1}, labels...)...)
 	report.Data, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (group ReportRow, err error) {
-		var targets []any
-		for _, name := range report.GroupBy {
-			targets = append(targets, dimensions[name].field(&group))
+		var values []string
+		if err := row.Scan(append([]any{&values, &group.KeyName}, group.scanTargets()...)...); err != nil {
+			return group, err
 		}
-		err = row.Scan(append(targets, group.scanTargets()...)...)
-		return group, err
+		for i, name := range report.GroupBy {
+			group.setGroup(name, values[i])
+		}
+		return group, nil
 	})
 	if err != nil {
 		return Report{}, fmt.Errorf("report usage: %w", err)
@@ -124,36 +159,49 @@ func checkGroups(names []string) (groups []string, err error) {
 	}
 	for _, name := range names {
 		name = strings.ToLower(strings.TrimSpace(name))
-		if _, known := dimensions[name]; !known {
-			return nil, fault.Field("group_by", "has %q; it takes day, model, user, agent, key and tenant", name)
+		label, isLabel := strings.CutPrefix(name, labelPrefix)
+		if _, known := dimensions[name]; !known && (!isLabel || !tenants.IsLabelName(label)) {
+			return nil, fault.Field("group_by", "has %q; it takes day, month, model, user, agent, key, tenant and label:NAME", name)
 		}
 		if !slices.Contains(groups, name) {
 			groups = append(groups, name)
 		}
 	}
+	if len(groups) > maxGroups {
+		return nil, fault.Field("group_by", "may have %d groups at most", maxGroups)
+	}
 	return groups, nil
 }
 
 // reportQuery takes whole days from the daily sums, and only the partial days at either end from the ledger.
-func reportQuery(groupBy []string) string {
+// The labels' names are its arguments from $8 on.
+func reportQuery(groupBy []string) (query string, labels []any) {
 	var keys, shown []string
+	keyName, from := "NULL", ""
 	for _, name := range groupBy {
-		key := dimensions[name].column + ` COLLATE "C"`
-		text := key
-		if name == "day" {
-			key, text = "day", "to_char(day, 'YYYY-MM-DD')"
+		d := dimensions[name]
+		if label, is := strings.CutPrefix(name, labelPrefix); is {
+			labels = append(labels, label)
+			d.key, from = fmt.Sprintf("coalesce(t.labels->>$%d::text, '')", 7+len(labels)), "JOIN tenants t ON t.id = tenant_id"
 		}
-		keys, shown = append(keys, key), append(shown, text)
+		text := "to_char(" + d.key + ", '" + d.dateFormat + "')"
+		if d.dateFormat == "" {
+			d.key += ` COLLATE "C"`
+			text = d.key
+		}
+		if keys, shown = append(keys, d.key), append(shown, text); name == "key" {
+			keyName = keyNameOf("min(key_id)")
+		}
 	}
 	return `
-		SELECT ` + strings.Join(shown, ", ") + `, ` + usageSums + ` FROM (
+		SELECT ARRAY[` + strings.Join(shown, ", ") + `], ` + keyName + `, ` + usageSums + ` FROM (
 			SELECT day, tenant_id, user_id, key_id, agent, model, ` + usageColumns + ` FROM daily_usage
 			WHERE day >= utc_day($4) AND day < utc_day($5)
 			UNION ALL
 			SELECT utc_day(counted_at), tenant_id, user_id, key_id, agent, model, ` + usageColumns + ` FROM ledger
 			WHERE counted_at >= $3 AND counted_at < $4 OR counted_at >= $5 AND counted_at < $6
-		) usage WHERE ($1 = '' OR tenant_id = $1) AND ($2 = '' OR user_id = $2)
-		GROUP BY ` + strings.Join(keys, ", ") + ` ORDER BY ` + strings.Join(keys, ", ") + ` LIMIT $7`
+		) usage ` + from + ` WHERE ($1 = '' OR tenant_id = $1) AND ($2 = '' OR user_id = $2)
+		GROUP BY ` + strings.Join(keys, ", ") + ` ORDER BY ` + strings.Join(keys, ", ") + ` LIMIT $7`, labels
 }
 
 // RunUsage returns what each run has been charged so far. A run with no charge has no entry.

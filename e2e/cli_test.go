@@ -26,6 +26,13 @@ type commandLine struct {
 	stdin  string
 }
 
+func commandLineFor(t *testing.T, gateway *gatewaytest.Gateway) commandLine {
+	binary, err := gatewaytest.Binary()
+	noError(t, err)
+	// The race detector otherwise sleeps for a second as each command exits.
+	return commandLine{t: t, binary: binary, env: []string{"GATEWAY_URL=" + gateway.URL, "GATEWAY_DATA_DIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}}
+}
+
 func (c commandLine) with(variables ...string) commandLine {
 	c.env = append(append([]string{}, c.env...), variables...)
 	return c
@@ -97,13 +104,7 @@ func decodePrinted[T any](t *testing.T, output string) (value T) {
 
 func TestCommandLine(t *testing.T) {
 	t.Parallel()
-	binary, err := gatewaytest.Binary()
-	if err != nil {
-		t.Fatal(err)
-	}
 	gateway := gatewaytest.Start(t, nil)
-	// The race detector otherwise sleeps for a second as each command exits.
-	variables := []string{"GATEWAY_URL=" + gateway.URL, "GATEWAY_DATA_DIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}
 	for name, test := range map[string]func(*testing.T, commandLine, *gatewaytest.Gateway){
 		"run": cliRun, "retry": cliRetry, "interrupt": cliInterrupt, "tenants": cliTenants, "keys": cliKeys,
 		"budgets": cliBudgets, "usage": cliUsage, "verify": cliVerify,
@@ -111,7 +112,7 @@ func TestCommandLine(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, commandLine{t: t, binary: binary, env: variables}, gateway)
+			test(t, commandLineFor(t, gateway), gateway)
 		})
 	}
 }

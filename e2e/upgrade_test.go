@@ -104,8 +104,12 @@ func TestWhatEachReleaseStoredOpensAndGoesOn(t *testing.T) {
 			var verified struct{ OK bool }
 			admin.Post("/v1/admin/usage/verify", body{}).Want(http.StatusOK).Into(&verified)
 			equal(t, "the counters equal the ledger", verified.OK, true)
+			tenant.SetBudget("model", body{"unit": "tokens", "limit": 1, "period": "total", "model": tenant.ModelName})
+			var budgets struct{ Data []struct{ Spent int } }
+			tenant.Get("/v1/budgets").Want(http.StatusOK).Into(&budgets)
+			equal(t, "what a budget for the one model counts", budgets.Data[1].Spent, budgets.Data[0].Spent)
 			tenant.SetBudget("main", body{"unit": "tokens", "limit": *usage.InputTokens, "period": "total"})
-			tenant.Submit(body{"prompt": "hi"}).WantProblem(http.StatusPaymentRequired)
+			tenant.Submit(body{"prompt": "hi"}).WantProblem(http.StatusPaymentRequired, "main")
 		})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"tollgate/internal/dialect"
 	"tollgate/internal/fault"
 	"tollgate/internal/retry"
+	"tollgate/internal/tracing"
 )
 
 // settleWait bounds how long the end of an answer is kept back for its settlement. Without that wait
@@ -44,7 +45,9 @@ func (c *call) attempt(target Target, request *dialect.Request) attempt {
 	if request.CapIsCallers {
 		ownCap = min(ownCap, request.OutputCap)
 	}
+	_, holding := tracing.Start(c.ctx, "hold")
 	hold, stop := c.takeHold(target, request, ownCap)
+	endHoldSpan(holding, hold, stop)
 	if hold == nil {
 		return attempt{stop: stop}
 	}
@@ -55,12 +58,15 @@ func (c *call) attempt(target Target, request *dialect.Request) attempt {
 	fit.Summary, fit.KeepHistory = c.origin.Compaction, g.grant.KeepHistory
 	draft := request.Draft(fit, known)
 	a := attempt{upstream: u, started: time.Now()}
+	span := c.startSpan(target, u, hold)
 	a.ending = (&exchange{relay: g.relay, upstream: u, header: c.header, draft: draft, answer: c.answer, deliver: c.reply.send, progress: g.progress}).run(c.ctx)
 
 	outcome := billing.Outcome{Chargeable: a.chargeable, Completed: a.completed, Reported: c.answer.Call.Usage(), TextBytes: c.answer.Call.TextBytes}
 	outcome.Reported.PremiumRequests = premiumRequests
+	ended := time.Now()
 	g.observe(request.Model, a)
 	a.charged = c.charge(target, hold, outcome)
+	a.endSpan(span, ended)
 	if a.failure != nil {
 		// The reason stays out of the log: a provider's message may quote the prompt.
 		g.log.Warn("a model call failed", "call_id", hold.ID, "model", request.Model, "provider", target.label(),
@@ -101,7 +107,7 @@ func (g *Gate) observe(model string, a attempt) {
 	if a.completed {
 		label = metrics.Model
 	}
-	metrics.ModelCallDuration.WithLabelValues(label(model)).Observe(time.Since(a.started).Seconds())
+	tracing.Observe(g.callCtx, metrics.ModelCallDuration.WithLabelValues(label(model)), time.Since(a.started))
 }
 
 // takeHold returns nil if the call must not be made, with the reason if that ends the run.

@@ -11,14 +11,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"tollgate/agent"
 	"tollgate/internal/attempt"
 	"tollgate/internal/fault"
 	"tollgate/internal/retry"
 	"tollgate/internal/runstore"
 	"tollgate/internal/sandbox"
+	"tollgate/internal/tracing"
 	"tollgate/runner"
 )
 
@@ -30,7 +29,9 @@ const (
 
 // saveCheckpoint stores the conversation together with the files, so that what the model was told is what a later attempt finds.
 func (d *durableSink) saveCheckpoint(ctx context.Context, c attempt.Checkpoint) error {
-	defer prometheus.NewTimer(d.config.Metrics.CheckpointDuration).ObserveDuration()
+	defer func(began time.Time) {
+		tracing.Observe(d.run.ctx, d.config.Metrics.CheckpointDuration, time.Since(began))
+	}(time.Now())
 	progress, _ := json.Marshal(c.Progress)
 	stored := runstore.Checkpoint{Offset: c.Offset, Conversation: c.Data, Steered: c.Steered, Progress: progress, Progressed: c.Progress.Turns > max(d.turns, d.plan.Grant.TurnsTaken)}
 	if d.plan.Session.Access.Includes(agent.AccessWrite) {

@@ -58,7 +58,7 @@ func (d dispatcher) dispatch(ctx context.Context, _ *river.Job[dispatchJob]) err
 		var run *localRun
 		var claimed *runstore.Claimed
 		err := d.store.Claim(ctx, d.replica, d.local.ids(), func(next runstore.Claimed) (err error) {
-			run, err = d.local.add(next.Ref, "", func() {})
+			run, err = d.local.add(next.Ref, "", next.TraceParent, func() {})
 			claimed = &next
 			return err
 		})

@@ -7,7 +7,12 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"go.opentelemetry.io/otel/attribute"
 
 	"tollgate/agent"
 	"tollgate/billing"
@@ -15,6 +20,7 @@ import (
 	"tollgate/internal/metrics"
 	"tollgate/internal/runstore"
 	"tollgate/internal/sessions"
+	"tollgate/internal/tracing"
 )
 
 var (
@@ -37,12 +43,6 @@ func fail(result *agent.Message, stop *agent.Stop) {
 	}
 }
 
-func countEnding(m *metrics.Metrics, log *slog.Logger, tenant string, result agent.Message) {
-	m.Runs.WithLabelValues(m.Tenant(tenant), string(result.Subtype)).Inc()
-	m.RunDuration.Observe(float64(result.DurationMS) / 1000)
-	log.Info("run finished", "subtype", result.Subtype, "duration_ms", result.DurationMS)
-}
-
 // rescuer looks after the runs that nobody executes.
 type rescuer struct {
 	store    *runstore.Store
@@ -51,6 +51,7 @@ type rescuer struct {
 	metrics  *metrics.Metrics
 	log      *slog.Logger
 	sessions *sessions.Keeper
+	tracer   trace.Tracer
 }
 
 // recover releases a run whose replica has gone, or ends it if it is not to be resumed. Its open model calls are estimated.
@@ -99,9 +100,42 @@ func (r rescuer) end(ctx context.Context, run runstore.Ref, stop *agent.Stop, in
 	} else if err != nil {
 		return err
 	}
-	countEnding(r.metrics, r.log.With("run_id", run.ID, "tenant", run.Tenant, "replica", run.Replica), run.Tenant, result)
+	r.report(ctx, r.log.With("run_id", run.ID, "tenant", run.Tenant, "replica", run.Replica), run, result)
 	if r.events.Notify(run.ID); stop == errGivenUp {
 		r.metrics.AbandonedRuns.Inc()
 	}
 	return nil
+}
+
+// report tells the metrics, the log and the trace of a result that has been stored.
+func (r rescuer) report(ctx context.Context, log *slog.Logger, run runstore.Ref, result agent.Message) {
+	if r.tracer != nil {
+		ctx = r.sendSpan(tracing.With(ctx, r.tracer), run, result)
+	}
+	r.metrics.Runs.WithLabelValues(r.metrics.Tenant(run.Tenant), string(result.Subtype)).Inc()
+	tracing.Observe(ctx, r.metrics.RunDuration, time.Duration(result.DurationMS)*time.Millisecond)
+	log.Info("run finished", "subtype", result.Subtype, "duration_ms", result.DurationMS)
+}
+
+func (r rescuer) sendSpan(ctx context.Context, run runstore.Ref, result agent.Message) context.Context {
+	readCtx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// If this fails there is no parent, and so no span. The result must not wait for one.
+	row, _ := r.store.RunTrace(readCtx, run.ID)
+	operation := "invoke_agent"
+	if row.Workflow != "" {
+		operation = "invoke_workflow"
+	}
+	ctx, span := tracing.StartRun(ctx, row.TraceParent, run.ID, strings.TrimSpace(operation+" "+cmp.Or(row.Workflow, row.Agent)), run.CreatedAt)
+	span.SetAttributes(attribute.String("gen_ai.operation.name", operation), attribute.String("gen_ai.provider.name", "tollgate"),
+		tracing.Text("gen_ai.agent.name", row.Agent), tracing.Text("gen_ai.workflow.name", row.Workflow), tracing.Text("gen_ai.request.model", row.Model),
+		attribute.String("gen_ai.conversation.id", run.SessionID), attribute.String("tollgate.tenant", run.Tenant),
+		attribute.String("tollgate.run.id", run.ID), attribute.String("tollgate.run.subtype", string(result.Subtype)))
+	tracing.SetUsage(span, valueOr(result.Usage, agent.Usage{}))
+	failure := ""
+	if result.IsError {
+		failure = string(result.Subtype)
+	}
+	tracing.End(span, failure)
+	return ctx
 }

@@ -11,6 +11,7 @@ import (
 
 	"tollgate/agent"
 	"tollgate/internal/runstore"
+	"tollgate/internal/tracing"
 	"tollgate/tenants"
 )
 
@@ -80,7 +81,7 @@ func (l *localRuns) freeSlot() { <-l.slots }
 
 // add registers a run before its row names this replica, so that such a row with no localRun is known to be lost.
 // The caller has taken a slot, which remove or a refusal frees.
-func (l *localRuns) add(ref runstore.Ref, requestID string, endProbe func()) (*localRun, error) {
+func (l *localRuns) add(ref runstore.Ref, requestID, traceParent string, endProbe func()) (*localRun, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.draining.Err() != nil {
@@ -89,7 +90,7 @@ func (l *localRuns) add(ref runstore.Ref, requestID string, endProbe func()) (*l
 		return nil, errDraining
 	}
 	run := &localRun{Ref: ref, steered: make(chan struct{}, 1), log: l.log.With("run_id", ref.ID, "session_id", ref.SessionID, "tenant", ref.Tenant, "request_id", requestID)}
-	run.ctx, run.stop = context.WithCancelCause(l.lifetime)
+	run.ctx, run.stop = context.WithCancelCause(tracing.InRun(l.lifetime, traceParent, ref.ID))
 	run.probes(endProbe)
 	run.answered.Store(new(make(chan struct{})))
 	l.byID[ref.ID] = run

@@ -16,7 +16,7 @@ func notForToken(field, why string) error {
 
 // applyPins gives the request the token's settings, and refuses one that asks for others.
 func (s *Submission) applyPins() error {
-	if s.Caller.User != "" && s.ApprovalRules != nil {
+	if s.Caller.IsEndUser() && s.ApprovalRules != nil {
 		return notForToken("approval_rules", "they would replace those that the backend has set")
 	}
 	pins := s.Caller.Pins()
@@ -63,5 +63,5 @@ func (s Submission) checkTightens(session runstore.Session) error {
 }
 
 func (s Submission) keepsApprovals() bool {
-	return s.KeepsApprovals || s.Caller.User != "" && s.Caller.Pins().Approval != "auto"
+	return s.KeepsApprovals || s.Caller.IsEndUser() && s.Caller.Pins().Approval != "auto"
 }

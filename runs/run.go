@@ -11,6 +11,10 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
+	"go.opentelemetry.io/otel/attribute"
+
 	"tollgate/agent"
 	"tollgate/eventlog"
 	"tollgate/internal/attempt"
@@ -19,6 +23,7 @@ import (
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
 	"tollgate/internal/sessions"
+	"tollgate/internal/tracing"
 )
 
 const admitTimeout, admitTries = 10 * time.Second, 5
@@ -92,23 +97,23 @@ func (s *Service) admit(ctx context.Context, submission Submission, body []byte)
 	if session.Busy() != nil {
 		// The run waits for the session's active one; see steering.go.
 		endProbe()
-		return s.admitBehind(ctx, submission, submission.admission(ref, plan, body, s.MaxQueued))
+		return s.admitBehind(ctx, submission, submission.admission(ctx, ref, plan, body, s.MaxQueued))
 	}
 	accepted := Accepted{RunID: ref.ID, Model: plan.Model}
 
 	if submission.Background || !s.local.tryTakeSlot() {
 		// Stored with no replica, the run waits in the queue. It comes back to execute by way of claim.go.
 		endProbe()
-		_, err := s.store.Admit(ctx, submission.admission(ref, plan, body, s.MaxQueued))
+		_, err := s.store.Admit(ctx, submission.admission(ctx, ref, plan, body, s.MaxQueued))
 		return accepted, err
 	}
 	ref.Replica, ref.Attempt = s.Replica, 1
 	// From here on, local frees the slot and ends the probe: when add fails, or in remove.
-	run, err := s.local.add(ref, submission.RequestID, endProbe)
+	run, err := s.local.add(ref, submission.RequestID, tracing.Parent(ctx), endProbe)
 	if err != nil {
 		return Accepted{}, err
 	}
-	firstEvent, err := s.store.Admit(ctx, submission.admission(ref, plan, body, s.MaxQueued))
+	firstEvent, err := s.store.Admit(ctx, submission.admission(ctx, ref, plan, body, s.MaxQueued))
 	if err != nil {
 		s.local.remove(run)
 		return Accepted{}, err
@@ -136,6 +141,9 @@ func (s *Service) execute(sink *durableSink) {
 	defer sink.events.Close()
 	s.Metrics.ActiveRuns.Inc()
 	run.log.Info("run started", "model", sink.plan.Model, "access", sink.plan.Session.Access, "attempt", run.Attempt)
+	// Calls and tools are the run's children and not this span's, which is lost if the replica is killed.
+	_, span := tracing.Start(run.ctx, "attempt", trace.WithAttributes(attribute.Int("tollgate.attempt", int(run.Attempt))))
+	defer span.End()
 	deadline := time.AfterFunc(s.RunTimeout+run.parkedFor-time.Since(run.CreatedAt), func() {
 		run.stop(&agent.Stop{Subtype: agent.ErrorTimeout, Reason: fmt.Sprintf("the run passed its time limit of %s", s.RunTimeout)})
 	})
@@ -198,7 +206,7 @@ func (s *Service) finish(sink *durableSink, result agent.Message, err error) {
 		run.log.Warn("this replica did not store the run's result")
 		return
 	}
-	countEnding(s.Metrics, run.log, run.Tenant, ending.Result)
+	s.rescuer.report(s.lifetime, run.log, run.Ref, ending.Result)
 	sink.events.Publish(event)
 	sink.collectFiles()
 }

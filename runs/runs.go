@@ -237,7 +237,15 @@ func (s *Service) Answer(ctx context.Context, caller tenants.Caller, runID strin
 		return err
 	}
 	defer s.local.wake(runID)
-	return s.store.Answer(ctx, runID, runstore.Question{Kind: string(q.Kind), ID: q.ID}, answer)
+	store := func(ctx context.Context) error {
+		return s.store.Answer(ctx, runID, runstore.Question{Kind: string(q.Kind), ID: q.ID}, answer)
+	}
+	if q.Kind != Approval {
+		return store(ctx)
+	}
+	// The feedback is the tenant's content, and stays out of the operator's log.
+	details, _ := json.Marshal(map[string]any{"approval_id": q.ID, "approve": !answer.Failed, "for_session": answer.ForSession})
+	return s.Tenants.Audited(ctx, tenants.AuditEntry{Action: "approval.answer", Tenant: caller.Tenant.ID, Target: runID, Details: details}, store)
 }
 
 // Waiting is what a conversation's run needs from its caller's tools.

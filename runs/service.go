@@ -12,6 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"tollgate/billing"
 	"tollgate/catalog"
 	"tollgate/eventlog"
@@ -26,6 +28,7 @@ import (
 	"tollgate/internal/runstore"
 	"tollgate/internal/sandbox"
 	"tollgate/internal/sessions"
+	"tollgate/internal/tracing"
 	"tollgate/relay"
 	"tollgate/runner"
 	"tollgate/tenants"
@@ -54,6 +57,8 @@ type Config struct {
 	Repos   *repos.Service
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
+	// Tracer may be nil.
+	Tracer trace.Tracer
 
 	// Routes may be nil. Provider takes the models that have no route.
 	Routes   *routes.Store
@@ -115,12 +120,12 @@ func Start(ctx context.Context, c Config, dead []string) (*Service, error) {
 	if err := lease.take(ctx, dead); err != nil {
 		return nil, err
 	}
-	s.lifetime, s.stop = context.WithCancel(context.Background())
+	s.lifetime, s.stop = context.WithCancel(tracing.With(context.Background(), c.Tracer))
 	s.local = newLocalRuns(s.lifetime, c.MaxRuns, c.Logger)
 	s.events = eventlog.New(c.DB, c.Reserved, c.Replica, c.Logger)
 	s.events.Watch = s.store.Watch
 	s.sessions = &sessions.Keeper{Store: s.store, Workspaces: c.Workspaces, Tenants: c.Tenants, Repos: c.Repos, ScratchDir: c.ScratchDir, Log: c.Logger}
-	s.rescuer = rescuer{s.store, c.Ledger, s.events, c.Metrics, c.Logger, s.sessions}
+	s.rescuer = rescuer{s.store, c.Ledger, s.events, c.Metrics, c.Logger, s.sessions, c.Tracer}
 	models := &routes.Directory{
 		Routes: c.Routes, Provider: c.Provider, Model: c.Model, TokenDir: c.TokenDir, Relay: c.Relay, Tenants: c.Tenants, Metrics: c.Metrics, Log: c.Logger}
 	s.planner = &runplan.Planner{Catalog: c.Catalog, Ledger: c.Ledger, Relay: c.Relay, Runner: c.Runner, Models: models, Repos: c.Repos, Log: c.Logger}

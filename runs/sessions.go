@@ -47,7 +47,7 @@ func showSession(caller tenants.Caller, s sessions.Details) Session {
 		ID: s.ID, Conversation: s.Conversation, User: s.User, ActiveRunID: s.ActiveRunID, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
 		Title: cmp.Or(s.Title, strings.TrimSpace(fmt.Sprintf("%.*s", titleChars, line))), Participants: &s.Participants, Settings: new(json.RawMessage(s.Settings)),
 	}
-	if caller.User != "" {
+	if caller.IsEndUser() {
 		// The backend's system prompt is not its user's to read.
 		var settings Settings
 		_ = json.Unmarshal(s.Settings, &settings)
@@ -136,7 +136,8 @@ func (s *Service) EndsOf(ctx context.Context, caller tenants.Caller, sessionID s
 
 // DeleteSession removes an idle session with its runs, events and files. The ledger keeps what they cost.
 func (s *Service) DeleteSession(ctx context.Context, caller tenants.Caller, id string) error {
-	return s.sessions.Delete(ctx, caller, id)
+	entry := tenants.AuditEntry{Action: "session.delete", Tenant: caller.Tenant.ID, Target: id}
+	return s.Tenants.Audited(ctx, entry, func(ctx context.Context) error { return s.sessions.Delete(ctx, caller, id) })
 }
 
 // Erasure is what EraseUser removed.

@@ -14,6 +14,7 @@ import (
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
 	"tollgate/internal/sessions"
+	"tollgate/internal/tracing"
 	"tollgate/runner"
 )
 
@@ -66,7 +67,7 @@ func (d *durableSink) append(message agent.Message, prepare func(seq int64)) err
 	switch message.Type {
 	case agent.TypeAssistantDelta, agent.TypeReasoningDelta, agent.TypeAssistant, agent.TypeToolUse:
 		if d.run.Attempt == 1 {
-			d.firstToken.Do(func() { d.config.Metrics.TimeToFirstToken.Observe(time.Since(d.run.CreatedAt).Seconds()) })
+			d.firstToken.Do(func() { tracing.Observe(d.run.ctx, d.config.Metrics.TimeToFirstToken, time.Since(d.run.CreatedAt)) })
 		}
 	}
 	err := d.events.AppendAfter(message, prepare)

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"tollgate/internal/ids"
 	"tollgate/internal/runplan"
 	"tollgate/internal/runstore"
+	"tollgate/internal/tracing"
 	"tollgate/tenants"
 )
 
@@ -68,7 +70,7 @@ func (s Submission) planRequest(run runstore.Ref, session runstore.Session) (run
 	return request, err
 }
 
-func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byte, maxQueued int) runstore.Admission {
+func (s Submission) admission(ctx context.Context, run runstore.Ref, plan runplan.Plan, request []byte, maxQueued int) runstore.Admission {
 	if plan.Plain && run.Replica != "" {
 		// Its client sends the whole conversation each time, and no other attempt will need it.
 		request, _ = s.withoutConversation().encode()
@@ -77,5 +79,6 @@ func (s Submission) admission(run runstore.Ref, plan runplan.Plan, request []byt
 	return runstore.Admission{
 		Ref: run, Quota: plan.Tenant, ByToken: s.Caller.User != "", Session: plan.Session, KeyID: plan.KeyID, Model: plan.Model, Agent: plan.Spec.Agent, Rewind: s.Rewind,
 		Prompt: s.Prompt, Workflow: program.Name, ResumedFrom: program.ResumedFrom, IdempotencyKey: s.IdempotencyKey, Request: request, Metadata: s.Metadata, MaxQueued: maxQueued,
+		TraceParent: tracing.Parent(ctx),
 	}
 }

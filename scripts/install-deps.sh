@@ -2,7 +2,7 @@
 # Installs the system packages that the gateway needs and this machine lacks. Silent when there are none.
 #   --no-postgres  the database is elsewhere
 #   --compiler     also make and a C compiler, which Go's race detector needs
-#   --tests        also Prometheus, nginx, Chromium, curl, Python and ShellCheck, which only the checks run
+#   --tests        also Prometheus, nginx, PgBouncer, Chromium, curl, Python and ShellCheck, which only the checks run
 set -euo pipefail
 shopt -s nullglob
 
@@ -50,6 +50,7 @@ services=()
 if $want_tests; then
 	has prometheus || services+=(prometheus)
 	has nginx || [[ -x /usr/sbin/nginx ]] || services+=(nginx)
+	has pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || services+=(pgbouncer)
 	missing+=("${services[@]}")
 	if has prometheus && ! has promtool; then missing+=(promtool); fi
 	has chromium || has chromium-browser || missing+=(chromium)

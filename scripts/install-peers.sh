@@ -18,7 +18,13 @@ from_conda() {
 }
 
 llama_server() { from_conda llama-server 'llama.cpp=*=cpu*'; }
+helm() { from_conda helm kubernetes-helm; }
 seaweedfs() { from_conda weed seaweedfs; }
+
+collector() {
+	env "dist.output_path=$peers/otelcol" go run go.opentelemetry.io/collector/cmd/builder@v0.165.0 --config internal/interop/collector.yaml 2>/dev/null &&
+		ln -sf "$peers/otelcol/otelcol" "$peers/bin/otelcol"
+}
 
 # Each program has an environment of its own, because their pins conflict.
 python_env() {
@@ -38,6 +44,7 @@ from_pypi() { python_env "$1" "$2" && ln -sf "$peers/$1/bin/$1" "$peers/bin/$1";
 litellm() { from_pypi litellm 'litellm[proxy]==1.108.22'; }
 open_webui() { from_pypi open-webui open-webui==0.12.4; }
 schemathesis() { from_pypi schemathesis schemathesis==4.32.5; }
+kubernetes_validate() { from_pypi kubernetes-validate kubernetes-validate==1.37.0; }
 frameworks() { python_env frameworks -r internal/interop/frontends/requirements.txt && ln -sf "$peers/frameworks" "$peers/bin/frameworks"; }
 
 need() {
@@ -53,3 +60,6 @@ need bin/weed seaweedfs "SeaweedFS" "Put weed on PATH, or install micromamba or 
 need bin/open-webui open_webui "Open WebUI" "It needs Python 3.11 or 3.12 with venv, PyPI and 8 GB of disk."
 need bin/schemathesis schemathesis "Schemathesis" "It needs Python 3.11 or later with venv, and PyPI."
 need bin/frameworks frameworks "OpenAI's Agents SDK and LangChain" "They need Python 3.11 or later with venv, and PyPI."
+need bin/otelcol collector "OpenTelemetry's Collector" "It is built from source, which needs the Go module proxy."
+need bin/helm helm "Helm" "Put helm on PATH, or install micromamba or conda."
+need bin/kubernetes-validate kubernetes_validate "kubernetes-validate" "It needs Python 3.11 or later with venv, and PyPI."

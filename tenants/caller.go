@@ -2,13 +2,8 @@ package tenants
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
@@ -18,13 +13,35 @@ import (
 type Caller struct {
 	Tenant Tenant
 	KeyID  string
-	// User, under a token, is the one end user whose sessions, runs and usage it reaches.
+	// User, for a token or a person, is the one end user whose sessions, runs and usage it reaches.
 	User string
 	// OnlyRun is set for a token that can only read that run.
 	OnlyRun string
-	// Grant is nil under an API key. It is a pointer because each open stream has several copies of a Caller on its stack.
-	Grant     *TokenGrant
-	expiresAt time.Time
+	// Grant is set for a token, and for a person who is only a runner. It and Principal are pointers because each open
+	// stream has several copies of a Caller on its stack.
+	Grant *TokenGrant
+	// Principal is nil if a program that embeds the gateway has made the Caller itself.
+	Principal *Principal
+}
+
+// IsEndUser reports whether the caller is someone whom the tenant serves, who cannot see or loosen what the tenant has set for them.
+func (c Caller) IsEndUser() bool { return c.User != "" && !c.isTeamMember() }
+
+// IsOperator reports whether the caller acts over the whole gateway, and not in one tenant.
+func (c Caller) IsOperator() bool {
+	return c.Tenant.ID == "" && c.Principal != nil && len(c.Principal.OperatorRoles) > 0
+}
+
+func (c Caller) isTeamMember() bool {
+	p := c.Principal
+	return p != nil && p.Kind == KindPerson && (slices.Contains(p.TenantRoles, RoleOwner) || slices.Contains(p.TenantRoles, RoleMember))
+}
+
+func (c *Caller) limitTo(grant *TokenGrant) {
+	c.Grant = grant
+	if granted := cmp.Or(grant.Access, agent.AccessNone); c.Tenant.MaxAccess.Includes(granted) {
+		c.Tenant.MaxAccess = granted
+	}
 }
 
 // Pins returns those of the caller's token, if it has one.
@@ -66,47 +83,5 @@ func (c Caller) CheckRepository(checkout *agent.Checkout) error {
 	if only := c.Repositories(); checkout == nil || only == nil || slices.Contains(only, checkout.Name) {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "token_not_allowed", "this token was not minted for repository %s", checkout.Name)
-}
-
-// Authenticate resolves an API key or a token. It reads Postgres every time, so that a change holds on all replicas at once.
-func (s *Store) Authenticate(ctx context.Context, credential string) (Caller, error) {
-	if IsToken(credential) {
-		return s.authenticateToken(ctx, credential)
-	}
-	return s.callerWhere(ctx, "k.hash = $1", hashKey(credential))
-}
-
-// Reauthenticate returns the caller of work that was accepted earlier, with today's settings.
-// It refuses a key that has been revoked or has expired since, and a tenant that has been suspended.
-func (s *Store) Reauthenticate(ctx context.Context, tenant, keyID string) (Caller, error) {
-	caller, err := s.callerWhere(ctx, "k.id = $1", keyID)
-	if refusal, _ := errors.AsType[*fault.Error](err); refusal != nil && refusal.Code == "invalid_key" {
-		// A program that embeds the gateway may act for a tenant with no key.
-		caller.KeyID = keyID
-		caller.Tenant, err = s.Get(ctx, tenant)
-	}
-	return caller, err
-}
-
-func (s *Store) callerWhere(ctx context.Context, condition string, value any) (Caller, error) {
-	var caller Caller
-	var revoked, expired bool
-	err := s.db.QueryRow(ctx, `
-		SELECT `+tenantColumns+`, k.id, k.revoked_at IS NOT NULL, coalesce(k.expires_at <= now(), false)
-		FROM api_keys k JOIN tenants t ON t.id = k.tenant_id WHERE `+condition, value).
-		Scan(append(caller.Tenant.columns(), &caller.KeyID, &revoked, &expired)...)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return Caller{}, fault.New(fault.Unauthorized, "invalid_key", "the API key is not known")
-	case err != nil:
-		return Caller{}, err
-	case revoked:
-		return Caller{}, fault.New(fault.Unauthorized, "key_revoked", "the API key has been revoked")
-	case expired:
-		return Caller{}, fault.New(fault.Unauthorized, "key_expired", "the API key has expired")
-	case caller.Tenant.Suspended:
-		return Caller{}, fault.New(fault.Forbidden, "tenant_suspended", "tenant %q is suspended", caller.Tenant.ID)
-	}
-	return caller, nil
+	return fault.New(fault.Forbidden, "token_not_allowed", "this token does not reach repository %s", checkout.Name)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -20,7 +21,13 @@ const (
 	DefaultMaxConcurrentRuns = 100
 	maxRunCount              = 1_000_000
 	maxAllowedModels         = 200
+	maxLabels                = 20
 )
+
+var labelName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+// IsLabelName reports whether a tenant's label can have this name.
+func IsLabelName(name string) bool { return labelName.MatchString(name) }
 
 // Endpoint is what is not secret of a tenant's own model provider.
 type Endpoint struct {
@@ -57,6 +64,7 @@ type Change struct {
 	AllowedHosts             Optional[[]string]            `json:"allowed_hosts,omitzero"`
 	ApprovalRules            Optional[agent.ApprovalRules] `json:"approval_rules,omitzero"`
 	Provider                 Optional[NewProvider]         `json:"provider,omitzero"`
+	Labels                   Optional[map[string]string]   `json:"labels,omitzero"`
 }
 
 // Allows reports whether the tenant may use a model.
@@ -89,6 +97,7 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	change.MaxConcurrentRunsPerUser.applyToNullable(&t.MaxConcurrentRunsPerUser)
 	change.AllowedHosts.applyTo(&t.AllowedHosts, []string{})
 	change.ApprovalRules.applyToNullable(&t.ApprovalRules)
+	change.Labels.applyTo(&t.Labels, map[string]string{})
 	if err := t.validate(); err != nil {
 		return Tenant{}, err
 	}
@@ -99,9 +108,9 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, id string, change Change) 
 	}
 	_, err = tx.Exec(ctx, `
 		UPDATE tenants SET name = $2, suspended = $3, default_model = $4, allowed_models = $5, max_access = $6,
-			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10, max_concurrent_runs_per_user = $11, approval_rules = $12 WHERE id = $1`,
+			max_concurrent_runs = $7, runs_per_minute = $8, provider = $9, allowed_hosts = $10, max_concurrent_runs_per_user = $11, approval_rules = $12, labels = $13 WHERE id = $1`,
 		id, t.Name, t.Suspended, t.DefaultModel, t.AllowedModels, t.MaxAccess, t.MaxConcurrentRuns, t.RunsPerMinute, t.Provider, t.AllowedHosts, t.MaxConcurrentRunsPerUser,
-		t.ApprovalRules)
+		t.ApprovalRules, t.Labels)
 	return t, err
 }
 
@@ -119,11 +128,19 @@ func (t Tenant) validate() error {
 		return fault.Field("allowed_models", "must name from 1 to %d models, or be null to allow any", maxAllowedModels)
 	case t.DefaultModel != "" && !t.Allows(t.DefaultModel):
 		return fault.Field("default_model", "must be one of allowed_models")
+	case len(t.Labels) > maxLabels:
+		return fault.Field("labels", "may be %d at most", maxLabels)
 	}
 	err := errors.Join(ids.CheckLabel("name", t.Name), ids.CheckLabel("default_model", t.DefaultModel), egress.CheckAllowlist(t.AllowedHosts),
 		approval.Check("approval_rules", t.ApprovalRules))
 	for _, model := range t.AllowedModels {
 		err = errors.Join(err, ids.CheckLabel("allowed_models", model))
+	}
+	for name, value := range t.Labels {
+		if !IsLabelName(name) {
+			return fault.Field("labels", "has %.100q; a name is 1 to 64 lower-case letters, digits, dashes or underscores", name)
+		}
+		err = errors.Join(err, ids.CheckLabel("labels."+name, value))
 	}
 	return err
 }

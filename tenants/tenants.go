@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/agent"
 	"tollgate/internal/fault"
 	"tollgate/internal/page"
+	"tollgate/internal/postgres"
 )
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`).MatchString
@@ -37,14 +37,16 @@ type Tenant struct {
 	// Provider is nil for a tenant on the gateway's default provider.
 	Provider  *Provider `json:"provider"`
 	CreatedAt time.Time `json:"created_at"`
+	// Labels, such as a cost centre, are what reports can be grouped by.
+	Labels map[string]string `json:"labels"`
 }
 
 const tenantColumns = `t.id, t.name, t.suspended, t.default_model, t.allowed_models, t.max_access,
-	t.max_concurrent_runs, t.runs_per_minute, t.max_concurrent_runs_per_user, t.allowed_hosts, t.approval_rules, t.provider, t.created_at`
+	t.max_concurrent_runs, t.runs_per_minute, t.max_concurrent_runs_per_user, t.allowed_hosts, t.approval_rules, t.provider, t.created_at, t.labels`
 
 func (t *Tenant) columns() []any {
 	return []any{&t.ID, &t.Name, &t.Suspended, &t.DefaultModel, &t.AllowedModels, &t.MaxAccess,
-		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.MaxConcurrentRunsPerUser, &t.AllowedHosts, &t.ApprovalRules, &t.Provider, &t.CreatedAt}
+		&t.MaxConcurrentRuns, &t.RunsPerMinute, &t.MaxConcurrentRunsPerUser, &t.AllowedHosts, &t.ApprovalRules, &t.Provider, &t.CreatedAt, &t.Labels}
 }
 
 func scanTenant(row pgx.CollectableRow) (Tenant, error) {
@@ -55,10 +57,13 @@ func scanTenant(row pgx.CollectableRow) (Tenant, error) {
 
 // Store keeps tenants in Postgres.
 type Store struct {
-	db *pgxpool.Pool
+	db postgres.DB
 	// keys is GATEWAY_SECRET_KEY and, during a rotation, the next one.
 	keys []secretKey
 }
+
+// In returns the store working inside a transaction.
+func (s *Store) In(tx pgx.Tx) *Store { return &Store{db: tx, keys: s.keys} }
 
 // NewTenant is the request to create a tenant.
 type NewTenant struct {

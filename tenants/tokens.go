@@ -57,6 +57,12 @@ type claims struct {
 // IsToken tells a token from an API key by its form.
 func IsToken(credential string) bool { return strings.Count(credential, ".") == 2 }
 
+// IsOwnToken tells a token of the kind that MintToken signs from a sign-in provider's, which is signed with a private key.
+func IsOwnToken(token string) bool {
+	parsed, _, err := jwt.NewParser().ParseUnverified(token, jwt.MapClaims{})
+	return err != nil || parsed.Method == jwt.SigningMethodHS256
+}
+
 // MintToken signs a token. The caller has checked that spec.RunID, if given, is its own to read.
 func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
 	life, grant := DefaultTokenLife, spec.TokenGrant
@@ -86,8 +92,8 @@ func (s *Store) MintToken(caller Caller, spec NewToken) (Token, error) {
 	}
 	// Rounded up, since a JWT has whole seconds.
 	expiresAt := time.Now().UTC().Add(time.Duration(life)*time.Second + time.Second - 1).Truncate(time.Second)
-	if caller.User != "" && caller.expiresAt.Before(expiresAt) {
-		expiresAt = caller.expiresAt
+	if p := caller.Principal; caller.User != "" && p != nil && p.ExpiresAt.Before(expiresAt) {
+		expiresAt = p.ExpiresAt.UTC()
 	}
 	var sealed []byte
 	if grant.SystemPrompt != "" {
@@ -112,16 +118,17 @@ func (s *Store) authenticateToken(ctx context.Context, token string) (Caller, er
 	} else if err != nil {
 		return Caller{}, fault.New(fault.Unauthorized, "invalid_token", "the token is not one that this gateway signed")
 	}
-	caller, err := s.callerWhere(ctx, "k.id = $1", c.Subject)
-	caller.User, caller.OnlyRun, caller.expiresAt = c.User, c.RunID, c.ExpiresAt.UTC()
-	caller.Grant = &c.TokenGrant
+	caller, err := s.callerWithID(ctx, c.Subject)
+	if err != nil {
+		return Caller{}, err
+	}
+	caller.User, caller.OnlyRun = c.User, c.RunID
+	caller.Principal.Kind, caller.Principal.Name, caller.Principal.ExpiresAt = KindToken, cmp.Or(c.User, caller.Principal.Name), new(c.ExpiresAt.UTC())
+	caller.limitTo(&c.TokenGrant)
 	for _, key := range s.keys {
 		if prompt, err := key.cipher().Open(nil, nil, c.SealedPrompt, pinnedPrompt.binding()); err == nil {
 			caller.Grant.SystemPrompt = string(prompt)
 		}
 	}
-	if granted := cmp.Or(c.Access, agent.AccessNone); caller.Tenant.MaxAccess.Includes(granted) {
-		caller.Tenant.MaxAccess = granted
-	}
-	return caller, err
+	return caller, nil
 }

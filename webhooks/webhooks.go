@@ -20,6 +20,7 @@ import (
 	"tollgate/billing"
 	"tollgate/internal/fault"
 	"tollgate/internal/jobs"
+	"tollgate/internal/postgres"
 	"tollgate/internal/share"
 	"tollgate/tenants"
 )
@@ -50,7 +51,7 @@ var (
 
 // Service stores webhooks and delivers their events.
 type Service struct {
-	db      *pgxpool.Pool
+	db      postgres.DB
 	tenants *tenants.Store
 	ledger  *billing.Ledger
 	queue   *jobs.Queue
@@ -72,6 +73,9 @@ func New(db *pgxpool.Pool, store *tenants.Store, ledger *billing.Ledger, queue *
 	queue.Every(3*time.Second, jobs.QueueUpkeep, crossingsJob{})
 	return s
 }
+
+// In returns the service storing webhooks inside a transaction. It delivers nothing.
+func (s *Service) In(tx pgx.Tx) *Service { return &Service{db: tx, tenants: s.tenants.In(tx)} }
 
 // Spec is a webhook as the admin sets it.
 type Spec struct {
@@ -107,6 +111,20 @@ func (spec Spec) Check() (forAudit Spec, err error) {
 
 // Put creates or changes a webhook whose Spec has passed Check.
 func (s *Service) Put(ctx context.Context, tenant, name string, spec Spec) (Webhook, error) {
+	return s.PutWithSecret(ctx, tenant, name, spec, "")
+}
+
+// Secret returns what a webhook is signed with, or "" if there is no such webhook.
+func (s *Service) Secret(ctx context.Context, tenant, name string) (tenants.Secret, error) {
+	return s.tenants.Secret(ctx, secretOf(tenant, name))
+}
+
+// PutWithSecret is Put with a signing secret of the operator's choice, unless that is empty.
+func (s *Service) PutWithSecret(ctx context.Context, tenant, name string, spec Spec, secret tenants.Secret) (Webhook, error) {
+	const prefix, shortest, longest = "whsec_", 24, 64
+	if key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(string(secret), prefix)); secret != "" && (err != nil || len(key) < shortest || len(key) > longest) {
+		return Webhook{}, fault.Field("secret", "must be %d to %d bytes in base64, as from `openssl rand -base64 32`, with or without %s in front", shortest, longest, prefix)
+	}
 	if !validName(name) {
 		return Webhook{}, fault.Field("name", "must be 1 to 64 letters, digits, dots, dashes or underscores")
 	}
@@ -121,21 +139,22 @@ func (s *Service) Put(ctx context.Context, tenant, name string, spec Spec) (Webh
 	hook := Webhook{Name: name, URL: spec.URL, Events: slices.DeleteFunc(slices.Clone(allEvents), func(event string) bool {
 		return len(spec.Events) > 0 && !slices.Contains(spec.Events, event)
 	})}
-	if isNew || spec.NewSecret {
-		random := make([]byte, 32)
-		_, _ = rand.Read(random)
-		hook.Secret = "whsec_" + base64.StdEncoding.EncodeToString(random)
-	}
-	oldSecret, err := s.tenants.Secret(ctx, secretOf(tenant, name))
+	oldSecret, err := s.Secret(ctx, tenant, name)
 	if err != nil {
 		return Webhook{}, err
+	} else if secret != "" && secret != oldSecret {
+		hook.Secret = string(secret)
+	} else if isNew || spec.NewSecret {
+		random := make([]byte, 32)
+		_, _ = rand.Read(random)
+		hook.Secret = prefix + base64.StdEncoding.EncodeToString(random)
 	}
 	return hook, pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `
 			INSERT INTO webhooks (tenant_id, name, url, events) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (tenant_id, name) DO UPDATE SET url = $3, events = $4, disabled = false,
 				old_secret_until = CASE WHEN $5 THEN now() + $6 ELSE webhooks.old_secret_until END`,
-			tenant, name, hook.URL, hook.Events, spec.NewSecret, secretOverlap)
+			tenant, name, hook.URL, hook.Events, hook.Secret != "", secretOverlap)
 		if err != nil || hook.Secret == "" {
 			return err
 		}

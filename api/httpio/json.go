@@ -7,9 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"reflect"
 	"strconv"
-	"strings"
 	"time"
 
 	"tollgate/internal/fault"
@@ -29,15 +27,22 @@ func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) (data []byte,
 }
 
 // Decode reads the body as one JSON object, whatever its Content-Type, and refuses unknown fields. No body is an empty object.
-func Decode(w http.ResponseWriter, r *http.Request, into any) error { return decode(w, r, into, true) }
+func Decode(w http.ResponseWriter, r *http.Request, into any) error {
+	return DecodeAtMost(w, r, into, MaxJSONBytes)
+}
+
+// DecodeAtMost is Decode with a lower limit.
+func DecodeAtMost(w http.ResponseWriter, r *http.Request, into any, limit int64) error {
+	return decode(w, r, into, limit, true)
+}
 
 // DecodeLeniently is Decode for others' protocols, which gain fields without notice.
 func DecodeLeniently(w http.ResponseWriter, r *http.Request, into any) error {
-	return decode(w, r, into, false)
+	return decode(w, r, into, MaxJSONBytes, false)
 }
 
-func decode(w http.ResponseWriter, r *http.Request, into any, strict bool) error {
-	return intake.From(r.Context()).Receive(r.Context(), Upload(w, r, MaxJSONBytes), new(intake.Values), func(body io.Reader) error {
+func decode(w http.ResponseWriter, r *http.Request, into any, limit int64, strict bool) error {
+	return intake.From(r.Context()).Receive(r.Context(), Upload(w, r, limit), new(intake.Values), func(body io.Reader) error {
 		text := bufio.NewReaderSize(body, 16)
 		if first, _, _ := text.ReadRune(); first != '\uFEFF' {
 			_ = text.UnreadRune()
@@ -49,7 +54,7 @@ func decode(w http.ResponseWriter, r *http.Request, into any, strict bool) error
 		if err := decoder.Decode(into); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return explainJSON(err)
+			return fault.FromJSON(err)
 		}
 		end := decoder.InputOffset()
 		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
@@ -57,53 +62,6 @@ func decode(w http.ResponseWriter, r *http.Request, into any, strict bool) error
 		}
 		return nil
 	})
-}
-
-func explainJSON(err error) error {
-	if _, ok := errors.AsType[*fault.Error](err); ok {
-		return err
-	}
-	if quoted, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		name, _ := strconv.Unquote(quoted)
-		return fault.New(fault.Invalid, "unknown_field", "unknown field %.200q", name).With("field", name[:min(len(name), 200)])
-	}
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if mistyped.Field == "" {
-			return fault.New(fault.Invalid, "malformed_json", "the body must be a JSON object, not %.40s", mistyped.Value)
-		}
-		return fault.Field(jsonPath(mistyped.Field), "must be %s, not %.40s", jsonType(mistyped.Type), mistyped.Value)
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: %v, at byte %d", syntax, syntax.Offset)
-	}
-	return fault.New(fault.Invalid, "malformed_json", "the body is not valid JSON: %.200v", err)
-}
-
-// jsonPath drops the names of embedded Go structs, which encoding/json puts in a field's path.
-func jsonPath(path string) string {
-	var parts []string
-	for part := range strings.SplitSeq(path, ".") {
-		if part == "" || part[:1] == strings.ToLower(part[:1]) {
-			parts = append(parts, part)
-		}
-	}
-	return strings.Join(parts, ".")
-}
-
-func jsonType(t reflect.Type) string {
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[json.Number](), kind == reflect.Float64:
-		return "a number"
-	case kind == reflect.String:
-		return "a string"
-	case kind == reflect.Bool:
-		return "true or false"
-	case kind == reflect.Slice:
-		return "an array"
-	case kind == reflect.Struct, kind == reflect.Map:
-		return "an object"
-	}
-	return "a whole number"
 }
 
 // JSON answers with value, unless err is set: then it writes nothing and returns err.

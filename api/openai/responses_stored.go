@@ -47,7 +47,7 @@ func (a archive) find(ctx context.Context, id string) (*response, runs.Run, erro
 	if err := json.Unmarshal(job.Kept, &kept); err != nil {
 		return nil, run, fault.Wrap(err, "read the stored response")
 	}
-	if a.caller.User != "" {
+	if a.caller.IsEndUser() {
 		// A backend may have written them for this user, and not to be read.
 		kept.Settings.Instructions = nil
 	}

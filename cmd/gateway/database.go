@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/internal/jobs"
 	"tollgate/internal/localpg"
+	"tollgate/internal/postgres"
 	"tollgate/migrations"
 )
 
@@ -53,6 +51,9 @@ func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err err
 	if db.Pool, err = connect(ctx, url, s.schema); err != nil {
 		return nil, err
 	}
+	if shared, _ := postgres.SharesSessions(ctx, db.Config().ConnConfig); shared {
+		slog.Error("DATABASE_URL leads to a pooler in transaction mode, which the gateway does not work behind; use session mode")
+	}
 	reserved := db.Config()
 	reserved.MinConns, reserved.MinIdleConns, reserved.MaxConns = 0, 0, 2
 	if db.reserved, err = pgxpool.NewWithConfig(ctx, reserved); err != nil {
@@ -68,25 +69,9 @@ func (s storageSettings) openDatabase(ctx context.Context) (_ *database, err err
 }
 
 func connect(ctx context.Context, url, schema string) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(url)
-	// The parser's own message may quote the password, and an unescaped one would be quoted later as a host or database.
-	if err != nil || strings.Contains(config.ConnConfig.Host+config.ConnConfig.Database, "@") && !filepath.IsAbs(config.ConnConfig.Host) {
-		return nil, errors.New("DATABASE_URL is not a Postgres URL, such as postgres://user:password@host/database with the password percent-encoded")
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = 16
-	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 5 * time.Second
-	}
-	// A frozen replica must not keep its locks from the one that rescues its runs.
-	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
-	if schema != "" {
-		config.ConnConfig.RuntimeParams["search_path"] = schema
-	}
-	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
-		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
-		return nil
+	config, err := postgres.ParseConfig(url, schema)
+	if err != nil {
+		return nil, err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {

@@ -27,10 +27,17 @@ type commands struct {
 	Migrate  migrateCommand  `cmd:"" help:"Bring the database schema up to date, and exit."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 
+	Login        cli.LoginCommand        `cmd:"" group:"Clients of a running gateway" help:"Sign in with the company's provider."`
+	Logout       cli.LogoutCommand       `cmd:"" group:"Clients of a running gateway" help:"Forget the sign-in."`
+	Whoami       cli.WhoAmICommand       `cmd:"" group:"Clients of a running gateway" help:"Show who you are to the gateway, and your roles."`
 	Prompt       cli.RunCommand          `cmd:"" name:"run" group:"Clients of a running gateway" help:"Stream a prompt's answer to the terminal."`
 	Diff         cli.DiffCommand         `cmd:"" group:"Clients of a running gateway" help:"Print a session's changes as a patch."`
 	Push         cli.PushCommand         `cmd:"" group:"Clients of a running gateway" help:"Commit a session's changes, and push them to its repository."`
 	Repositories cli.RepositoriesCommand `cmd:"" aliases:"repos" group:"Clients of a running gateway" help:"List, register and delete Git repositories."`
+	Apply        cli.ApplyCommand        `cmd:"" group:"Clients of a running gateway" help:"Make the gateway match a YAML file."`
+	Export       cli.ExportCommand       `cmd:"" group:"Clients of a running gateway" help:"Print the gateway's configuration as YAML."`
+	Audit        cli.AuditCommand        `cmd:"" group:"Clients of a running gateway" help:"List who did what."`
+	AdminKeys    cli.AdminKeysCommand    `cmd:"" group:"Clients of a running gateway" help:"List, issue and revoke named admin keys."`
 	Tenants      cli.TenantsCommand      `cmd:"" group:"Clients of a running gateway" help:"List, create, change and suspend tenants."`
 	Keys         cli.KeysCommand         `cmd:"" group:"Clients of a running gateway" help:"List, issue, expire and revoke API keys."`
 	Budgets      cli.BudgetsCommand      `cmd:"" group:"Clients of a running gateway" help:"List, set and delete budgets."`

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"time"
+
 	"tollgate/internal/cli"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -100,7 +101,8 @@ func listen(address string, handler http.Handler, log *slog.Logger, failed chan<
 }
 
 func (g *gateway) metricsHandler(log *slog.Logger) http.Handler {
-	expose := promhttp.HandlerFor(g.registry, promhttp.HandlerOpts{})
+	// Only OpenMetrics has exemplars as text. It also writes le="1" as le="1.0", so it is offered only to those who trace.
+	expose := promhttp.HandlerFor(g.registry, promhttp.HandlerOpts{EnableOpenMetrics: g.api.Tracer != nil})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)

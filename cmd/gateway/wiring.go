@@ -17,6 +17,7 @@ import (
 	"tollgate/api"
 	"tollgate/billing"
 	"tollgate/catalog"
+	"tollgate/internal/config"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/datadir"
 	"tollgate/internal/jobs"
@@ -24,6 +25,8 @@ import (
 	"tollgate/internal/repos"
 	"tollgate/internal/routes"
 	"tollgate/internal/sandbox"
+	"tollgate/internal/signin"
+	"tollgate/internal/tracing"
 	"tollgate/relay"
 	"tollgate/runner/copilot"
 	"tollgate/runs"
@@ -82,6 +85,18 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		return fmt.Errorf("the data or scratch folder: %w", err)
 	}
 	g.onClose(replica.Close)
+	tracer, flushTraces, err := tracing.FromEnvironment(ctx, version(), replica.ID, log)
+	if err != nil {
+		return err
+	}
+	g.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		defer cancel()
+		if err := flushTraces(ctx); err != nil {
+			log.Warn("the last traces were lost", "error", err)
+		}
+		return nil
+	})
 	tokenDir := cmp.Or(s.TokenDir, filepath.Join(s.DataDir, "tokens"))
 	workspaceURL := cmp.Or(s.WorkspaceURL, "file://"+filepath.Join(s.DataDir, "workspaces"))
 	toolchains, err := s.toolchains(ctx, s.DataDir, replica.Scratch, tokenDir, p.ProviderKeyFile, strings.TrimPrefix(workspaceURL, "file://"))
@@ -144,7 +159,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 		Relay: modelCalls, Tenants: store, Routes: modelRoutes, Provider: provider, Model: p.Model, TokenDir: tokenDir,
 		SilenceTimeout: s.SilenceTimeout, RunTimeout: s.RunTimeout, ToolTimeout: s.ToolTimeout, ParkAfter: s.ParkAfter, DatabaseWait: s.DatabaseWait,
 		ApprovalTimeout: s.ApprovalTimeout, ClientToolTimeout: s.ClientToolTimeout, Catalog: agents, ScratchDir: replica.Scratch,
-		Executor: workflows, Repos: repositories, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
+		Tracer: tracer, Executor: workflows, Repos: repositories, SandboxLimits: limits, Jobs: queue, Webhooks: hooks, MaxRuns: s.MaxRuns, MaxQueued: s.MaxQueued,
 		Retention: runs.Retention{Events: s.EventRetention, Workspaces: s.WorkspaceRetention, Sessions: s.SessionRetention},
 	}, replica.Dead)
 	if err != nil {
@@ -156,6 +171,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	}
 	g.onClose(queue.Close)
 	g.api = &api.Server{Runs: service, Tenants: store, Routes: modelRoutes, Ledger: ledger, Catalog: agents, Webhooks: hooks, Workflows: workflows, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
-	g.api.CORSOrigins = s.CORSOrigins
+	g.api.CORSOrigins, g.api.Tracer, g.api.SignIn = s.CORSOrigins, tracer, signin.New(db.Pool)
+	g.api.Config = &config.Applier{DB: db.Pool, SignIn: g.api.SignIn, Routes: modelRoutes, Tenants: store, Ledger: ledger, Webhooks: hooks, CancelRuns: service.CancelAll}
 	return nil
 }

@@ -112,6 +112,7 @@ type Attempt struct {
 	answered      atomic.Bool
 	questions     atomic.Int64
 	announcements sync.Map
+	tools         toolSpans
 	// granted only grows, under granting.
 	granting sync.Mutex
 	granted  []string
@@ -124,6 +125,7 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 	a := &Attempt{executor: x, plan: plan, sink: sink, granted: slices.Clone(plan.Session.Granted)}
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	defer a.stop(nil)
+	defer a.tools.close()
 	grant := plan.Grant
 	grant.Emit, grant.Stop = a.emit, func(stop *agent.Stop) { a.stop(stop) }
 	a.gate = x.OpenGate(a.ctx, grant)
@@ -134,6 +136,7 @@ func (x Executor) Run(ctx context.Context, plan runplan.Plan, sink Sink, talk fu
 	}
 
 	for _, use := range cmp.Or(plan.Resumed, &runplan.Resumed{}).OpenCalls {
+		a.tools.observe(a.ctx, grant.Attempt, use)
 		a.announce(use)
 	}
 	stopWatching := a.watch()
@@ -231,6 +234,7 @@ func (a *Attempt) Send(prompt agent.PastMessage, demands agent.Demands) (string,
 
 func (a *Attempt) emit(message agent.Message) {
 	a.watchdog.observe(message)
+	a.tools.observe(a.ctx, a.plan.Grant.Attempt, message)
 	if message.Type == agent.TypeAssistant || message.Type == agent.TypeToolUse {
 		a.answered.Store(true)
 	}

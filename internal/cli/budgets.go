@@ -23,7 +23,9 @@ var budgetColumns = append(fields("name", "unit", "period", "scope", "strict", "
 			return "NOT ENFORCED: " + r.text("warning")
 		}
 		return r.text("enforced")
-	}})
+	}},
+	// The member that the scope names is the budget's tenant, or its one user, key or model.
+	column{"FOR", func(r record) string { return r.text(r.text("scope")) }})
 
 type budgetsList struct {
 	audience
@@ -31,71 +33,22 @@ type budgetsList struct {
 }
 
 func (c *budgetsList) Run(ctx context.Context, r *Remote) error {
-	api, admin, err := c.connect(r)
+	api, admin, err := c.connect(ctx, r)
 	if err != nil {
 		return err
 	}
-	if !admin {
-		budgets, err := c.fetch(ctx, api, "/v1/budgets")
-		if err != nil {
-			return err
-		}
-		return r.printList(budgetColumns, listOf(budgets...))
+	request, columns := client.Request{Path: "/v1/budgets", Query: map[string]string{"user": c.User}}, budgetColumns
+	if admin {
+		request.Path, columns = "/v1/admin/budgets", append(fields("tenant"), columns...)
 	}
-	ids := []string{c.Tenant}
-	if c.Tenant == "" {
-		if ids, err = tenantIDs(ctx, api); err != nil {
-			return err
-		}
-	}
-	var all []json.RawMessage
-	for _, id := range ids {
-		budgets, err := c.fetch(ctx, api, tenantPath(id, "budgets"))
-		if err != nil {
-			return err
-		}
-		for _, budget := range budgets {
-			if budget, err = withMember(budget, "tenant", id); err != nil {
-				return err
-			}
-			all = append(all, budget)
-		}
-	}
-	return r.printList(append(fields("tenant"), budgetColumns...), listOf(all...))
-}
-
-// fetch reads a list of budgets, which has one page and takes no limit.
-func (c *budgetsList) fetch(ctx context.Context, api *client.Client, path string) ([]json.RawMessage, error) {
-	answer, err := api.Do(ctx, client.Request{Path: path, Query: map[string]string{"user": c.User}})
-	if err != nil {
-		return nil, err
+	if admin && c.Tenant != "" {
+		request.Path = tenantPath(c.Tenant, "budgets")
 	}
 	var list struct{ Data []json.RawMessage }
-	err = json.Unmarshal(answer, &list)
-	return list.Data, err
-}
-
-func tenantIDs(ctx context.Context, api *client.Client) (ids []string, _ error) {
-	for object, err := range api.List(ctx, tenantPath(), nil) {
-		if err != nil {
-			return nil, err
-		}
-		var tenant struct{ ID string }
-		if err := json.Unmarshal(object, &tenant); err != nil {
-			return nil, err
-		}
-		ids = append(ids, tenant.ID)
+	if err := api.Into(ctx, request, &list); err != nil {
+		return err
 	}
-	return ids, nil
-}
-
-func withMember(object json.RawMessage, name, value string) (json.RawMessage, error) {
-	members, err := parseRecord(object)
-	if err != nil {
-		return nil, err
-	}
-	members[name] = value
-	return json.Marshal(members)
+	return r.printList(columns, listOf(list.Data...))
 }
 
 type budgetArguments struct {
@@ -109,7 +62,10 @@ type budgetsSet struct {
 	Unit   string  `json:"unit" required:"" help:"tokens or credits."`
 	Limit  decimal `json:"limit" required:"" help:"How much each period allows."`
 	Period string  `json:"period" required:"" help:"day, week, month or total. Periods are UTC."`
-	Scope  string  `json:"scope" default:"tenant" help:"tenant, or user to give each end user this limit."`
+	Scope  string  `json:"scope" help:"tenant (the default), or user to give each end user this limit."`
+	User   string  `json:"user,omitempty" help:"Count only this end user. For them it replaces a budget for each user of the same unit and period."`
+	KeyID  string  `json:"key,omitempty" help:"Count only the key with this id, or the people of a role binding: binding:NAME."`
+	Model  string  `json:"model,omitempty" help:"Count only this model."`
 	Strict bool    `json:"strict" help:"Never pass the limit, even by one call. Tokens only."`
 }
 

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -16,6 +18,7 @@ type Remote struct {
 	Key      string `env:"GATEWAY_KEY" group:"Connection" help:"A tenant's API key. Prefer the variable: other users can see a flag."`
 	AdminKey string `env:"GATEWAY_ADMIN_KEY" group:"Connection" help:"The admin key. Default, for a loopback URL: admin.key in the data folder."`
 	DataDir  string `env:"GATEWAY_DATA_DIR" default:"${data_dir}" type:"path" group:"Connection" help:"Folder that holds admin.key."`
+	InTenant string `env:"GATEWAY_TENANT" group:"Connection" help:"After gateway login: the tenant to act in, if you have roles in several."`
 	JSON     bool   `help:"Print JSON."`
 
 	term Terminal
@@ -29,18 +32,33 @@ func (r *Remote) AfterApply(parsed *kong.Context, term Terminal) error {
 }
 
 func (r *Remote) asTenant() (*client.Client, error) {
-	if r.Key == "" {
-		return nil, errors.New("set GATEWAY_KEY to a tenant's API key; `gateway keys create TENANT` issues one")
+	if r.Key != "" {
+		return r.withKey(r.Key)
+	} else if api := r.asPerson(r.InTenant); api != nil {
+		return api, nil
 	}
-	return r.withKey(r.Key)
+	return nil, errors.New("set GATEWAY_KEY to a tenant's API key, or run `gateway login`; `gateway keys create TENANT` issues a key")
 }
 
+// asAdmin ends with the tenant's key, which may be an owner's.
 func (r *Remote) asAdmin() (*client.Client, error) {
+	if api := r.asPerson(""); api != nil && r.AdminKey == "" {
+		return api, nil
+	}
 	key, err := r.findAdminKey()
-	if err != nil {
+	if err != nil && r.Key == "" {
 		return nil, err
 	}
-	return r.withKey(key)
+	return r.withKey(cmp.Or(key, r.Key))
+}
+
+// asPerson returns nil if nobody has signed in to this gateway.
+func (r *Remote) asPerson(tenant string) *client.Client {
+	saved, err := r.savedSignIn()
+	if err != nil || !saved.exists() {
+		return nil
+	}
+	return saved.gateway.AsPerson(saved.accessToken, tenant)
 }
 
 func (r *Remote) withKey(key string) (*client.Client, error) {
@@ -68,15 +86,22 @@ func (r *Remote) findAdminKey() (string, error) {
 
 // audience holds the flags of a command that a tenant may run for itself, and an admin for any tenant.
 type audience struct {
-	Tenant string `xor:"audience" help:"One tenant, with the admin key."`
-	All    bool   `xor:"audience" help:"Every tenant, with the admin key. The default when GATEWAY_KEY is not set."`
+	Tenant string `xor:"audience" help:"One tenant, with the admin key or a sign-in."`
+	All    bool   `xor:"audience" help:"Every tenant, with the admin key or a sign-in. The default when GATEWAY_KEY is not set."`
 }
 
-func (a audience) connect(r *Remote) (api *client.Client, admin bool, err error) {
+func (a audience) connect(ctx context.Context, r *Remote) (api *client.Client, admin bool, err error) {
 	chosen := a.Tenant != "" || a.All
 	if r.Key != "" && !chosen {
 		api, err = r.asTenant()
 		return api, false, err
+	}
+	if api = r.asPerson(cmp.Or(a.Tenant, r.InTenant)); api != nil && r.AdminKey == "" && !a.All {
+		var me struct {
+			OperatorRoles []string `json:"operator_roles"`
+		}
+		err = api.Into(ctx, client.Request{Path: "/v1/me"}, &me)
+		return api, len(me.OperatorRoles) > 0 && (chosen || r.InTenant == ""), err
 	}
 	if api, err = r.asAdmin(); err != nil && !chosen {
 		err = fmt.Errorf("%w (or set GATEWAY_KEY, for one tenant's own figures)", err)

@@ -13,16 +13,17 @@ const maxProviderKeyBytes = 16 << 10
 
 // tenantFlags is both the flags and the body of a change to a tenant.
 type tenantFlags struct {
-	Name                     *string       `json:"name,omitempty" help:"A name for people to read."`
-	DefaultModel             *string       `json:"default_model,omitempty" help:"The model of a run that names none."`
-	AllowedModels            []string      `json:"allowed_models,omitzero" placeholder:"MODEL" help:"The only models that it may use."`
-	AllowedHosts             []string      `json:"allowed_hosts,omitzero" placeholder:"HOST" help:"The only hosts that its sandboxes may reach: host, host:port or *.domain."`
-	MaxAccess                *string       `json:"max_access,omitempty" help:"The highest access level: none, read, write or full."`
-	MaxConcurrentRuns        *int          `json:"max_concurrent_runs,omitempty" help:"Most runs at once."`
-	MaxConcurrentRunsPerUser *int          `json:"max_concurrent_runs_per_user,omitempty" help:"Most runs at once for one end user."`
-	RunsPerMinute            *int          `json:"runs_per_minute,omitempty" help:"Most new runs in a minute."`
-	Rules                    ruleFlags     `json:"approval_rules,omitzero" embed:"" group:"Approval rules for all its runs, which are replaced whole"`
-	Provider                 providerFlags `json:"provider,omitzero" embed:"" prefix:"provider-" group:"The tenant's own provider, which is replaced whole"`
+	Name                     *string           `json:"name,omitempty" help:"A name for people to read."`
+	DefaultModel             *string           `json:"default_model,omitempty" help:"The model of a run that names none."`
+	AllowedModels            []string          `json:"allowed_models,omitzero" placeholder:"MODEL" help:"The only models that it may use."`
+	AllowedHosts             []string          `json:"allowed_hosts,omitzero" placeholder:"HOST" help:"The only hosts that its sandboxes may reach: host, host:port or *.domain."`
+	MaxAccess                *string           `json:"max_access,omitempty" help:"The highest access level: none, read, write or full."`
+	MaxConcurrentRuns        *int              `json:"max_concurrent_runs,omitempty" help:"Most runs at once."`
+	MaxConcurrentRunsPerUser *int              `json:"max_concurrent_runs_per_user,omitempty" help:"Most runs at once for one end user."`
+	RunsPerMinute            *int              `json:"runs_per_minute,omitempty" help:"Most new runs in a minute."`
+	Labels                   map[string]string `json:"labels,omitzero" name:"label" mapsep:"none" placeholder:"NAME=VALUE" help:"A label to group reports by. Repeat it for more; they are replaced whole."`
+	Rules                    ruleFlags         `json:"approval_rules,omitzero" embed:"" group:"Approval rules for all its runs, which are replaced whole"`
+	Provider                 providerFlags     `json:"provider,omitzero" embed:"" prefix:"provider-" group:"The tenant's own provider, which is replaced whole"`
 }
 
 type providerFlags struct {

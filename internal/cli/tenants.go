@@ -18,7 +18,10 @@ type TenantsCommand struct {
 	Set             tenantsSet       `cmd:"" help:"Change the settings that are named, and no others."`
 	Suspend         tenantsSuspend   `cmd:"" help:"Refuse a tenant's keys and cancel its runs."`
 	Unsuspend       tenantsUnsuspend `cmd:"" help:"Lift a suspension."`
-	Audit           tenantsAudit     `cmd:"" help:"List admin changes, newest first."`
+	Runs            tenantsRuns      `cmd:"" help:"List a tenant's runs, without their text."`
+	Cancel          tenantsCancel    `cmd:"" help:"Cancel one of a tenant's runs."`
+	EraseUser       tenantsEraseUser `cmd:"" help:"Erase one end user's sessions, runs and files. The ledger keeps their usage."`
+	Audit           auditList        `cmd:"" help:"The same as gateway audit."`
 	RotateSecretKey secretKeyRotate  `cmd:"" help:"Encrypt every stored secret with the gateway's GATEWAY_NEXT_SECRET_KEY."`
 }
 
@@ -33,8 +36,7 @@ var (
 		timeField("CREATED", "created_at"),
 	})
 	tenantDetails = append(fields("id", "name", "suspended", "max_access", "default_model", "allowed_hosts", "allowed_models",
-		"max_concurrent_runs", "runs_per_minute", "approval_rules", "provider"), timeField("CREATED", "created_at"))
-	auditColumns = append([]column{timeField("AT", "at")}, fields("action", "tenant", "target", "completed", "remote_addr", "details")...)
+		"max_concurrent_runs", "runs_per_minute", "approval_rules", "labels", "provider"), timeField("CREATED", "created_at"))
 )
 
 type tenantArgument struct {
@@ -70,7 +72,7 @@ func (c *tenantsGet) Run(ctx context.Context, r *Remote) error {
 type tenantsSet struct {
 	tenantArgument
 	tenantFlags
-	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,max-concurrent-runs-per-user,runs-per-minute,approval-rules,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
+	Reset []string `enum:"name,default-model,allowed-models,allowed-hosts,max-access,max-concurrent-runs,max-concurrent-runs-per-user,runs-per-minute,approval-rules,labels,provider" placeholder:"SETTING" help:"Restore defaults: any of ${enum}."`
 }
 
 func (c *tenantsSet) Run(ctx context.Context, r *Remote) error {
@@ -97,14 +99,6 @@ type tenantsUnsuspend struct{ tenantArgument }
 
 func (c *tenantsUnsuspend) Run(ctx context.Context, r *Remote) error {
 	return r.adminShow(ctx, tenantDetails, client.Request{Method: http.MethodPost, Path: tenantPath(c.Tenant, "unsuspend")})
-}
-
-type tenantsAudit struct {
-	Tenant string `help:"One tenant. Default: all."`
-}
-
-func (c *tenantsAudit) Run(ctx context.Context, r *Remote) error {
-	return r.adminList(ctx, auditColumns, "/v1/admin/audit", map[string]string{"tenant": c.Tenant})
 }
 
 type secretKeyRotate struct{}

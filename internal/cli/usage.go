@@ -42,20 +42,20 @@ type usageFilter struct {
 }
 
 func (f usageFilter) request(admin bool, route string) client.Request {
-	request := client.Request{Path: "/v1" + route, Query: map[string]string{"from": f.From, "to": f.To, "user": f.User, "tenant": f.Tenant}}
+	request := client.Request{Path: "/v1" + route, Query: map[string]string{"from": f.From, "to": f.To, "user": f.User}}
 	if admin {
-		request.Path = "/v1/admin" + route
+		request.Path, request.Query["tenant"] = "/v1/admin"+route, f.Tenant
 	}
 	return request
 }
 
 type usageReport struct {
 	usageFilter
-	GroupBy []string `placeholder:"GROUP" help:"Any of day, model, user, agent, key and tenant. Default: day, or tenant across tenants."`
+	GroupBy []string `placeholder:"GROUP" help:"Any of day, month, model, user, agent, key, tenant and label:NAME. Default: day, or tenant across tenants."`
 }
 
 func (c *usageReport) Run(ctx context.Context, r *Remote) error {
-	api, admin, err := c.connect(r)
+	api, admin, err := c.connect(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -87,11 +87,28 @@ func (c *usageReport) Run(ctx context.Context, r *Remote) error {
 	if err := json.Unmarshal(answer, &report); err != nil {
 		return err
 	}
-	total, err := withMember(report.Total, groups[0], "TOTAL")
+	total, err := parseRecord(report.Total)
 	if err != nil {
 		return err
 	}
-	return writeTable(r.term.Out, slices.Concat(fields(groups...), fields("calls"), usageColumns), listOf(append(report.Data, total)...))
+	total[groups[0]] = "TOTAL"
+	last, _ := json.Marshal(total)
+	return writeTable(r.term.Out, slices.Concat(groupColumns(groups), fields("calls"), usageColumns), listOf(append(report.Data, last)...))
+}
+
+func groupColumns(groups []string) (columns []column) {
+	for _, group := range groups {
+		columns = append(columns, column{strings.ToUpper(group), func(r record) string {
+			if labels, has := r["labels"].(map[string]any); has && strings.HasPrefix(group, "label:") {
+				return record(labels).text(strings.TrimPrefix(group, "label:"))
+			}
+			return r.text(group)
+		}})
+		if group == "key" {
+			columns = append(columns, fields("key_name")...)
+		}
+	}
+	return columns
 }
 
 type usageCalls struct {
@@ -100,7 +117,7 @@ type usageCalls struct {
 }
 
 func (c *usageCalls) Run(ctx context.Context, r *Remote) error {
-	api, admin, err := c.connect(r)
+	api, admin, err := c.connect(ctx, r)
 	if err != nil {
 		return err
 	}

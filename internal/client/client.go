@@ -23,11 +23,13 @@ const (
 	maxAnswerBytes  = 256 << 20
 )
 
-// Client calls one gateway with one key.
+// Client calls one gateway with one credential.
 type Client struct {
 	base *url.URL
-	key  string
-	http *http.Client
+	// bearer is asked for each request, since a person's token may expire during a run.
+	bearer func(context.Context) (string, error)
+	tenant string
+	http   *http.Client
 
 	// firstPause and idleLimit pace a stream's reconnection.
 	firstPause, idleLimit time.Duration
@@ -42,10 +44,20 @@ func New(baseURL, key string) (*Client, error) {
 	// A redirect would turn a POST into a GET, and could carry the key elsewhere.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
-		base: base, key: strings.TrimSpace(key), http: &http.Client{CheckRedirect: stay},
-		firstPause: 250 * time.Millisecond, idleLimit: time.Minute,
+		base: base, bearer: func(context.Context) (string, error) { return strings.TrimSpace(key), nil },
+		http: &http.Client{CheckRedirect: stay}, firstPause: 250 * time.Millisecond, idleLimit: time.Minute,
 	}, nil
 }
+
+// AsPerson returns a client that sends a person's access token. Tenant may be empty unless they have roles in several.
+func (c *Client) AsPerson(token func(context.Context) (string, error), tenant string) *Client {
+	person := *c
+	person.bearer, person.tenant = token, tenant
+	return &person
+}
+
+// URL is the gateway's, with no slash at its end.
+func (c *Client) URL() string { return c.base.String() }
 
 // IsLoopback reports whether baseURL names this machine. It looks up no name.
 func IsLoopback(baseURL string) bool {
@@ -90,6 +102,8 @@ type Problem struct {
 	Status int    `json:"-"`
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+	// Path is the place at fault in a configuration.
+	Path []string `json:"path"`
 	// RetryAfter is the header of that name.
 	RetryAfter string `json:"-"`
 }
@@ -120,6 +134,15 @@ func (c *Client) Do(ctx context.Context, request Request) (answer json.RawMessag
 	return answer, nil
 }
 
+// Into is Do that decodes the answer.
+func (c *Client) Into(ctx context.Context, request Request, target any) error {
+	answer, err := c.Do(ctx, request)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(answer, target)
+}
+
 // Open makes a request and returns its body, for the caller to read and close.
 func (c *Client) Open(ctx context.Context, request Request) (io.ReadCloser, error) {
 	response, err := c.send(ctx, request)
@@ -148,11 +171,7 @@ func (c *Client) list(ctx context.Context, path string, filter map[string]string
 				Data []json.RawMessage `json:"data"`
 				Next string            `json:"next_cursor"`
 			}
-			answer, err := c.Do(ctx, Request{Path: path, Query: query})
-			if err == nil {
-				err = json.Unmarshal(answer, &page)
-			}
-			if err != nil {
+			if err := c.Into(ctx, Request{Path: path, Query: query}, &page); err != nil {
 				yield(nil, err)
 				return
 			}
@@ -211,8 +230,12 @@ func (c *Client) build(ctx context.Context, request Request) (*http.Request, err
 		}
 	}
 	outgoing.URL.RawQuery = query.Encode()
+	bearer, err := c.bearer(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for name, value := range map[string]string{
-		"Authorization": "Bearer " + c.key, "Content-Type": contentType,
+		"Authorization": "Bearer " + bearer, "X-Tollgate-Tenant": c.tenant, "Content-Type": contentType,
 		"Idempotency-Key": request.IdempotencyKey, "Last-Event-ID": request.lastEventID,
 	} {
 		if value != "" {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/internal/localpg"
+	"tollgate/internal/postgres"
 )
 
 func checkPostgres(ctx context.Context, options Options) finding {
@@ -35,10 +35,14 @@ func checkPostgres(ctx context.Context, options Options) finding {
 }
 
 func checkDatabaseURL(ctx context.Context, databaseURL string) finding {
-	config, err := pgxpool.ParseConfig(databaseURL)
+	config, err := postgres.ParseConfig(databaseURL, "")
 	if err != nil {
 		return finding{problem, "DATABASE_URL cannot be parsed, or names a file that cannot be read",
 			"write it as postgres://user:password@host:5432/database, with the password percent-encoded"}
+	}
+	if shared, _ := postgres.SharesSessions(ctx, config.ConnConfig); shared {
+		return finding{problem, "DATABASE_URL leads to a transaction pooler, behind which LISTEN, locks and prepared statements do not work",
+			"give the gateway a pool in session mode (PgBouncer: pool_mode = session), or Postgres's own address"}
 	}
 	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	if err != nil {
@@ -106,6 +110,7 @@ var refusals = map[string]string{
 	"28P01": "the password was refused",
 	"28000": "the user does not exist, or pg_hba.conf does not admit it",
 	"3D000": "the database does not exist",
+	"08P01": "a pooler refused the login, or a setting in the URL",
 	"53300": "the server has no free connection",
 	"57P03": "the server is starting or stopping",
 }

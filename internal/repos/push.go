@@ -47,7 +47,7 @@ func CheckPushable(checkout *agent.Checkout, access agent.Access) error {
 
 // CheckCaller refuses a token's holder another name than their own. p may be nil.
 func (p *Push) CheckCaller(caller tenants.Caller) error {
-	if p != nil && p.CoAuthor != "" && caller.User != "" {
+	if p != nil && p.CoAuthor != "" && caller.IsEndUser() {
 		return fault.New(fault.Forbidden, "token_not_allowed", "a token cannot give co_author: that is its own user")
 	}
 	return nil

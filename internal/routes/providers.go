@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tollgate/internal/fault"
+	"tollgate/internal/postgres"
 	"tollgate/relay"
 	"tollgate/tenants"
 )
@@ -26,14 +27,21 @@ var validProviderName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`).
 
 // Store keeps providers and routes in Postgres. It reads them for each run, so that a change holds on all replicas at once.
 type Store struct {
-	db       *pgxpool.Pool
+	db       postgres.DB
 	secrets  *tenants.Store
 	tokenDir string
+	// checksLater leaves CheckWires to whoever makes several changes in one transaction.
+	checksLater bool
 }
 
 // New returns a Store. tokenDir holds the key files that providers name.
 func New(db *pgxpool.Pool, secrets *tenants.Store, tokenDir string) *Store {
 	return &Store{db: db, secrets: secrets, tokenDir: tokenDir}
+}
+
+// In returns the store working inside a transaction. The caller ends its changes with CheckWires.
+func (s *Store) In(tx pgx.Tx) *Store {
+	return &Store{db: tx, secrets: s.secrets, tokenDir: s.tokenDir, checksLater: true}
 }
 
 // Provider is a named provider as the API shows it.
@@ -52,7 +60,10 @@ func (s *Store) change(ctx context.Context, apply func(pgx.Tx) error) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('routes', 0))`); err != nil {
 			return fmt.Errorf("lock the routes: %w", err)
 		}
-		return apply(tx)
+		if err := apply(tx); err != nil || s.checksLater {
+			return err
+		}
+		return s.In(tx).CheckWires(ctx)
 	})
 }
 
@@ -74,9 +85,6 @@ func (s *Store) PutProvider(ctx context.Context, name string, spec tenants.NewPr
 		}
 		if count >= MaxProviders {
 			return fault.New(fault.Conflict, "too_many_providers", "there may be %d providers", MaxProviders)
-		}
-		if err := checkWires(ctx, tx); err != nil {
-			return err
 		}
 		return s.secrets.ReplaceSecretIn(ctx, tx, keyRef(name), spec.Key)
 	})

@@ -87,20 +87,21 @@ func (s *Store) PutRoute(ctx context.Context, route Route) (Route, error) {
 				return fault.Field(fmt.Sprintf("targets[%d].provider", i), "is %q, which does not exist; add it with PUT /v1/admin/providers/{name}", target.Provider)
 			}
 		}
-		return checkWires(ctx, tx)
+		return nil
 	})
 }
 
-// checkWires refuses a change that leaves a route with targets of two wires. A session speaks one.
-func checkWires(ctx context.Context, tx pgx.Tx) error {
-	rows, _ := tx.Query(ctx, `
+// CheckWires refuses a change that leaves a route with targets of two wires. A session speaks one.
+func (s *Store) CheckWires(ctx context.Context) error {
+	rows, _ := s.db.Query(ctx, `
 		SELECT route, array_agg(endpoint->>'type' ORDER BY position) FROM route_targets JOIN providers ON name = provider GROUP BY route`)
 	var route string
 	var types []agent.Wire
 	_, err := pgx.ForEachRow(rows, []any{&route, &types}, func() error {
 		for _, other := range types {
 			if !relay.SameWire(types[0], other) {
-				return fault.New(fault.Invalid, "mixed_wires", "the targets of model %q must speak one wire, and providers of type %s and %s do not", route, types[0], other)
+				return fault.New(fault.Invalid, "mixed_wires", "the targets of model %q must speak one wire, and providers of type %s and %s do not", route, types[0], other).
+					With("model", route)
 			}
 		}
 		return nil

@@ -185,7 +185,12 @@ func (p *Planner) Resolve(ctx context.Context, r Request) (Plan, error) {
 	plan.Plain = r.AsWritten != nil && (wire == agent.WireOpenAI || wire == agent.WireAzure) && !needsCutting
 	plan.Spec = p.spec(plan, settings, agents)
 	plan.Grant = p.grant(plan)
-	return plan, fault.Wrap(p.Ledger.CheckBudgets(ctx, r.Tenant.ID, r.User), "check the budgets")
+	first := billing.Call{Tenant: r.Tenant.ID, User: r.User, KeyID: r.KeyID}
+	if !r.KeepSettings {
+		// A workflow may never call the run's model. Each call's hold checks its own.
+		first.Model = model
+	}
+	return plan, fault.Wrap(p.Ledger.CheckBudgetsFor(ctx, first), "check the budgets")
 }
 
 func (p *Planner) chooseAgents(ctx context.Context, r Request, name string) (catalog.Plan, error) {

@@ -28,8 +28,9 @@ type Admission struct {
 	KeyID, Model, Agent, Workflow, ResumedFrom, IdempotencyKey, Prompt string
 	Request, Metadata                                                  []byte
 	// Rewind drops the session's conversation now, so that what was taken back stays gone even if the run stores nothing.
-	Rewind    bool
-	MaxQueued int
+	Rewind      bool
+	MaxQueued   int
+	TraceParent string
 }
 
 // Admit stores a run as its session's one writer, and returns its latest event. A refusal stores nothing.
@@ -76,7 +77,7 @@ func (s *Store) admit(ctx context.Context, a Admission, enterSession func(*Queri
 	row := insertRunParams{
 		ID: a.ID, Tenant: a.Tenant, SessionID: a.SessionID, KeyID: a.KeyID, User: a.User, Model: a.Model, Agent: a.Agent, Access: a.Session.Access,
 		Request: a.Request, RequestHash: hash[:], Metadata: bytes.ToValidUTF8(a.Metadata, []byte("\uFFFD")), Workflow: a.Workflow,
-		IdempotencyKey: a.IdempotencyKey, ResumedFrom: a.ResumedFrom, Replica: a.Replica,
+		IdempotencyKey: a.IdempotencyKey, ResumedFrom: a.ResumedFrom, Replica: a.Replica, TraceParent: a.TraceParent,
 		Prompt: strings.ToValidUTF8(strings.ReplaceAll(fmt.Sprintf("%.*s", searchedChars, a.Prompt), "\x00", ""), "\uFFFD"),
 	}
 	err = s.inTx(ctx, "admit the run", func(q *Queries, tx pgx.Tx) error {

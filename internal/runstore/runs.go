@@ -26,6 +26,7 @@ type Claimed struct {
 	KeyID, Model string
 	Request      []byte
 	ParkedFor    time.Duration
+	TraceParent  string
 }
 
 // Claim gives a replica the oldest waiting run of the tenant that has the fewest executing, if any is free. It leaves out the
@@ -36,7 +37,7 @@ func (s *Store) Claim(ctx context.Context, replica string, excepted []string, ta
 		if err != nil {
 			return ifNoRows(err, nil)
 		}
-		return take(Claimed{Ref{r.ID, r.SessionID, r.Tenant, r.User, replica, r.Attempts, r.CreatedAt}, r.KeyID, r.Model, r.Request, r.ParkedFor})
+		return take(Claimed{Ref{r.ID, r.SessionID, r.Tenant, r.User, replica, r.Attempts, r.CreatedAt}, r.KeyID, r.Model, r.Request, r.ParkedFor, r.TraceParent})
 	})
 }
 

@@ -280,6 +280,29 @@ func (q *Queries) RunFiles(ctx context.Context, iD string, sessionID string) (Ru
 	return i, err
 }
 
+const runTrace = `-- name: RunTrace :one
+SELECT trace_parent, agent, workflow, model FROM runs WHERE id = $1
+`
+
+type RunTraceRow struct {
+	TraceParent string
+	Agent       string
+	Workflow    string
+	Model       string
+}
+
+func (q *Queries) RunTrace(ctx context.Context, id string) (RunTraceRow, error) {
+	row := q.db.QueryRow(ctx, runTrace, id)
+	var i RunTraceRow
+	err := row.Scan(
+		&i.TraceParent,
+		&i.Agent,
+		&i.Workflow,
+		&i.Model,
+	)
+	return i, err
+}
+
 const storedRequest = `-- name: StoredRequest :one
 SELECT request FROM runs WHERE id = $1
 `
@@ -341,20 +364,21 @@ WHERE id = (
     SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
     WHERE (r.status = 'queued' AND NOT r.follows AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < $2 AND r.id <> ALL ($3::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
-RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for
+RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for, trace_parent
 `
 
 type claimNextRow struct {
-	ID        string
-	SessionID string
-	Tenant    string
-	User      string
-	Attempts  int32
-	CreatedAt time.Time
-	KeyID     string
-	Request   []byte
-	Model     string
-	ParkedFor time.Duration
+	ID          string
+	SessionID   string
+	Tenant      string
+	User        string
+	Attempts    int32
+	CreatedAt   time.Time
+	KeyID       string
+	Request     []byte
+	Model       string
+	ParkedFor   time.Duration
+	TraceParent string
 }
 
 func (q *Queries) claimNext(ctx context.Context, replica string, maxStalls int32, excepted []string) (claimNextRow, error) {
@@ -371,6 +395,7 @@ func (q *Queries) claimNext(ctx context.Context, replica string, maxStalls int32
 		&i.Request,
 		&i.Model,
 		&i.ParkedFor,
+		&i.TraceParent,
 	)
 	return i, err
 }
@@ -517,10 +542,10 @@ func (q *Queries) finishRun(ctx context.Context, arg finishRunParams) (int64, er
 
 const insertRun = `-- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, leads, steers)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, leads, steers, trace_parent)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::text, ''), nullif($14::text, ''),
         nullif($15::text, ''), CASE $15::text WHEN '' THEN 'queued' ELSE 'running' END, ($15::text <> '')::integer,
-        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), $16, $17, $18, nullif($19::text, ''))
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), $16, $17, $18, nullif($19::text, ''), $20)
 `
 
 type insertRunParams struct {
@@ -543,6 +568,7 @@ type insertRunParams struct {
 	Follows        bool
 	Leads          bool
 	Steers         string
+	TraceParent    string
 }
 
 func (q *Queries) insertRun(ctx context.Context, arg insertRunParams) error {
@@ -566,6 +592,7 @@ func (q *Queries) insertRun(ctx context.Context, arg insertRunParams) error {
 		arg.Follows,
 		arg.Leads,
 		arg.Steers,
+		arg.TraceParent,
 	)
 	return err
 }

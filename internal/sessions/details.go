@@ -98,7 +98,7 @@ func (k *Keeper) Change(ctx context.Context, caller tenants.Caller, id string, c
 		return err
 	}
 	if change.Access != "" && change.Access != sess.Access {
-		if caller.User != "" {
+		if caller.IsEndUser() {
 			return fault.New(fault.Forbidden, "token_not_allowed", "only an API key can raise a session's access")
 		} else if err := k.Store.ChangeIdle(ctx, id, func(s runstore.IdleSession) error {
 			if !change.Access.Includes(s.Access) {

@@ -25,10 +25,10 @@ SELECT id FROM runs WHERE resumed_from = @run_id::text;
 
 -- name: insertRun :exec
 INSERT INTO runs (id, tenant_id, session_id, key_id, end_user, model, agent, access, request, request_hash, metadata, workflow,
-                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, leads, steers)
+                  idempotency_key, resumed_from, replica_id, status, attempts, files_before, prompt, follows, leads, steers, trace_parent)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif(@idempotency_key::text, ''), nullif(@resumed_from::text, ''),
         nullif(@replica::text, ''), CASE @replica::text WHEN '' THEN 'queued' ELSE 'running' END, (@replica::text <> '')::integer,
-        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), @prompt, @follows, @leads, nullif(@steers::text, ''));
+        (SELECT s.workspace_key FROM sessions s WHERE s.id = $3), @prompt, @follows, @leads, nullif(@steers::text, ''), @trace_parent);
 
 -- name: runWithKey :one
 SELECT coalesce(steers, id)::text AS id, request_hash FROM runs WHERE tenant_id = $1 AND idempotency_key = @key::text;
@@ -46,7 +46,7 @@ WHERE id = (
     SELECT r.id FROM runs r LEFT JOIN busy USING (tenant_id)
     WHERE (r.status = 'queued' AND NOT r.follows AND (r.not_before > now()) IS NOT TRUE OR r.wake_at <= now()) AND NOT r.cancel_requested AND r.stalls < @max_stalls AND r.id <> ALL (@excepted::text[])
     ORDER BY coalesce(busy.runs, 0), r.id LIMIT 1 FOR UPDATE OF r SKIP LOCKED)
-RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for;
+RETURNING id, session_id, tenant_id, end_user, attempts, created_at, key_id, request, model, parked_for, trace_parent;
 
 -- name: shareRun :one
 SELECT id FROM runs WHERE id = $1 AND attempts = $2 AND coalesce(replica_id, '') = @replica::text AND status <> 'finished' FOR SHARE;
@@ -117,6 +117,9 @@ SELECT r.access FROM runs r WHERE r.tenant_id = $1 AND r.id = $2 AND @end_user::
 -- name: RunFiles :one
 -- RunFiles returns the saved versions that a run started from and has come to. A run that an earlier release stored has no first.
 SELECT r.files_before, coalesce(r.files_after, CASE WHEN r.follows THEN r.files_before END, s.workspace_key)::text AS files_after FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1 AND s.id = @session_id;
+
+-- name: RunTrace :one
+SELECT trace_parent, agent, workflow, model FROM runs WHERE id = $1;
 
 -- name: StoredRequest :one
 SELECT request FROM runs WHERE id = $1;

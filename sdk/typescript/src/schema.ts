@@ -870,6 +870,63 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/me": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Who the credential is, and its roles */
+        get: operations["getMe"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sign-in": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Where to send a person to sign in
+         * @description 404 `sign_in_not_set_up` if the gateway has no provider, or no client at it.
+         */
+        get: operations["getSignInClient"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sign-in/token": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Exchange a code or a refresh token at the provider
+         * @description 401 `sign_in_refused`, or 503 `sign_in_unavailable` while the provider is down.
+         */
+        post: operations["redeemGrant"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/admin/tenants": {
         parameters: {
             query?: never;
@@ -992,7 +1049,7 @@ export interface paths {
         delete: operations["revokeKey"];
         options?: never;
         head?: never;
-        /** Change a key's name or expiry */
+        /** Change a key's name, role or expiry */
         patch: operations["patchKey"];
         trace?: never;
     };
@@ -1093,6 +1150,223 @@ export interface paths {
         post?: never;
         /** Delete a webhook */
         delete: operations["deleteWebhook"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/tenants/{id}/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List a tenant's runs, without their text */
+        get: operations["listTenantRuns"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/tenants/{id}/runs/{run_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel any run */
+        post: operations["cancelTenantRun"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/tenants/{id}/sessions/{session_id}/messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        /**
+         * Read a conversation
+         * @description The audit log records it as `conversation.read`.
+         */
+        get: operations["readConversation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/tenants/{id}/users/{user}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                user: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Erase one end user's content in a tenant */
+        delete: operations["eraseTenantUser"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/keys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the named admin keys, newest first */
+        get: operations["listAdminKeys"];
+        put?: never;
+        /**
+         * Issue a named admin key
+         * @description The key is returned this once. Its role is `admin` or `billing`.
+         */
+        post: operations["createAdminKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/keys/{key_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                key_id: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke an admin key */
+        delete: operations["revokeAdminKey"];
+        options?: never;
+        head?: never;
+        /** Change an admin key's name, role or expiry */
+        patch: operations["patchAdminKey"];
+        trace?: never;
+    };
+    "/v1/admin/sign-in": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The sign-in provider */
+        get: operations["getSignIn"];
+        /** Set the sign-in provider */
+        put: operations["putSignIn"];
+        post?: never;
+        /** Turn sign-in off */
+        delete: operations["deleteSignIn"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/role-bindings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List role bindings */
+        get: operations["listRoleBindings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/role-bindings/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        /** Give a role to a group or a person */
+        put: operations["putRoleBinding"];
+        post?: never;
+        /** Remove a role binding */
+        delete: operations["deleteRoleBinding"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The configuration as one document */
+        get: operations["exportConfig"];
+        /**
+         * Make the gateway match a document
+         * @description All of it is applied, or none. A refusal has the `path` of its place in the document.
+         */
+        put: operations["applyConfig"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/budgets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every tenant's budgets */
+        get: operations["listAllBudgets"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1263,7 +1537,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Admin changes, newest first */
+        /** The audit log, newest first */
         get: operations["listAudit"];
         put?: never;
         post?: never;
@@ -1441,6 +1715,8 @@ export interface components {
             request_id?: string;
             /** @description The field at fault. */
             field?: string;
+            /** @description The place at fault in a configuration. */
+            path?: string[];
             /** @description The line at fault in an uploaded file. */
             line?: number;
             /** @description With `session_busy`: the run in the way. */
@@ -1803,6 +2079,10 @@ export interface components {
             /** @description What its sandboxes may reach: host, host:port or *.domain. Default: nothing. */
             allowed_hosts?: string[] | null;
             approval_rules?: components["schemas"]["ApprovalRules"];
+            /** @description At most 20, replaced whole. Reports can be grouped by them. */
+            labels?: {
+                [key: string]: string;
+            } | null;
             /** @description The tenant's own provider, replaced whole. Null is the gateway's default one. */
             provider?: {
                 /** @enum {string} */
@@ -1881,6 +2161,21 @@ export interface components {
             name?: string | null;
             /** Format: date-time */
             expires_at?: string | null;
+            role?: components["schemas"]["Role"];
+        };
+        /** @enum {string} */
+        Role: "admin" | "owner" | "member" | "runner" | "billing";
+        /**
+         * @description An owner cannot change what the operator has set.
+         * @enum {string}
+         */
+        SetBy: "operator" | "owner";
+        NewAdminKey: {
+            name: components["schemas"]["Label"];
+            /** @enum {string} */
+            role: "admin" | "billing";
+            /** Format: date-time */
+            expires_at?: string | null;
         };
         Key: components["schemas"]["KeyChange"] & {
             id: string;
@@ -1892,6 +2187,132 @@ export interface components {
             created_at: string;
             /** Format: date-time */
             revoked_at?: string | null;
+            set_by?: components["schemas"]["SetBy"];
+        };
+        /** @enum {string} */
+        PrincipalKind: "admin_key" | "tenant_key" | "token" | "person";
+        Me: {
+            kind: components["schemas"]["PrincipalKind"];
+            id: string;
+            name: string;
+            /** @description Over the whole gateway. */
+            operator_roles: components["schemas"]["Role"][];
+            /** @description In `tenant`. */
+            tenant_roles: components["schemas"]["Role"][];
+            /** @description All in which it has a role. */
+            tenants: string[];
+            tenant?: string;
+            /** @description The end user that its runs are metered as. */
+            user?: string;
+            max_access?: components["schemas"]["Access"];
+            /** Format: date-time */
+            expires_at: string | null;
+        };
+        SignInClient: {
+            /** @description Add `redirect_uri`, `state`, `code_challenge` and `code_challenge_method=S256`. */
+            authorization_url: string;
+        };
+        /** @description The first three, or `refresh_token`. */
+        SignInGrant: {
+            code?: string;
+            code_verifier?: string;
+            redirect_uri?: string;
+            refresh_token?: string;
+        };
+        SignInTokens: {
+            access_token: string;
+            refresh_token?: string;
+            /** Format: date-time */
+            expires_at: string;
+        };
+        SignInSettings: {
+            /** @description The provider's https URL, exactly as its tokens give it. */
+            issuer: string;
+            /** @description What its access tokens for this gateway have in `aud`. */
+            audience: string;
+            /** @description The public client of the console and the command line. */
+            client_id?: string;
+            /** @description Default: openid, profile, email and offline_access. */
+            scopes?: string[];
+            /** @description Sent with that client's requests, such as `resource` or `audience`. */
+            parameters?: {
+                [key: string]: string;
+            };
+            /** @description Default: `sub`. */
+            user_claim?: string;
+            /** @description Default: `groups`. A path such as `realm_access.roles` works too. */
+            groups_claim?: string;
+        };
+        /** @description It has a `group` or a `user`. */
+        RoleBinding: {
+            readonly name?: string;
+            /** @description `*` is everyone who can sign in. */
+            group?: string;
+            user?: string;
+            /** @description Left out for a role over the whole gateway. */
+            tenant?: string;
+            role: components["schemas"]["Role"];
+            access?: components["schemas"]["Access"];
+            /** @description With `access`, what a runner reaches. Default: nothing. */
+            repositories?: string[];
+        };
+        /** @description Each section but `sign_in` maps names to what that thing's own route takes. A tenant also has `budgets` and `webhooks`. In place of a secret, `{"stored": true}` keeps the one that the gateway has. */
+        Config: {
+            sign_in?: {
+                [key: string]: unknown;
+            } | null;
+            providers?: {
+                [key: string]: unknown;
+            } | null;
+            routes?: {
+                [key: string]: unknown;
+            } | null;
+            tenants?: {
+                [key: string]: unknown;
+            } | null;
+            role_bindings?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        ConfigEntry: {
+            /** @enum {string} */
+            kind: "sign_in" | "provider" | "model" | "tenant" | "role_binding" | "webhook" | "budget";
+            tenant?: string;
+            name?: string;
+        };
+        ConfigPlan: {
+            changes: (components["schemas"]["ConfigEntry"] & {
+                /** @enum {string} */
+                action: "create" | "update" | "delete";
+                /** @description The fields that differ, as they were. */
+                from: {
+                    [key: string]: unknown;
+                };
+                to: {
+                    [key: string]: unknown;
+                };
+            })[];
+            /** @description What the gateway has and the document does not. */
+            kept: components["schemas"]["ConfigEntry"][];
+            applied: boolean;
+        };
+        /** @description A run with nothing that its user or its model wrote. */
+        RunSummary: components["schemas"]["Usage"] & {
+            id: string;
+            session_id: string;
+            status: components["schemas"]["RunStatus"];
+            subtype: components["schemas"]["Subtype"];
+            user?: string;
+            model: string;
+            agent?: string;
+            workflow?: string;
+            access: components["schemas"]["Access"];
+            attempts?: number;
+            /** Format: date-time */
+            created_at: string;
+            /** Format: date-time */
+            finished_at?: string | null;
+            duration_ms?: number | null;
         };
         UserToken: {
             token: string;
@@ -1910,6 +2331,11 @@ export interface components {
             id: number;
             /** Format: date-time */
             at: string;
+            /** @description The key's or person's name at the time. */
+            actor?: string;
+            actor_id?: string;
+            /** @description `admin_key`, `tenant_key`, `token` or `person`. */
+            actor_kind?: string;
             /** @example budget.put */
             action: string;
             tenant?: string;
@@ -1930,8 +2356,15 @@ export interface components {
             model?: string;
             user?: string;
             agent?: string;
-            /** @description The key's id. */
+            /** @description Such as 2030-01. */
+            month?: string;
+            /** @description The key's id or, for a person, `binding:NAME`. */
             key?: string;
+            key_name?: string;
+            /** @description The tenant's labels as they are today. */
+            labels?: {
+                [key: string]: string;
+            };
             tenant?: string;
         };
         /** @description A charge is one model call. A reversal takes back an estimate that a late report replaced. */
@@ -1942,6 +2375,7 @@ export interface components {
             tenant: string;
             user?: string;
             key?: string;
+            key_name?: string;
             agent?: string;
             model?: string;
             run_id?: string | null;
@@ -2007,10 +2441,16 @@ export interface components {
              */
             period: "day" | "week" | "month" | "total";
             /**
-             * @description Default: `tenant`.
+             * @description Default: that of `user`, `key` or `model` if one is given, or else `tenant`.
              * @enum {string}
              */
-            scope?: "tenant" | "user";
+            scope?: "tenant" | "user" | "key" | "model";
+            /** @description One end user. Without it, scope `user` gives each user the limit. */
+            user?: string;
+            /** @description One key's id, or `binding:NAME`. */
+            key?: string;
+            /** @description One model. */
+            model?: string;
             /** @description Tokens only. Never passed. Default: `false`. */
             strict?: boolean;
         };
@@ -2025,6 +2465,13 @@ export interface components {
             enforced: boolean;
             /** @description Why it is not enforced, or may not be. */
             warning?: string;
+            tenant?: string;
+            set_by?: components["schemas"]["SetBy"];
+            /** @description Who has spent most of a budget for each user. */
+            highest?: {
+                user: string;
+                spent: number;
+            };
         };
         ApprovalAnswer: {
             approve: boolean;
@@ -2509,7 +2956,7 @@ export interface components {
         From: string;
         /** @description Exclusive. A UTC date or an RFC 3339 time. */
         To: string;
-        /** @description Any of day, model, user, agent, key and tenant, with commas. Default: day. More than 100,000 rows is a 422. */
+        /** @description Any of day, month, model, user, agent, key, tenant and label:NAME, with commas. Default: day. More than 100,000 rows is a 422. */
         GroupBy: string;
         Format: "json" | "csv";
     };
@@ -3814,7 +4261,7 @@ export interface operations {
                 to?: components["parameters"]["To"];
                 /** @description One end user. */
                 user?: components["parameters"]["User"];
-                /** @description Any of day, model, user, agent, key and tenant, with commas. Default: day. More than 100,000 rows is a 422. */
+                /** @description Any of day, month, model, user, agent, key, tenant and label:NAME, with commas. Default: day. More than 100,000 rows is a 422. */
                 group_by?: components["parameters"]["GroupBy"];
                 format?: components["parameters"]["Format"];
             };
@@ -3993,6 +4440,73 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    getMe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The caller. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Me"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getSignInClient: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The provider's page. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInClient"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    redeemGrant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignInGrant"];
+            };
+        };
+        responses: {
+            /** @description The provider's own tokens. The gateway keeps neither. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInTokens"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     listTenants: {
         parameters: {
             query?: {
@@ -4147,6 +4661,11 @@ export interface operations {
                     name?: components["schemas"]["Label"];
                     /** Format: date-time */
                     expires_at?: string | null;
+                    /**
+                     * @description Default: `member`.
+                     * @enum {string}
+                     */
+                    role?: "member" | "runner" | "billing" | "owner";
                 };
             };
         };
@@ -4386,6 +4905,435 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    listTenantRuns: {
+        parameters: {
+            query?: {
+                session_id?: string;
+                /** @description One end user. */
+                user?: components["parameters"]["User"];
+                status?: components["schemas"]["RunStatus"];
+                /** @description One of a result's subtypes. */
+                subtype?: string;
+                /** @description Inclusive. A UTC date or an RFC 3339 time. */
+                from?: components["parameters"]["From"];
+                /** @description Exclusive. A UTC date or an RFC 3339 time. */
+                to?: components["parameters"]["To"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+                limit?: components["parameters"]["Limit"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of runs. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["List"] & {
+                        data?: components["schemas"]["RunSummary"][];
+                    };
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    cancelTenantRun: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It had already finished. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunSummary"];
+                };
+            };
+            /** @description It is stopping. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunSummary"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    readConversation: {
+        parameters: {
+            query?: {
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+                limit?: components["parameters"]["Limit"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The messages of up to `limit` runs. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["List"] & {
+                        data?: components["schemas"]["HistoryMessage"][];
+                    };
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    eraseTenantUser: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                user: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description What was removed. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Erasure"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listAdminKeys: {
+        parameters: {
+            query?: {
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+                limit?: components["parameters"]["Limit"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of keys. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["List"] & {
+                        data?: components["schemas"]["Key"][];
+                    };
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    createAdminKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewAdminKey"];
+            };
+        };
+        responses: {
+            /** @description The new key. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Key"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    revokeAdminKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                key_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Revoked on every replica. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    patchAdminKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                key_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["KeyChange"];
+            };
+        };
+        responses: {
+            /** @description The key. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Key"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getSignIn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its settings. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInSettings"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    putSignIn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignInSettings"];
+            };
+        };
+        responses: {
+            /** @description Its settings. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInSettings"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    deleteSignIn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Keys go on working. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listRoleBindings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Every binding. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["List"] & {
+                        data?: components["schemas"]["RoleBinding"][];
+                    };
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    putRoleBinding: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RoleBinding"];
+            };
+        };
+        responses: {
+            /** @description The binding. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RoleBinding"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    deleteRoleBinding: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its people lose the role at their next request. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    exportConfig: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The document. It holds no secret. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Config"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    applyConfig: {
+        parameters: {
+            query?: {
+                /** @description Only show the plan. */
+                dry_run?: boolean;
+                /** @description Delete what the document leaves out, except tenants. */
+                prune?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Config"];
+            };
+        };
+        responses: {
+            /** @description The plan. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ConfigPlan"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listAllBudgets: {
+        parameters: {
+            query?: {
+                /** @description One end user. */
+                user?: components["parameters"]["User"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Budgets"];
+            default: components["responses"]["Problem"];
+        };
+    };
     listProviders: {
         parameters: {
             query?: never;
@@ -4614,7 +5562,7 @@ export interface operations {
                 to?: components["parameters"]["To"];
                 /** @description One end user. */
                 user?: components["parameters"]["User"];
-                /** @description Any of day, model, user, agent, key and tenant, with commas. Default: day. More than 100,000 rows is a 422. */
+                /** @description Any of day, month, model, user, agent, key, tenant and label:NAME, with commas. Default: day. More than 100,000 rows is a 422. */
                 group_by?: components["parameters"]["GroupBy"];
                 format?: components["parameters"]["Format"];
             };
@@ -4685,6 +5633,15 @@ export interface operations {
             query?: {
                 /** @description One tenant. Default: all. */
                 tenant?: string;
+                /** @description A key's or a person's name or id. */
+                actor?: string;
+                /** @description One action, such as `key.create`. */
+                action?: string;
+                /** @description Inclusive. A UTC date or an RFC 3339 time. */
+                from?: components["parameters"]["From"];
+                /** @description Exclusive. A UTC date or an RFC 3339 time. */
+                to?: components["parameters"]["To"];
+                format?: components["parameters"]["Format"];
                 /** @description The `next_cursor` of the page before. */
                 cursor?: components["parameters"]["Cursor"];
                 limit?: components["parameters"]["Limit"];
@@ -4704,6 +5661,7 @@ export interface operations {
                     "application/json": components["schemas"]["List"] & {
                         data?: components["schemas"]["AuditEntry"][];
                     };
+                    "text/csv": unknown;
                 };
             };
             default: components["responses"]["Problem"];

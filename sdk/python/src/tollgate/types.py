@@ -28,6 +28,10 @@ class Problem(TypedDict):
     """
     The field at fault.
     """
+    path: NotRequired[list[str]]
+    """
+    The place at fault in a configuration.
+    """
     line: NotRequired[int]
     """
     The line at fault in an uploaded file.
@@ -319,25 +323,169 @@ class ProviderCheck(TypedDict):
     findings: list[Finding]
 
 
-class KeyChange(TypedDict):
-    name: NotRequired[str | None]
+Role: TypeAlias = Literal["admin", "owner", "member", "runner", "billing"]
+
+
+SetBy: TypeAlias = Literal["operator", "owner"]
+"""
+An owner cannot change what the operator has set.
+"""
+
+
+class NewAdminKey(TypedDict):
+    name: Label
+    role: Literal["admin", "billing"]
     expires_at: NotRequired[str | None]
 
 
-class Key(TypedDict):
-    name: str | None
-    expires_at: NotRequired[str | None]
+PrincipalKind: TypeAlias = Literal["admin_key", "tenant_key", "token", "person"]
+
+
+class Me(TypedDict):
+    kind: PrincipalKind
     id: str
-    key: NotRequired[str]
+    name: str
+    operator_roles: list[Role]
     """
-    Only when it is created.
+    Over the whole gateway.
     """
-    hint: NotRequired[str]
+    tenant_roles: list[Role]
     """
-    Its last four characters.
+    In `tenant`.
     """
+    tenants: list[str]
+    """
+    All in which it has a role.
+    """
+    tenant: NotRequired[str]
+    user: NotRequired[str]
+    """
+    The end user that its runs are metered as.
+    """
+    max_access: NotRequired[Access]
+    expires_at: str | None
+
+
+class SignInClient(TypedDict):
+    authorization_url: str
+    """
+    Add `redirect_uri`, `state`, `code_challenge` and `code_challenge_method=S256`.
+    """
+
+
+class SignInGrant(TypedDict):
+    code: NotRequired[str]
+    code_verifier: NotRequired[str]
+    redirect_uri: NotRequired[str]
+    refresh_token: NotRequired[str]
+
+
+class SignInTokens(TypedDict):
+    access_token: str
+    refresh_token: NotRequired[str]
+    expires_at: str
+
+
+class SignInSettings(TypedDict):
+    issuer: str
+    """
+    The provider's https URL, exactly as its tokens give it.
+    """
+    audience: str
+    """
+    What its access tokens for this gateway have in `aud`.
+    """
+    client_id: NotRequired[str]
+    """
+    The public client of the console and the command line.
+    """
+    scopes: NotRequired[list[str]]
+    """
+    Default: openid, profile, email and offline_access.
+    """
+    parameters: NotRequired[dict[str, str]]
+    """
+    Sent with that client's requests, such as `resource` or `audience`.
+    """
+    user_claim: NotRequired[str]
+    """
+    Default: `sub`.
+    """
+    groups_claim: NotRequired[str]
+    """
+    Default: `groups`. A path such as `realm_access.roles` works too.
+    """
+
+
+class RoleBinding(TypedDict):
+    name: NotRequired[str]
+    group: NotRequired[str]
+    """
+    `*` is everyone who can sign in.
+    """
+    user: NotRequired[str]
+    tenant: NotRequired[str]
+    """
+    Left out for a role over the whole gateway.
+    """
+    role: Role
+    access: NotRequired[Access]
+    repositories: NotRequired[list[str]]
+    """
+    With `access`, what a runner reaches. Default: nothing.
+    """
+
+
+class Config(TypedDict):
+    sign_in: NotRequired[dict[str, Any] | None]
+    providers: NotRequired[dict[str, Any] | None]
+    routes: NotRequired[dict[str, Any] | None]
+    tenants: NotRequired[dict[str, Any] | None]
+    role_bindings: NotRequired[dict[str, Any] | None]
+
+
+class ConfigEntry(TypedDict):
+    kind: Literal["sign_in", "provider", "model", "tenant", "role_binding", "webhook", "budget"]
+    tenant: NotRequired[str]
+    name: NotRequired[str]
+
+
+Change = TypedDict(
+    "Change",
+    {
+        "kind": Literal["sign_in", "provider", "model", "tenant", "role_binding", "webhook", "budget"],
+        "tenant": NotRequired[str],
+        "name": NotRequired[str],
+        "action": Literal["create", "update", "delete"],
+        "from": dict[str, Any],
+        "to": dict[str, Any],
+    },
+)
+
+
+class ConfigPlan(TypedDict):
+    changes: list[Change]
+    kept: list[ConfigEntry]
+    """
+    What the gateway has and the document does not.
+    """
+    applied: bool
+
+
+class RunSummary(Usage):
+    id: str
+    session_id: str
+    status: RunStatus
+    subtype: Subtype | None
+    user: NotRequired[str]
+    model: str
+    agent: NotRequired[str]
+    workflow: NotRequired[str]
+    access: Access
+    attempts: NotRequired[int]
     created_at: str
-    revoked_at: NotRequired[str | None]
+    finished_at: NotRequired[str | None]
+    duration_ms: NotRequired[int | None]
 
 
 class UserToken(TypedDict):
@@ -359,6 +507,15 @@ class ModelList(TypedDict):
 class AuditEntry(TypedDict):
     id: int
     at: str
+    actor: NotRequired[str]
+    """
+    The key's or person's name at the time.
+    """
+    actor_id: NotRequired[str]
+    actor_kind: NotRequired[str]
+    """
+    `admin_key`, `tenant_key`, `token` or `person`.
+    """
     action: str
     tenant: NotRequired[str]
     target: NotRequired[str]
@@ -379,9 +536,18 @@ class UsageRow(UsageSum):
     model: NotRequired[str]
     user: NotRequired[str]
     agent: NotRequired[str]
+    month: NotRequired[str]
+    """
+    Such as 2030-01.
+    """
     key: NotRequired[str]
     """
-    The key's id.
+    The key's id or, for a person, `binding:NAME`.
+    """
+    key_name: NotRequired[str]
+    labels: NotRequired[dict[str, str]]
+    """
+    The tenant's labels as they are today.
     """
     tenant: NotRequired[str]
 
@@ -392,6 +558,7 @@ class LedgerEntry(UsageSum):
     tenant: str
     user: NotRequired[str]
     key: NotRequired[str]
+    key_name: NotRequired[str]
     agent: NotRequired[str]
     model: NotRequired[str]
     run_id: NotRequired[str | None]
@@ -472,14 +639,31 @@ class BudgetSpec(TypedDict):
     """
     UTC calendar periods.
     """
-    scope: NotRequired[Literal["tenant", "user"]]
+    scope: NotRequired[Literal["tenant", "user", "key", "model"]]
     """
-    Default: `tenant`.
+    Default: that of `user`, `key` or `model` if one is given, or else `tenant`.
+    """
+    user: NotRequired[str]
+    """
+    One end user. Without it, scope `user` gives each user the limit.
+    """
+    key: NotRequired[str]
+    """
+    One key's id, or `binding:NAME`.
+    """
+    model: NotRequired[str]
+    """
+    One model.
     """
     strict: NotRequired[bool]
     """
     Tokens only. Never passed. Default: `false`.
     """
+
+
+class Highest(TypedDict):
+    user: str
+    spent: float
 
 
 class Budget(BudgetSpec):
@@ -495,6 +679,12 @@ class Budget(BudgetSpec):
     warning: NotRequired[str]
     """
     Why it is not enforced, or may not be.
+    """
+    tenant: NotRequired[str]
+    set_by: NotRequired[SetBy]
+    highest: NotRequired[Highest]
+    """
+    Who has spent most of a budget for each user.
     """
 
 
@@ -909,7 +1099,7 @@ class WorkflowStart(WorkflowResume):
     metadata: NotRequired[dict[str, Any]]
 
 
-class Change(TypedDict):
+class Change1(TypedDict):
     path: str
     status: Literal["added", "modified", "deleted"]
 
@@ -937,7 +1127,7 @@ class WorkflowOutcome(TypedDict):
     """
     With `error_repository`: the cause, such as `ref_not_found` or `push_rejected`.
     """
-    changes: NotRequired[list[Change]]
+    changes: NotRequired[list[Change1]]
     """
     The first 1,000 files that the run added, changed or deleted, without those that Git ignores.
     """
@@ -1194,6 +1384,10 @@ class TenantChange(TypedDict):
     What its sandboxes may reach: host, host:port or *.domain. Default: nothing.
     """
     approval_rules: NotRequired[ApprovalRules | None]
+    labels: NotRequired[dict[str, str] | None]
+    """
+    At most 20, replaced whole. Reports can be grouped by them.
+    """
     provider: NotRequired[Provider | None]
     """
     The tenant's own provider, replaced whole. Null is the gateway's default one.
@@ -1229,12 +1423,40 @@ class Tenant(TypedDict):
     What its sandboxes may reach: host, host:port or *.domain. Default: nothing.
     """
     approval_rules: NotRequired[ApprovalRules | None]
+    labels: NotRequired[dict[str, str] | None]
+    """
+    At most 20, replaced whole. Reports can be grouped by them.
+    """
     provider: NotRequired[Provider | None]
     """
     The tenant's own provider, replaced whole. Null is the gateway's default one.
     """
     id: str
     created_at: str
+
+
+class KeyChange(TypedDict):
+    name: NotRequired[str | None]
+    expires_at: NotRequired[str | None]
+    role: NotRequired[Role]
+
+
+class Key(TypedDict):
+    name: str | None
+    expires_at: NotRequired[str | None]
+    role: NotRequired[Role]
+    id: str
+    key: NotRequired[str]
+    """
+    Only when it is created.
+    """
+    hint: NotRequired[str]
+    """
+    Its last four characters.
+    """
+    created_at: str
+    revoked_at: NotRequired[str | None]
+    set_by: NotRequired[SetBy]
 
 
 class Workflow(TypedDict):

@@ -1,0 +1,95 @@
+package api
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"testing"
+
+	"tollgate/tenants"
+)
+
+// These say by address what routes.go says by permission, so a route with the wrong permission fails the test.
+const (
+	anyonesRoutes   = `GET /|GET /console/\*|GET /healthz|GET /readyz|GET /openapi.yaml|GET /v1/sign-in|POST /v1/sign-in/token`
+	runRoutes       = `\w+ /v1/(runs|sessions|tokens|ag-ui|models|chat|responses|workflows/\{name\}/runs)\b.*`
+	usageRoutes     = `GET /v1/(usage|usage/calls|budgets)`
+	memberRoutes    = runRoutes + `|` + usageRoutes + `|\w+ /v1/(agents|skills|secrets|variables|workflows|repositories|users)\b.*`
+	ownerRoutes     = memberRoutes + `|\w+ /v1/admin/tenants/\{id\}/(keys|budgets)\b.*`
+	allUsageRoutes  = `GET /v1/admin/(usage|usage/calls|budgets|tenants/\{id\}/budgets)`
+	operatorsRoutes = `\w+ /v1/admin/.*`
+)
+
+func callerIn(kind tenants.PrincipalKind, role tenants.Role) tenants.Caller {
+	caller := tenants.Caller{Tenant: tenants.Tenant{ID: "acme"}, Principal: &tenants.Principal{Kind: kind, TenantRoles: []tenants.Role{role}}}
+	if kind != tenants.KindTenantKey {
+		caller.User = "user"
+	}
+	return caller
+}
+
+func operator(kind tenants.PrincipalKind, role tenants.Role) tenants.Caller {
+	return tenants.Caller{Principal: &tenants.Principal{Kind: kind, OperatorRoles: []tenants.Role{role}}}
+}
+
+func requestFor(id string) *http.Request {
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.SetPathValue("id", id)
+	return r
+}
+
+func TestEveryRouteWithEveryRole(t *testing.T) {
+	runToken := callerIn(tenants.KindToken, member)
+	runToken.OnlyRun = "acme"
+	callers := map[string]struct {
+		tenants.Caller
+		allowed string
+	}{
+		"admin key":            {operator(tenants.KindAdminKey, admin), operatorsRoutes},
+		"admin":                {operator(tenants.KindPerson, admin), operatorsRoutes},
+		"billing admin key":    {operator(tenants.KindAdminKey, finance), allUsageRoutes},
+		"finance":              {operator(tenants.KindPerson, finance), allUsageRoutes},
+		"owner key":            {callerIn(tenants.KindTenantKey, owner), ownerRoutes},
+		"owner":                {callerIn(tenants.KindPerson, owner), ownerRoutes},
+		"member key":           {callerIn(tenants.KindTenantKey, member), memberRoutes},
+		"member":               {callerIn(tenants.KindPerson, member), memberRoutes},
+		"runner key":           {callerIn(tenants.KindTenantKey, runner), runRoutes},
+		"runner":               {callerIn(tenants.KindPerson, runner), runRoutes + "|" + usageRoutes},
+		"billing key":          {callerIn(tenants.KindTenantKey, finance), usageRoutes},
+		"a tenant's finance":   {callerIn(tenants.KindPerson, finance), usageRoutes},
+		"an owner key's token": {callerIn(tenants.KindToken, owner), runRoutes + "|" + usageRoutes},
+		"a runner key's token": {callerIn(tenants.KindToken, runner), runRoutes},
+		"a token for one run":  {runToken, `GET /v1/runs/\{id\}(/events)?`},
+		"no role":              {tenants.Caller{Principal: &tenants.Principal{Kind: tenants.KindPerson}}, `none`},
+	}
+	matches := func(routes, name string) bool { return regexp.MustCompile(`^(` + routes + `)$`).MatchString(name) }
+	for _, route := range (&Server{}).routes() {
+		name := route.method + " " + route.pattern
+		if isPublic := route.needs == public; isPublic != matches(anyonesRoutes, name) {
+			t.Errorf("%s: public is %t", name, isPublic)
+		} else if isPublic {
+			continue
+		}
+		for who, c := range callers {
+			granted, err := route.needs.grant(c.Caller, requestFor("acme"))
+			if want := matches(`GET /v1/me|`+c.allowed, name); want != (err == nil) {
+				t.Errorf("%s for %s: got %v; allowed should be %t", name, who, err, want)
+			} else if err == nil && granted.Tenant.ID != c.Tenant.ID {
+				t.Errorf("%s for %s is in tenant %q", name, who, granted.Tenant.ID)
+			}
+			if _, err := route.needs.grant(c.Caller, requestFor("another")); err == nil && c.Tenant.ID != "" && matches(operatorsRoutes, name) {
+				t.Errorf("%s for %s reaches another tenant", name, who)
+			}
+		}
+	}
+}
+
+func TestAPersonKeepsToTheirOwnConversationsWhateverTheirRole(t *testing.T) {
+	for role, usageOf := range map[tenants.Role]string{owner: "", member: "", runner: "user"} {
+		running, _ := runAgents.grant(callerIn(tenants.KindPerson, role), requestFor(""))
+		reading, _ := readUsage.grant(callerIn(tenants.KindPerson, role), requestFor(""))
+		if running.User != "user" || reading.User != usageOf {
+			t.Errorf("%s runs as %q and reads the usage of %q", role, running.User, reading.User)
+		}
+	}
+}

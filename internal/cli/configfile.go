@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+)
+
+const (
+	maxConfigBytes = 1 << 20
+	// maxConfigValues counts each use of an alias anew, so a small file cannot grow without bound.
+	maxConfigValues = 200_000
+	maxConfigDepth  = 16
+)
+
+// configFile is a YAML file as the API takes it, with the line of each value. Its numbers stay as they were written.
+type configFile struct {
+	name     string
+	document any
+	lines    map[string]int
+	anchors  map[string]ast.Node
+	values   int
+}
+
+func parseConfig(name, text string) (*configFile, error) {
+	f := &configFile{name: name, lines: map[string]int{}, anchors: map[string]ast.Node{}}
+	if !utf8.ValidString(text) {
+		return nil, fmt.Errorf("%s is not UTF-8 text", name)
+	}
+	parsed, err := parser.ParseBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")), 0)
+	// The error's own text quotes the file, which might show a secret.
+	if syntax, is := errors.AsType[yaml.Error](err); is {
+		return nil, fmt.Errorf("%s:%d: %s", name, syntax.GetToken().Position.Line, syntax.GetMessage())
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	documents := slices.DeleteFunc(parsed.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
+	if len(documents) == 0 {
+		return nil, fmt.Errorf("%s is empty", name)
+	} else if len(documents) > 1 {
+		return nil, f.faultAt(documents[1].Body, "a second document starts here; the file must hold one")
+	}
+	f.document, err = f.convert(documents[0].Body, nil, 0)
+	if _, isMapping := f.document.(map[string]any); err == nil && !isMapping {
+		err = f.faultAt(documents[0].Body, "the file must be a mapping of sections, such as tenants")
+	}
+	return f, err
+}
+
+func (f *configFile) faultAt(node ast.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %s", f.name, node.GetToken().Position.Line, fmt.Sprintf(format, args...))
+}
+
+func lineKey(path []string) string { return strings.Join(path, "\x00") }
+
+// place names the line of a path or, if the file lacks that, of the nearest thing that would hold it.
+func (f *configFile) place(path []string) string {
+	for ; len(path) > 0; path = path[:len(path)-1] {
+		if line, found := f.lines[lineKey(path)]; found {
+			return fmt.Sprintf("%s:%d", f.name, line)
+		}
+	}
+	return f.name
+}
+
+func (f *configFile) convert(node ast.Node, path []string, depth int) (any, error) {
+	if f.values++; f.values > maxConfigValues || depth > maxConfigDepth {
+		return nil, f.faultAt(node, "the file may have %d values, nested %d deep", maxConfigValues, maxConfigDepth)
+	}
+	switch n := node.(type) {
+	case *ast.AnchorNode:
+		f.anchors[n.Name.GetToken().Value] = n.Value
+		return f.convert(n.Value, path, depth+1)
+	case *ast.AliasNode:
+		if target, found := f.anchors[n.Value.GetToken().Value]; found {
+			return f.convert(target, path, depth+1)
+		}
+		return nil, f.faultAt(n, `no anchor has this name; text that starts with * needs quotes, as in "*"`)
+	case *ast.MappingNode:
+		return f.convertMapping(n.Values, path, depth)
+	case *ast.SequenceNode:
+		list := make([]any, len(n.Values))
+		for i, item := range n.Values {
+			inner := append(slices.Clip(path), strconv.Itoa(i))
+			f.lines[lineKey(inner)] = item.GetToken().Position.Line
+			var err error
+			if list[i], err = f.convert(item, inner, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	case *ast.NullNode:
+		return nil, nil
+	case *ast.StringNode:
+		return n.Value, nil
+	case *ast.LiteralNode:
+		return n.Value.Value, nil
+	case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
+		return scalar(n.(ast.ScalarNode), path), nil
+	}
+	return nil, f.faultAt(node, "a YAML %s is of no use here", strings.ToLower(node.Type().String()))
+}
+
+// scalar keeps as text a label, since a cost centre such as 0470 is no number, and a number that JSON cannot write.
+func scalar(node ast.ScalarNode, path []string) any {
+	text := node.GetToken().Value
+	if len(path) == 4 && path[2] == "labels" {
+		return text
+	} else if node.Type() == ast.BoolType {
+		return node.GetValue()
+	} else if digits := strings.ReplaceAll(text, "_", ""); json.Valid([]byte(digits)) {
+		return json.Number(digits)
+	}
+	return text
+}
+
+// convertMapping takes merged members first, since a mapping's own come before them wherever they stand.
+func (f *configFile) convertMapping(members []*ast.MappingValueNode, path []string, depth int) (any, error) {
+	mapping := map[string]any{}
+	for _, member := range members {
+		if !member.Key.IsMergeKey() {
+			continue
+		}
+		merged, err := f.convert(member.Value, path, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		sources, isList := merged.([]any)
+		if !isList {
+			sources = []any{merged}
+		}
+		for _, source := range slices.Backward(sources) {
+			inherited, isMapping := source.(map[string]any)
+			if !isMapping {
+				return nil, f.faultAt(member.Key, "<< takes a mapping, or a list of them")
+			}
+			maps.Copy(mapping, inherited)
+		}
+	}
+	for _, member := range members {
+		if member.Key.IsMergeKey() {
+			continue
+		}
+		name := member.Key.GetToken().Value
+		inner := append(slices.Clip(path), name)
+		f.lines[lineKey(inner)] = member.Key.GetToken().Position.Line
+		var err error
+		if mapping[name], err = f.convert(member.Value, inner, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return mapping, nil
+}
+
+// formatConfig writes a document as YAML that parseConfig reads back the same.
+func formatConfig(document record) ([]byte, error) {
+	var sections yaml.MapSlice
+	for _, name := range []string{"sign_in", "providers", "routes", "tenants", "role_bindings"} {
+		if section, has := document[name]; has {
+			sections = append(sections, yaml.MapItem{Key: name, Value: section})
+		}
+	}
+	return yaml.MarshalWithOptions(sections, yaml.IndentSequence(true),
+		yaml.CustomMarshaler(func(number json.Number) ([]byte, error) { return []byte(number), nil }))
+}

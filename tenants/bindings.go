@@ -1,0 +1,122 @@
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"tollgate/agent"
+	"tollgate/internal/fault"
+	"tollgate/internal/ids"
+)
+
+const (
+	maxBindings            = 10_000
+	maxBindingRepositories = 200
+	// everyone is the group of all who can sign in.
+	everyone = "*"
+)
+
+// Binding gives a role to one of the sign-in provider's groups, or to one person.
+type Binding struct {
+	Name  string `json:"name,omitempty"`
+	Group string `json:"group,omitempty"`
+	User  string `json:"user,omitempty"`
+	// Tenant is empty for a role over the whole gateway.
+	Tenant string `json:"tenant,omitempty"`
+	Role   Role   `json:"role"`
+	// Access and Repositories are what a runner reaches, which by default is nothing. Members and owners reach all that their tenant does.
+	Access       agent.Access `json:"access,omitempty"`
+	Repositories []string     `json:"repositories,omitempty"`
+}
+
+const bindingColumns = `name, group_name, user_id, coalesce(tenant_id, ''), role, access, repositories`
+
+func (b Binding) validate() error {
+	switch {
+	case !validID(b.Name):
+		return fault.Field("name", "must be 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit")
+	case (b.Group == "") == (b.User == ""):
+		return fault.Field("group", "or user is required, and only one of them")
+	case b.Group == everyone && b.Role == RoleAdmin:
+		return fault.Field("group", "cannot be * for admins: everyone who can sign in would be one")
+	case b.Access != "" && !b.Access.Valid():
+		return fault.Field("access", "must be none, read, write or full")
+	case b.Role != RoleRunner && b.Access != "":
+		return fault.Field("access", "is for runners only: members and owners have their tenant's max_access")
+	case b.Role != RoleRunner && len(b.Repositories) > 0:
+		return fault.Field("repositories", "are for runners only: members and owners reach all of their tenant's")
+	case len(b.Repositories) > maxBindingRepositories:
+		return fault.Field("repositories", "may be %d at most", maxBindingRepositories)
+	}
+	err := cmp.Or(b.Role.check(b.Tenant != ""), ids.CheckLabel("group", b.Group), ids.CheckLabel("user", b.User), ids.CheckLabel("tenant", b.Tenant))
+	for _, name := range b.Repositories {
+		err = cmp.Or(err, ids.CheckLabel("repositories", name))
+	}
+	return err
+}
+
+// PutBinding stores or replaces a role binding.
+func (s *Store) PutBinding(ctx context.Context, b Binding) (Binding, error) {
+	if err := b.validate(); err != nil {
+		return Binding{}, err
+	}
+	var tenantExists bool
+	var others int
+	err := s.db.QueryRow(ctx, `SELECT $1 = '' OR EXISTS (SELECT FROM tenants WHERE id = $1), count(*) FROM role_bindings WHERE name <> $2`, b.Tenant, b.Name).
+		Scan(&tenantExists, &others)
+	switch {
+	case err != nil:
+		return Binding{}, err
+	case !tenantExists:
+		return Binding{}, fault.Field("tenant", "is %q, which does not exist", b.Tenant)
+	case others >= maxBindings:
+		return Binding{}, fault.New(fault.Conflict, "too_many_role_bindings", "there may be %d role bindings", maxBindings)
+	}
+	_, err = s.db.Exec(ctx, `
+		INSERT INTO role_bindings VALUES ($1, $2, $3, nullif($4, ''), $5, $6, $7)
+		ON CONFLICT (name) DO UPDATE SET group_name = $2, user_id = $3, tenant_id = nullif($4, ''), role = $5, access = $6, repositories = $7`,
+		b.Name, b.Group, b.User, b.Tenant, b.Role, b.Access, b.Repositories)
+	return b, err
+}
+
+// Bindings returns all role bindings, in order of name.
+func (s *Store) Bindings(ctx context.Context) ([]Binding, error) { return s.bindingsWhere(ctx, "true") }
+
+// Binding returns one role binding.
+func (s *Store) Binding(ctx context.Context, name string) (Binding, error) {
+	found, err := s.bindingsWhere(ctx, "name = $1", name)
+	if len(found) == 0 {
+		return Binding{}, cmp.Or[error](err, fault.Missing("role_binding", name))
+	}
+	return found[0], nil
+}
+
+func (s *Store) bindingsWhere(ctx context.Context, condition string, args ...any) ([]Binding, error) {
+	rows, _ := s.db.Query(ctx, `SELECT `+bindingColumns+` FROM role_bindings WHERE `+condition+` ORDER BY name`, args...)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Binding])
+}
+
+// DeleteBinding removes a role binding. Its people lose the role at their next request.
+func (s *Store) DeleteBinding(ctx context.Context, name string) error {
+	deleted, err := s.db.Exec(ctx, `DELETE FROM role_bindings WHERE name = $1`, name)
+	if err == nil && deleted.RowsAffected() == 0 {
+		return fault.Missing("role_binding", name)
+	}
+	return err
+}
+
+// CheckKey refuses an id, unless it is empty, that is neither one of the tenant's keys nor one of its role bindings as the ledger names them.
+func (s *Store) CheckKey(ctx context.Context, tenant, id string) error {
+	name, isBinding := strings.CutPrefix(id, bindingPrefix)
+	var has bool
+	err := s.db.QueryRow(ctx, `
+		SELECT $2 = '' OR EXISTS (SELECT FROM api_keys WHERE tenant_id = $1 AND id = $2) OR $3 AND EXISTS (SELECT FROM role_bindings WHERE tenant_id = $1 AND name = $4)`,
+		tenant, id, isBinding, name).Scan(&has)
+	if err == nil && !has {
+		return fault.Field("key", "is %q, which is neither the id of one of the tenant's keys nor %sNAME for one of its role bindings", id, bindingPrefix)
+	}
+	return err
+}
