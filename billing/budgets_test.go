@@ -20,7 +20,7 @@ func TestANewBudgetCountsItsWindowsSpendAndHolds(t *testing.T) {
 	f.settle(f.hold(callBy("ann")), reported(30, 12))
 	f.hold(callBy("bob"))
 	wantJSON(t, f.put("b", `{"unit":"tokens","limit":1e4,"period":"day"}`),
-		`{"name":"b","unit":"tokens","period":"day","scope":"tenant","strict":false,"limit":10000,"spent":42,"held":3000,"remaining":6958,"resets_at":"2026-02-01T00:00:00Z","enforced":true}`)
+		`{"name":"b","unit":"tokens","period":"day","scope":"tenant","strict":false,"limit":10000,"spent":42,"held":3000,"remaining":6958,"resets_at":"2026-02-01T00:00:00Z","enforced":true,"tenant":"acme","set_by":"operator"}`)
 	f.put("b", `{"unit":"tokens","limit":10000,"period":"week","scope":"user"}`)
 	f.wantStanding("ann", "1042", "0")
 	f.wantStanding("bob", "0", "3000")
@@ -63,7 +63,9 @@ func TestBadBudgetsAreRefusedByField(t *testing.T) {
 	}{
 		{"unit", BudgetSpec{Unit: "calls", Limit: "1", Period: "day"}},
 		{"period", BudgetSpec{Unit: "tokens", Limit: "1"}},
-		{"scope", BudgetSpec{Unit: "tokens", Limit: "1", Period: "day", Scope: "key"}},
+		{"scope", BudgetSpec{Unit: "tokens", Limit: "1", Period: "day", Scope: "agent"}},
+		{"scope", BudgetSpec{Unit: "tokens", Limit: "1", Period: "day", User: "u", Model: "m"}},
+		{"key", BudgetSpec{Unit: "tokens", Limit: "1", Period: "day", Scope: "key"}},
 		{"strict", BudgetSpec{Unit: "credits", Limit: "1", Period: "day", Strict: true}},
 		{"limit", BudgetSpec{Unit: "tokens", Period: "day"}},
 		{"limit", BudgetSpec{Unit: "tokens", Limit: "1.5", Period: "day"}},

@@ -25,8 +25,8 @@ func (f *fixture) refusedBy(call Call) string {
 		f.settle(hold, Outcome{})
 		return ""
 	}
-	exhausted, _ := errors.AsType[*ExhaustedError](err)
-	return exhausted.Budget
+	exhausted, _ := errors.AsType[*fault.Error](err)
+	return exhausted.Fields["budget"].(string)
 }
 
 func TestABudgetForOneUserKeyOrModelCountsOnlyItsOwnCalls(t *testing.T) {

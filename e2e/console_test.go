@@ -34,6 +34,8 @@ func TestConsoleInChromium(t *testing.T) {
 	// Only now parallel: other browser tests use those modules too.
 	tenant := sharedTenant(t)
 	gateway := sharedGateway(t)
+	gateway.Admin(t).Do(http.MethodPut, "/v1/admin/sign-in", startSignInProvider(t).settings(signInAudience)).Want(http.StatusOK)
+	gateway.Admin(t).Do(http.MethodPut, "/v1/admin/role-bindings/console", body{"group": tenant.ID, "tenant": tenant.ID, "role": "runner"}).Want(http.StatusOK)
 
 	// The browser reaches the gateway through a proxy, whose connections the script can have dropped.
 	target, err := url.Parse(gateway.URL)

@@ -82,7 +82,7 @@ func (p signInProvider) token(gateway *gatewaytest.Gateway, account, groups stri
 		Page  string `json:"authorization_url"`
 		Token string `json:"access_token"`
 	}
-	anyone, verifier, redirect := gateway.Client(p.t, ""), rand.Text()+rand.Text(), gateway.URL+"/console/"
+	anyone, verifier, redirect := gateway.Client(p.t, ""), rand.Text()+rand.Text(), gateway.URL+"/"
 	anyone.Get("/v1/sign-in").Want(http.StatusOK).Into(&answer)
 	challenge := sha256.Sum256([]byte(verifier))
 	query := url.Values{"redirect_uri": {redirect}, "code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])}, "code_challenge_method": {"S256"}}

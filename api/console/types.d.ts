@@ -1,5 +1,11 @@
 // The parts of openapi.yaml's schemas that the console reads.
-type Role = "tenant" | "admin";
+/** Where a credential is kept. */
+type Slot = "tenant" | "admin" | "person";
+type Ability = "run" | "readUsage" | "configure" | "own" | "readAllUsage" | "administer";
+interface Me {
+  kind: string; id: string; name: string; operator_roles: string[]; tenant_roles: string[]; tenants: string[];
+  tenant?: string; user?: string; max_access?: string;
+}
 type Child = Node | string | null | undefined | false | Child[];
 type Figure = number | null | undefined;
 /** The signal aborts when the user leaves the view. */

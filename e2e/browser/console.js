@@ -163,9 +163,10 @@ async function manageAgents() {
 }
 
 async function manageTenants() {
-  await open("Tenants");
+  await page.goto(`${setup.url}/#/tenants`);
+  await see("Your role does not open Tenants.");
   await type("Key", setup.adminKey);
-  await press("Sign in");
+  await press("Use key");
   await type("ID", `${setup.tenant}-2`);
   await press("Create tenant");
   await press("Issue key");
@@ -200,7 +201,7 @@ async function manageTenants() {
 
 async function referenceAndSignOut() {
   await press("Sign out");
-  await see("This page needs");
+  await see("A tab can hold");
   assert.equal(await page.evaluate("sessionStorage.length"), 0);
   await open("API reference");
   await page.getByText("Start a run").click();
@@ -213,8 +214,19 @@ async function referenceAndSignOut() {
   }
 }
 
+async function companySignIn() {
+  await page.goto(`${setup.url}/#/runs`);
+  await press("Sign in with your company account");
+  await type("Account", "staff");
+  await type("Groups", setup.tenant);
+  await press("Continue");
+  await see(`staff@example.com: runner in ${setup.tenant}`);
+  await see("No runs match.");
+  assert.equal(page.url(), `${setup.url}/#/runs`);
+}
+
 try {
-  for (const step of [signIn, approveAndDeny, reloadAndReconnect, retryAndStop, nestedEvents, runsAndUsage, manageAgents, manageTenants, referenceAndSignOut]) await step();
+  for (const step of [signIn, approveAndDeny, reloadAndReconnect, retryAndStop, nestedEvents, runsAndUsage, manageAgents, manageTenants, referenceAndSignOut, companySignIn]) await step();
   assert.deepEqual(faults, []);
 } catch (error) {
   console.error(faults, await page.locator("body").innerText());

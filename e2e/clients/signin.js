@@ -32,7 +32,7 @@ function build(kids, ttl) {
     // A native client may come back to any port of loopback.
     clients: [{
       client_id: "tollgate", application_type: "native", token_endpoint_auth_method: "none", grant_types: ["authorization_code", "refresh_token"],
-      redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/console/"],
+      redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/"],
     }],
     jwks: { keys: kids.map(key) },
     cookies: { keys: ["for tests only"] },

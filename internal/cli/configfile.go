@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 const (
@@ -161,6 +163,8 @@ func (f *configFile) convertMapping(members []*ast.MappingValueNode, path []stri
 	return mapping, nil
 }
 
+var plainText = regexp.MustCompile(`^[A-Za-z][\w.:/@-]*$`)
+
 // formatConfig writes a document as YAML that parseConfig reads back the same.
 func formatConfig(document record) ([]byte, error) {
 	var sections yaml.MapSlice
@@ -169,6 +173,13 @@ func formatConfig(document record) ([]byte, error) {
 			sections = append(sections, yaml.MapItem{Key: name, Value: section})
 		}
 	}
-	return yaml.MarshalWithOptions(sections, yaml.IndentSequence(true),
+	// The library alone leaves some text unquoted that it then reads as something else, such as << and .inf.
+	text := func(text string) ([]byte, error) {
+		if plainText.MatchString(text) && !token.IsNeedQuoted(text) {
+			return []byte(text), nil
+		}
+		return []byte(strconv.Quote(text)), nil
+	}
+	return yaml.MarshalWithOptions(sections, yaml.IndentSequence(true), yaml.CustomMarshaler(text),
 		yaml.CustomMarshaler(func(number json.Number) ([]byte, error) { return []byte(number), nil }))
 }

@@ -134,12 +134,19 @@ func addSection(entries map[ID]Document, section ID, parent Document) error {
 	return err
 }
 
+// decode takes one member at a time, since encoding/json does not always say which one it could not read.
 func (d Document) decode(into any) error {
-	encoded, _ := json.Marshal(d)
-	decoder := json.NewDecoder(bytes.NewReader(encoded))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
-		return fault.FromJSON(err)
+	for _, name := range slices.Sorted(maps.Keys(d)) {
+		encoded, _ := json.Marshal(Document{name: d[name]})
+		decoder := json.NewDecoder(bytes.NewReader(encoded))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(into); err != nil {
+			refusal, _ := errors.AsType[*fault.Error](fault.FromJSON(err))
+			if refusal.Fields["field"] == nil {
+				return refusal.With("field", name)
+			}
+			return refusal
+		}
 	}
 	return nil
 }

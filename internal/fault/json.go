@@ -23,6 +23,9 @@ func FromJSON(err error) error {
 		}
 		return Field(jsonPath(mistyped.Field), "must be %s, not %.40s", jsonType(mistyped.Type), mistyped.Value)
 	}
+	if strings.HasPrefix(err.Error(), "json: invalid number literal") {
+		return New(Invalid, "malformed_json", "a number must be written in digits with at most a decimal point, such as 5000000 or 1.5")
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return New(Invalid, "malformed_json", "the body is not valid JSON: %v, at byte %d", syntax, syntax.Offset)
 	}

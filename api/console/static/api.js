@@ -1,49 +1,23 @@
-// The gateway's API. Keys stay in this tab's sessionStorage and travel only in the Authorization header.
+// The gateway's API, as whoever has signed in.
+import { headersFor, slotFor } from "./credentials.js";
+import { Refusal, send, url, withQuery } from "./http.js";
 
 const RECONNECT_MS = { first: 250, longest: 5000 };
 
-export class Refusal extends Error {
-  /** @param {number} status @param {{detail?: string, code?: string}} problem */
-  constructor(status, problem) {
-    super(problem.detail ?? `The gateway answered ${status}.`);
-    this.status = status;
-    this.code = problem.code;
+/**
+ * @param {string} method @param {string} path
+ * @param {unknown} [body] A string is sent as Markdown, a Blob as it is, and anything else as JSON.
+ * @param {{signal?: AbortSignal, headers?: Record<string, string>}} options
+ */
+export async function request(method, path, body, { signal, headers } = {}) {
+  const type = typeof body === "string" ? "text/markdown" : body instanceof Blob ? "application/octet-stream" : "application/json";
+  const payload = typeof body === "string" || body instanceof Blob ? body : JSON.stringify(body);
+  try {
+    return await send(path, { method, signal, body: payload, headers: { ...(await headersFor(slotFor(path))), "Content-Type": type, ...headers } });
+  } catch (error) {
+    if (error instanceof Refusal && (error.status === 401 || ["no_role", "tenant_suspended"].includes(error.code ?? ""))) dispatchEvent(new Event("credentialrefused"));
+    throw error;
   }
-}
-
-/** @param {Role} role */
-export const keyOf = (role) => sessionStorage.getItem(`tollgate.${role}`);
-
-export const signOut = () => sessionStorage.clear();
-
-/** Keeps a key under the role that the gateway accepts it for. @param {string} key */
-export async function signIn(key) {
-  if (!/^[ -~]+$/.test(key)) throw new Error("That is not a key: it has characters that no key has.");
-  const headers = { Authorization: `Bearer ${key}` };
-  const asTenant = await fetch("/v1/runs?limit=1", { headers });
-  if (!asTenant.ok && !(await fetch("/v1/admin/tenants?limit=1", { headers })).ok) throw await refusal(asTenant);
-  sessionStorage.setItem(`tollgate.${asTenant.ok ? "tenant" : "admin"}`, key);
-}
-
-/** @param {Response} response */
-const refusal = async (response) => new Refusal(response.status, await response.json().catch(() => ({})));
-
-/** A template tag that escapes what is put into a URL. @param {TemplateStringsArray} parts @param {string[]} values */
-export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
-
-/** @param {string} path @param {Record<string, string>} parameters Empty ones are left out. */
-export const withQuery = (path, parameters) => `${path}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value))}`;
-
-/** @param {string} method @param {string} path @param {unknown} [body] A string is sent as Markdown. @param {AbortSignal} [signal] */
-export async function request(method, path, body, signal) {
-  const isText = typeof body === "string";
-  const headers = {
-    Authorization: `Bearer ${keyOf(path.startsWith("/v1/admin/") ? "admin" : "tenant")}`,
-    "Content-Type": isText ? "text/markdown" : "application/json",
-  };
-  const response = await fetch(path, { method, headers, signal, cache: "no-store", body: isText ? body : JSON.stringify(body) });
-  if (!response.ok) throw await refusal(response);
-  return response;
 }
 
 /** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */
@@ -87,7 +61,7 @@ export async function* follow(runID, signal, onConnection) {
   let after = 0;
   for (let pause = RECONNECT_MS.first; ; pause = Math.min(pause * 2, RECONNECT_MS.longest)) {
     try {
-      const response = await request("GET", url`/v1/runs/${runID}/events?after=` + after, undefined, signal);
+      const response = await request("GET", url`/v1/runs/${runID}/events?after=` + after, undefined, { signal });
       onConnection(true);
       if (response.status === 204 || !response.body) return;
       for await (const event of readEvents(response.body)) {

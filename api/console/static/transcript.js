@@ -1,5 +1,6 @@
 // One run's events as a live transcript.
-import { Refusal, call, follow, url } from "./api.js";
+import { call, follow } from "./api.js";
+import { Refusal, url } from "./http.js";
 import { badge, button, fill, h, keepFocus, problem } from "./dom.js";
 import { duration, figure, outcome, pretty } from "./format.js";
 import { markdown } from "./markdown.js";

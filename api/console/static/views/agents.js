@@ -1,4 +1,6 @@
-import { call, get, keyOf, url } from "../api.js";
+import { call, get } from "../api.js";
+import { url } from "../http.js";
+import { can } from "../identity.js";
 import { badge, card, dangerButton, empty, field, fill, form, h, input, page, region, select } from "../dom.js";
 
 const EXAMPLE = "---\ndescription: Reviews code and changes nothing\ntools: [read, search]\n---\nReview the workspace and list its faults, worst first.";
@@ -12,7 +14,7 @@ const agentCard = (agent, actions) => card("",
   h("details", {}, h("summary", {}, "Prompt"), h("pre", {}, agent.prompt)));
 
 export function agents() {
-  const scope = select("scope", [...(keyOf("tenant") ? ["tenant"] : []), ...(keyOf("admin") ? ["operator"] : [])]);
+  const scope = select("scope", [...(can("configure") ? ["tenant"] : []), ...(can("administer") ? ["operator"] : [])]);
   const base = () => (scope.value === "tenant" ? "/v1/agents" : "/v1/admin/agents");
   /** @type {(agent: Agent) => Child} */
   const remove = ({ name }) => dangerButton("Delete", `Delete the agent ${name}?`, () => call("DELETE", base() + url`/${name}`).then(list.refresh));

@@ -1,4 +1,5 @@
-import { get, withQuery } from "../api.js";
+import { get } from "../api.js";
+import { withQuery } from "../http.js";
 import { badge, card, empty, field, h, page, region, svg } from "../dom.js";
 import { figure, when } from "../format.js";
 

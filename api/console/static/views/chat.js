@@ -1,5 +1,6 @@
 // The playground. It keeps no transcript of its own: the URL names a session, whose runs are replayed from the gateway.
-import { call, get, getAll, url, withQuery } from "../api.js";
+import { call, get, getAll } from "../api.js";
+import { url, withQuery } from "../http.js";
 import { button, empty, field, fill, h, problem, region, select } from "../dom.js";
 import { ACCESS_LEVELS, when } from "../format.js";
 import { Transcript } from "../transcript.js";

@@ -1,5 +1,5 @@
 // The API reference, drawn from the OpenAPI document: a page for each tag, and one for the schemas.
-import { url } from "../api.js";
+import { url } from "../http.js";
 import { badge, card, h, page, table } from "../dom.js";
 import { inline } from "../markdown.js";
 

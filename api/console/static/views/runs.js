@@ -1,4 +1,5 @@
-import { call, get, getAll, url, withQuery } from "../api.js";
+import { call, get, getAll } from "../api.js";
+import { url, withQuery } from "../http.js";
 import { button, card, field, h, page, region, select, stats, table } from "../dom.js";
 import { UNKNOWN, duration, figure, outcome, tokens, when } from "../format.js";
 import { Transcript } from "../transcript.js";

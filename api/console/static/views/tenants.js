@@ -1,4 +1,5 @@
-import { call, get, getAll, url } from "../api.js";
+import { call, get, getAll } from "../api.js";
+import { url } from "../http.js";
 import { badge, button, card, dangerButton, empty, field, fill, form, h, input, page, region, select, table } from "../dom.js";
 import { ACCESS_LEVELS, figure, when } from "../format.js";
 import { budgetBar } from "./budgets.js";

@@ -1,4 +1,6 @@
-import { get, keyOf, withQuery } from "../api.js";
+import { get } from "../api.js";
+import { withQuery } from "../http.js";
+import { can } from "../identity.js";
 import { card, empty, field, h, page, region, select, stats, svg, table } from "../dom.js";
 import { UNKNOWN, figure, tokens } from "../format.js";
 
@@ -46,7 +48,7 @@ function ranking(group, rows, measure) {
 }
 
 export function usage() {
-  const scope = select("scope", [...(keyOf("tenant") ? ["This tenant"] : []), ...(keyOf("admin") ? ["All tenants"] : [])]);
+  const scope = select("scope", [...(can("readUsage") ? ["This tenant"] : []), ...(can("readAllUsage") ? ["All tenants"] : [])]);
   const period = select("period", ["7 days", "30 days", "90 days"], "30 days");
   const unit = select("unit", Object.keys(MEASURES));
   const charts = region(async () => {

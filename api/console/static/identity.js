@@ -1,0 +1,68 @@
+// Who this tab is to the gateway, and what the console offers them. The gateway decides what they may do.
+import { headersFor, recall, remember, slotFor } from "./credentials.js";
+import { Refusal, send } from "./http.js";
+
+/** @type {Slot[]} */
+const SLOTS = ["person", "tenant", "admin"];
+/** @type {Partial<Record<Slot, Me>>} */
+let callers = {};
+
+/** Who acts in the tenant. */
+export const me = () => callers[slotFor("/v1/")];
+export const signedIn = () => Object.values(callers);
+
+/** @param {Ability} ability */
+export function can(ability) {
+  const inTenant = (/** @type {string[]} */ ...roles) => roles.some((role) => me()?.tenant_roles.includes(role));
+  const overAll = callers[slotFor("/v1/admin/")]?.operator_roles ?? [];
+  const isToken = me()?.kind === "token";
+  return {
+    run: inTenant("owner", "member", "runner"),
+    readUsage: inTenant("owner", "member", "billing") || (me()?.kind === "person" && inTenant("runner")),
+    configure: inTenant("owner", "member") && !isToken,
+    own: inTenant("owner") && !isToken,
+    readAllUsage: overAll.length > 0,
+    administer: overAll.includes("admin"),
+  }[ability];
+}
+
+/** @param {Record<string, string>} headers @returns {Promise<Me>} */
+const ask = async (headers) => (await send("/v1/me", { headers })).json();
+
+/** @param {Slot} slot */
+async function whoIs(slot) {
+  const caller = await ask(await headersFor(slot));
+  if (caller.tenant || caller.tenants.length === 0) return caller;
+  remember("inTenant", caller.tenants[0]);
+  return ask(await headersFor(slot));
+}
+
+/** Asks about each credential, and forgets those that no longer work. Returns why they do not. */
+export async function identify() {
+  /** @type {typeof callers} */
+  const found = {};
+  const refusals = [];
+  for (const slot of SLOTS.filter(recall)) {
+    try {
+      found[slot] = await whoIs(slot);
+    } catch (error) {
+      if (!(error instanceof Refusal && [401, 403].includes(error.status))) throw error;
+      remember(slot, null);
+      refusals.push(error);
+    }
+  }
+  callers = found;
+  return refusals;
+}
+
+/** Keeps a key beside one of the other kind, so that a tab can hold a tenant's and an admin's. @param {string} key */
+export async function signInWithKey(key) {
+  if (!/^[ -~]+$/.test(key)) throw new Error("That is not a key: it has characters that no key has.");
+  const { operator_roles: roles } = await ask({ Authorization: `Bearer ${key}` });
+  remember(roles.length ? "admin" : "tenant", key);
+}
+
+export function signOut() {
+  sessionStorage.clear();
+  callers = {};
+}
