@@ -19,7 +19,7 @@ linters:
       # Imports point down: each rule keeps its packages, and all below them, from importing the layer above.
       rules:
         below-api:
-          files: ["${base-path}/{workflow,runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
+          files: ["${base-path}/{internal/config,internal/signin,workflow,runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
           deny: [{pkg: tollgate/api}]
         below-workflow:
           files: ["${base-path}/{runs,internal/attempt,internal/plain,internal/runplan,internal/sessions,internal/repos,internal/changes,internal/runstore,internal/routes,relay,runner,catalog,webhooks,billing,eventlog,tenants,workspace,agent}/**", "!$test"]
