@@ -2457,6 +2457,7 @@ components:
             created_at: {type: string, format: date-time}
             revoked_at: {type: string, format: date-time, nullable: true}
             set_by: {$ref: "#/components/schemas/SetBy"}
+            issued_by: {type: string, description: The name of the key or person that issued it.}
     PrincipalKind: {type: string, enum: [admin_key, tenant_key, token, person]}
     Me:
       type: object
@@ -2682,8 +2683,8 @@ components:
         period: {type: string, enum: [day, week, month, total], description: UTC calendar periods.}
         scope: {type: string, enum: [tenant, user, key, model], description: "Default: that of `user`, `key` or `model` if one is given, or else `tenant`."}
         user: {type: string, description: "One end user. Without it, scope `user` gives each user the limit."}
-        key: {type: string, description: "One key's id, or `binding:NAME`."}
-        model: {type: string, description: One model.}
+        key: {type: string, description: One key's id.}
+        model: {type: string, description: "One model or route, by the name that runs ask for."}
         strict: {type: boolean, description: "Tokens only. Never passed. Default: `false`."}
     Budget:
       allOf:

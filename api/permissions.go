@@ -61,7 +61,7 @@ var (
 	administer   = &permission{operators: []tenants.Role{admin}}
 )
 
-var errNotAnAdminKey = fault.New(fault.Unauthorized, "invalid_key", "this route needs an admin key")
+var errNotAnAdminKey = fault.New(fault.Unauthorized, "invalid_key", "this route needs an admin key, such as GATEWAY_ADMIN_KEY")
 
 // grant returns the caller as the route's handler is to see it, or refuses it.
 func (p *permission) grant(caller tenants.Caller, r *http.Request) (tenants.Caller, error) {

@@ -64,7 +64,8 @@ const statusQuery = `
 	               AND (scope <> 'model' OR lower(model) = lower(subject))
 	             ORDER BY last_used DESC, model LIMIT 5),
 	       unit = 'credits' AND NOT EXISTS (SELECT FROM recent_credits r WHERE r.tenant_id = b.tenant_id AND credits[1] IS NOT NULL),
-	       highest.user_id, highest.spent
+	       highest.user_id, highest.spent,
+	       ARRAY(SELECT DISTINCT route FROM route_targets t WHERE scope = 'model' AND lower(t.model) = lower(subject) AND lower(route) <> lower(subject) ORDER BY 1)
 	FROM budgets b
 	CROSS JOIN counter_standing(b, counter_name(scope, coalesce(nullif(subject, ''), $2), subject, subject), utc_day($3)) standing
 	LEFT JOIN LATERAL (
@@ -76,12 +77,12 @@ const statusQuery = `
 func scanStatus(row pgx.CollectableRow) (s BudgetStatus, err error) {
 	var limit, spent, held int64
 	var subject string
-	var creditless []string
+	var creditless, routes []string
 	var unproven bool
 	var highestUser *string
 	var highestSpent *int64
 	if err := row.Scan(&s.Tenant, &s.Name, &s.Unit, &s.Period, &s.Scope, &subject, &s.SetBy, &s.Strict, &limit, &spent, &held, &s.ResetsAt,
-		&creditless, &unproven, &highestUser, &highestSpent); err != nil {
+		&creditless, &unproven, &highestUser, &highestSpent, &routes); err != nil {
 		return s, err
 	}
 	if s.User, s.Key, s.Model = subjectsOf(s.Scope, subject); highestUser != nil {
@@ -94,6 +95,8 @@ func scanStatus(row pgx.CollectableRow) (s BudgetStatus, err error) {
 	}
 	if s.Enforced = len(creditless) == 0; !s.Enforced {
 		s.Warning = "the provider reports no credits for " + strings.Join(creditless, ", ") + ", so this budget does not limit those calls; add a token budget"
+	} else if len(routes) > 0 {
+		s.Warning = "calls through " + strings.Join(routes, ", ") + " count under the route's name, so this budget does not limit those"
 	} else if unproven {
 		s.Warning = "no call has reported credits yet; on a provider that reports none, as most but GitHub do, this budget limits nothing"
 	}

@@ -116,11 +116,11 @@ func TestReportsGroupPageAndExport(t *testing.T) {
 	}
 
 	equal(t, "the report", rows(tenant.Client, "/v1/usage?group_by=day,user,model,agent,key"), []string{
-		"day,user,model,agent,key,calls,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,reasoning_tokens,credits,premium_requests,unreported_calls,estimated_tokens,estimated_credits",
-		"2026-01-01,,m,,,0,-3,,,,,-0.000000001,,0,,",
-		"2026-01-01,'=1+1,m,,,0,1,,,,,0.000000001,,0,,",
-		"2026-01-01," + tenant.ID + ",m,,,0,6,,,,,0.000000002,,0,,",
-		`2026-01-02,"a,""b""",m,,,0,16,,,,,0.000000001,,0,,`,
+		"day,user,model,agent,key,calls,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,reasoning_tokens,credits,premium_requests,unreported_calls,estimated_tokens,estimated_credits,key_name",
+		"2026-01-01,,m,,,0,-3,,,,,-0.000000001,,0,,,",
+		"2026-01-01,'=1+1,m,,,0,1,,,,,0.000000001,,0,,,",
+		"2026-01-01," + tenant.ID + ",m,,,0,6,,,,,0.000000002,,0,,,",
+		`2026-01-02,"a,""b""",m,,,0,16,,,,,0.000000001,,0,,,`,
 	})
 	var across struct {
 		Total gatewaytest.Totals

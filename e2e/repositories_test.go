@@ -229,8 +229,8 @@ func TestTokenReachesOnlyTheRepositoriesThatItWasMintedFor(t *testing.T) {
 	host, origin := withRepository(t, sharedGateway(t), tenant, files{"a": "a"}, nil)
 	register(tenant, "other", host.Add("other", nil), nil)
 	minted := underToken(tenant, body{"user": "ada", "access": "write", "repositories": []string{"App"}})
-	minted.Submit(body{"repository": body{"name": "other"}, "prompt": "Hi"}).WantProblem(http.StatusForbidden, "not minted")
-	minted.Post("/v1/sessions", body{"repository": body{"name": "other"}}).WantProblem(http.StatusForbidden, "not minted")
+	minted.Submit(body{"repository": body{"name": "other"}, "prompt": "Hi"}).WantProblem(http.StatusForbidden, "does not reach")
+	minted.Post("/v1/sessions", body{"repository": body{"name": "other"}}).WantProblem(http.StatusForbidden, "does not reach")
 	minted.Get("/v1/repositories").WantProblem(http.StatusForbidden)
 	minted.Submit(body{"repository": app, "push": body{"branch": "agent/a", "co_author": "Bo <bo@example.com>"}, "prompt": "Hi"}).WantProblem(http.StatusForbidden, "co_author")
 	run := minted.Succeed(body{"repository": app, "push": body{"branch": "agent/a"}, "prompt": script(createFile("b"))})
@@ -241,7 +241,7 @@ func TestTokenReachesOnlyTheRepositoriesThatItWasMintedFor(t *testing.T) {
 		without.Get(route + "/files/a"), without.Get(route + "/archive"), without.Get(route + "/diff"), without.Post(route+"/push", body{"branch": "agent/b"}),
 		without.Submit(body{"session_id": run.SessionID(), "prompt": "Hi"}), without.Submit(body{"repository": app, "prompt": "Hi"}),
 	} {
-		response.WantProblem(http.StatusForbidden, "not minted")
+		response.WantProblem(http.StatusForbidden, "does not reach")
 	}
 	stream := minted.Stream(body{"session_id": run.SessionID(), "approval": "ask", "prompt": script(createFile("c"))})
 	asked := stream.Until(agent.TypeApprovalRequest)

@@ -100,6 +100,7 @@ func TestRollItOutAsTheGuideSays(t *testing.T) {
 	owner.prints("run hello")
 	owner.prints("usage --group-by user", "owner", "user")
 	ownersKey := strings.TrimSpace(owner.prints("keys create support --name widget --role runner"))
+	owner.prints("keys support", "runner owner@example.com", "runner operator@example.com")
 	owner.prints("budgets set support pause --user colleague --unit tokens --period day --limit 0", "colleague")
 	colleague.Post("/v1/runs", body{"prompt": "hi"}).WantProblem(http.StatusPaymentRequired, "pause")
 	owner.refuses(1, "budgets set support team --unit tokens --period month --limit 1", "set_by_operator")
@@ -107,9 +108,13 @@ func TestRollItOutAsTheGuideSays(t *testing.T) {
 	owner.refuses(1, "budgets delete support each", "set_by_operator")
 	owner.refuses(1, "keys create support --role owner", "only the operator")
 	owner.refuses(1, "keys create research", "role_not_allowed")
+	operator.with("GATEWAY_KEY="+ownersKey).refuses(1, "tenants", "needs an admin key")
 	ownerAPI := person("owner", "support-leads")
 	ownerAPI.Do(http.MethodPut, "/v1/secrets/TOKEN", body{"value": "decoy-agent-secret"}).Want(http.StatusNoContent)
 	wantNothingBut(t, ownerAPI, runAgents+"|"+readUsage+`|\w+ /v1/(agents|skills|secrets|variables|workflows|repositories|users|admin/tenants/\{id\}/(keys|budgets)).*`)
+
+	operator.prints("budgets set support target --model small --unit tokens --period day --limit 0", "calls through smart count under the route's name")
+	operator.prints("budgets delete support target")
 
 	// Finance reads every tenant's figures.
 	finance := provider.login(anyone, "finance", "finance")
@@ -200,7 +205,7 @@ role_bindings:
 	equal(t, "the configuration", admin.prints("export"), empty)
 	admin.prints("audit --json", "[]")
 
-	admin.given(good).prints("apply -f -", "Changes made: 6.")
+	admin.given(good).prints("apply -f -", "Changes made: 6.", `url: "https://hooks.example.com"`)
 	admin.given("\uFEFF"+strings.ReplaceAll(good, "\n", "\r\n")).prints("apply -f - --prune", "No changes.")
 	exported := admin.prints("export", "limit: 0.000000001")
 	admin.given(strings.Replace(exported, "127.0.0.1:1", "127.0.0.1:2", 1)).refuses(1, "apply -f -", "must be given again")

@@ -36,7 +36,7 @@ func underToken(tenant gatewaytest.Tenant, grant body) gatewaytest.Tenant {
 
 // A route that is added to openapi.yaml must refuse tokens until it is listed here.
 var (
-	runTokenRoutes  = []string{"GET /v1/runs/{id}", "GET /v1/runs/{id}/events"}
+	runTokenRoutes  = []string{"GET /v1/runs/{id}", "GET /v1/runs/{id}/events", "GET /v1/me", "GET /v1/sign-in", "POST /v1/sign-in/token"}
 	userTokenRoutes = append([]string{
 		"POST /v1/runs", "GET /v1/runs", "POST /v1/runs/{id}/cancel", "POST /v1/runs/{id}/approvals/{approval_id}", "POST /v1/runs/{id}/tool-results",
 		"POST /v1/sessions", "GET /v1/sessions", "GET /v1/sessions/{id}", "DELETE /v1/sessions/{id}", "GET /v1/sessions/{id}/messages",

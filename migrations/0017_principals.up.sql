@@ -2,6 +2,7 @@
 ALTER TABLE api_keys
     ALTER tenant_id DROP NOT NULL,
     ADD role   text NOT NULL DEFAULT 'member',
+    ADD issued_by text NOT NULL DEFAULT '',
     ADD set_by text NOT NULL DEFAULT 'operator' CHECK (set_by IN ('operator', 'owner')),
     ADD CHECK (CASE WHEN tenant_id IS NULL THEN role IN ('admin', 'billing') ELSE role IN ('owner', 'member', 'runner', 'billing') END);
 

@@ -232,4 +232,10 @@ SELECT b.tenant_id AS tenant, b.name AS budget, b.unit, b.period, b.scope, b.is_
             THEN (window_start(b.period, utc_day(now())) + ('1 ' || b.period)::interval) AT TIME ZONE 'UTC' END AS resets_at
 FROM budgets b,
      LATERAL (SELECT CASE b.unit WHEN 'credits' THEN 1e-9 ELSE 1 END AS scale) units,
-     LATERAL (SELECT coalesce(max(spent), 0) AS spent FROM watched_spend(b, utc_day(now()))) standing;
+     -- This repeats watched_spend, since a function would read the tables with the rights of whoever queries the view.
+     LATERAL (SELECT coalesce(max(spent_against(b, s)), 0) AS spent FROM spend s
+              WHERE (s.tenant_id, s.scope, s.period, s.starts_on) = (b.tenant_id, b.scope, b.period, window_start(b.period, utc_day(now())))
+                AND CASE WHEN b.subject <> '' THEN s.user_id = counter_name(b.scope, b.subject, b.subject, b.subject)
+                         ELSE s.user_id = '' OR NOT EXISTS (
+                             SELECT FROM budgets own
+                             WHERE (own.tenant_id, own.scope, own.subject, own.unit, own.period, own.set_by) = (b.tenant_id, 'user', s.user_id, b.unit, b.period, b.set_by)) END) standing;

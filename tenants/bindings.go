@@ -3,7 +3,6 @@ package tenants
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -104,19 +103,6 @@ func (s *Store) DeleteBinding(ctx context.Context, name string) error {
 	deleted, err := s.db.Exec(ctx, `DELETE FROM role_bindings WHERE name = $1`, name)
 	if err == nil && deleted.RowsAffected() == 0 {
 		return fault.Missing("role_binding", name)
-	}
-	return err
-}
-
-// CheckKey refuses an id, unless it is empty, that is neither one of the tenant's keys nor one of its role bindings as the ledger names them.
-func (s *Store) CheckKey(ctx context.Context, tenant, id string) error {
-	name, isBinding := strings.CutPrefix(id, bindingPrefix)
-	var has bool
-	err := s.db.QueryRow(ctx, `
-		SELECT $2 = '' OR EXISTS (SELECT FROM api_keys WHERE tenant_id = $1 AND id = $2) OR $3 AND EXISTS (SELECT FROM role_bindings WHERE tenant_id = $1 AND name = $4)`,
-		tenant, id, isBinding, name).Scan(&has)
-	if err == nil && !has {
-		return fault.Field("key", "is %q, which is neither the id of one of the tenant's keys nor %sNAME for one of its role bindings", id, bindingPrefix)
 	}
 	return err
 }

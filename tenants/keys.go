@@ -41,9 +41,11 @@ type Key struct {
 	Role      Role       `json:"role"`
 	// SetBy is operator or owner: who issued it or, if an operator has changed it since, the operator.
 	SetBy string `json:"set_by"`
+	// IssuedBy is the name of the key or person that issued it, so that their keys can be found when they leave.
+	IssuedBy string `json:"issued_by"`
 }
 
-const keyColumns = "id, name, hint, created_at, expires_at, revoked_at, role, set_by"
+const keyColumns = "id, name, hint, created_at, expires_at, revoked_at, role, set_by, issued_by"
 
 // KeyChange is the request to create or change a key.
 type KeyChange struct {
@@ -128,9 +130,9 @@ func (k Keyring) insert(ctx context.Context, id string, spec KeyChange, material
 	}
 	secret := keyPrefix + hex.EncodeToString(material)
 	rows, _ := k.store.db.Query(ctx, `
-		INSERT INTO api_keys (id, tenant_id, name, hash, hint, expires_at, role, set_by) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		INSERT INTO api_keys (id, tenant_id, name, hash, hint, expires_at, role, set_by, issued_by) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		ON CONFLICT (hash) DO UPDATE SET hash = excluded.hash
-		RETURNING `+keyColumns, id, k.tenant, key.Name, hashKey(secret), secret[len(secret)-4:], key.ExpiresAt, key.Role, k.setBy())
+		RETURNING `+keyColumns, id, k.tenant, key.Name, hashKey(secret), secret[len(secret)-4:], key.ExpiresAt, key.Role, k.setBy(), originOf(ctx).Principal.Name)
 	key, err := oneKey(rows, id)
 	key.Secret = secret
 	return key, err
@@ -203,6 +205,16 @@ func (k Keyring) List(ctx context.Context, request page.Request) (page.List[Key]
 		k.tenant, request.Cursor, request.Limit+1)
 	keys, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
 	return page.Of(keys, request, func(key Key) string { return key.ID }), err
+}
+
+// CheckKey refuses an id, unless it is empty, that is not one of the tenant's keys.
+func (s *Store) CheckKey(ctx context.Context, tenant, id string) error {
+	var has bool
+	err := s.db.QueryRow(ctx, `SELECT $2 = '' OR EXISTS (SELECT FROM api_keys WHERE tenant_id = $1 AND id = $2)`, tenant, id).Scan(&has)
+	if err == nil && !has {
+		return fault.Field("key", "is %q, which is not the id of one of the tenant's keys", id)
+	}
+	return err
 }
 
 // QuickstartKey makes sure of a tenant and of a key for it that is the same on every start.

@@ -22,6 +22,9 @@ var budgetColumns = append(fields("name", "unit", "period", "scope", "strict", "
 		if r["enforced"] == false {
 			return "NOT ENFORCED: " + r.text("warning")
 		}
+		if r["warning"] != nil {
+			return "yes, but " + r.text("warning")
+		}
 		return r.text("enforced")
 	}},
 	// The member that the scope names is the budget's tenant, or its one user, key or model.
@@ -64,8 +67,8 @@ type budgetsSet struct {
 	Period string  `json:"period" required:"" help:"day, week, month or total. Periods are UTC."`
 	Scope  string  `json:"scope" help:"tenant (the default), or user to give each end user this limit."`
 	User   string  `json:"user,omitempty" help:"Count only this end user. For them it replaces a budget for each user of the same unit and period."`
-	KeyID  string  `json:"key,omitempty" help:"Count only the key with this id, or the people of a role binding: binding:NAME."`
-	Model  string  `json:"model,omitempty" help:"Count only this model."`
+	KeyID  string  `json:"key,omitempty" help:"Count only the key with this id."`
+	Model  string  `json:"model,omitempty" help:"Count only this model or route, by the name that runs ask for."`
 	Strict bool    `json:"strict" help:"Never pass the limit, even by one call. Tokens only."`
 }
 

@@ -29,7 +29,7 @@ type AdminKeysCommand struct {
 }
 
 var keyColumns = append(fields("id", "name", "hint"),
-	timeField("CREATED", "created_at"), timeField("EXPIRES", "expires_at"), timeField("REVOKED", "revoked_at"), field("ROLE", "role"))
+	timeField("CREATED", "created_at"), timeField("EXPIRES", "expires_at"), timeField("REVOKED", "revoked_at"), field("ROLE", "role"), field("ISSUED_BY", "issued_by"))
 
 type keysList struct{ tenantArgument }
 

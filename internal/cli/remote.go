@@ -42,7 +42,7 @@ func (r *Remote) asTenant() (*client.Client, error) {
 
 // asAdmin ends with the tenant's key, which may be an owner's.
 func (r *Remote) asAdmin() (*client.Client, error) {
-	if api := r.asPerson(""); api != nil && r.AdminKey == "" {
+	if api := r.asPerson(""); api != nil && r.AdminKey+r.Key == "" {
 		return api, nil
 	}
 	key, err := r.findAdminKey()
@@ -96,7 +96,7 @@ func (a audience) connect(ctx context.Context, r *Remote) (api *client.Client, a
 		api, err = r.asTenant()
 		return api, false, err
 	}
-	if api = r.asPerson(cmp.Or(a.Tenant, r.InTenant)); api != nil && r.AdminKey == "" && !a.All {
+	if api = r.asPerson(cmp.Or(a.Tenant, r.InTenant)); api != nil && r.AdminKey+r.Key == "" && !a.All {
 		var me struct {
 			OperatorRoles []string `json:"operator_roles"`
 		}

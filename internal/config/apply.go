@@ -186,9 +186,21 @@ func compare(before, after state) []Change {
 		case len(change.From)+len(change.To) == 0:
 			continue
 		}
+		if id.Kind == kindWebhook {
+			hidePath(change.From)
+			hidePath(change.To)
+		}
 		changes = append(changes, change)
 	}
 	return changes
+}
+
+// hidePath keeps a webhook's path, which may be a secret, out of plans and the audit log.
+func hidePath(webhook fields) {
+	if address, has := webhook["url"].(string); has {
+		shown, _ := webhooks.Spec{URL: address}.Check()
+		webhook["url"] = shown.URL
+	}
 }
 
 // differing returns the fields that are not the same in others.
@@ -212,14 +224,11 @@ func (c Change) auditEntry(before, after fields) tenants.AuditEntry {
 	if c.Action == "delete" {
 		entry.Action, details, after = c.Kind+".delete", nil, before
 	}
-	switch address, hasAddress := details["url"].(string); {
-	case c.Kind == kindTenant:
+	switch c.Kind {
+	case kindTenant:
 		entry.Action, entry.Tenant, entry.Target = c.Kind+"."+c.Action, c.Name, ""
-	case c.Kind == kindBinding:
+	case kindBinding:
 		entry.Tenant, _ = after["tenant"].(string)
-	case c.Kind == kindWebhook && hasAddress:
-		shown, _ := webhooks.Spec{URL: address}.Check()
-		details["url"] = shown.URL
 	}
 	entry.Details, _ = json.Marshal(details)
 	return entry

@@ -2188,6 +2188,8 @@ export interface components {
             /** Format: date-time */
             revoked_at?: string | null;
             set_by?: components["schemas"]["SetBy"];
+            /** @description The name of the key or person that issued it. */
+            issued_by?: string;
         };
         /** @enum {string} */
         PrincipalKind: "admin_key" | "tenant_key" | "token" | "person";
@@ -2447,9 +2449,9 @@ export interface components {
             scope?: "tenant" | "user" | "key" | "model";
             /** @description One end user. Without it, scope `user` gives each user the limit. */
             user?: string;
-            /** @description One key's id, or `binding:NAME`. */
+            /** @description One key's id. */
             key?: string;
-            /** @description One model. */
+            /** @description One model or route, by the name that runs ask for. */
             model?: string;
             /** @description Tokens only. Never passed. Default: `false`. */
             strict?: boolean;

@@ -649,11 +649,11 @@ class BudgetSpec(TypedDict):
     """
     key: NotRequired[str]
     """
-    One key's id, or `binding:NAME`.
+    One key's id.
     """
     model: NotRequired[str]
     """
-    One model.
+    One model or route, by the name that runs ask for.
     """
     strict: NotRequired[bool]
     """
@@ -1457,6 +1457,10 @@ class Key(TypedDict):
     created_at: str
     revoked_at: NotRequired[str | None]
     set_by: NotRequired[SetBy]
+    issued_by: NotRequired[str]
+    """
+    The name of the key or person that issued it.
+    """
 
 
 class Workflow(TypedDict):
