@@ -18,7 +18,7 @@ from_conda() {
 }
 
 llama_server() { from_conda llama-server 'llama.cpp=*=cpu*'; }
-helm() { from_conda helm kubernetes-helm; }
+kubernetes_helm() { from_conda helm kubernetes-helm; }
 seaweedfs() { from_conda weed seaweedfs; }
 
 collector() {
@@ -61,5 +61,5 @@ need bin/open-webui open_webui "Open WebUI" "It needs Python 3.11 or 3.12 with v
 need bin/schemathesis schemathesis "Schemathesis" "It needs Python 3.11 or later with venv, and PyPI."
 need bin/frameworks frameworks "OpenAI's Agents SDK and LangChain" "They need Python 3.11 or later with venv, and PyPI."
 need bin/otelcol collector "OpenTelemetry's Collector" "It is built from source, which needs the Go module proxy."
-need bin/helm helm "Helm" "Put helm on PATH, or install micromamba or conda."
+need bin/helm kubernetes_helm "Helm" "Put helm on PATH, or install micromamba or conda."
 need bin/kubernetes-validate kubernetes_validate "kubernetes-validate" "It needs Python 3.11 or later with venv, and PyPI."

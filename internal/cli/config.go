@@ -99,9 +99,10 @@ func (c *ApplyCommand) printPlan(answer json.RawMessage) error {
 		changed := maps.Clone(change.To)
 		maps.Copy(changed, change.From)
 		for _, name := range slices.Sorted(maps.Keys(changed)) {
-			if change.Action == "create" {
+			switch change.Action {
+			case "create":
 				note(c.term.Out, "    %s: %s", name, show(change.To[name]))
-			} else if change.Action == "update" {
+			case "update":
 				note(c.term.Out, "    %s: %s -> %s", name, show(change.From[name]), show(change.To[name]))
 			}
 		}

@@ -52,7 +52,7 @@ func TestTheChartRendersToWhatKubernetesTakes(t *testing.T) {
 				t.Errorf("the gateway has no setting %s", name)
 			}
 		}
-		if out, err := validate(manifests); err != nil || strings.Count(out, "Validated") != 3 {
+		if out, err := validate(manifests); err != nil || strings.Count(out, "passed for resource") != 3 {
 			t.Errorf("%v: %s", err, out)
 		}
 		if _, err := validate(strings.Replace(manifests, "readinessProbe", "readyProbe", 1)); err == nil {
