@@ -5,7 +5,7 @@ info:
   description: |
     The GitHub Copilot CLI agent behind an HTTP/SSE API, metered and budgeted.
 
-    A body is read as JSON whatever its Content-Type. An unknown or mistyped field or query parameter is a 400
+    Send a key or a token in the header `Authorization: Bearer <key>`. A body is read as JSON whatever its Content-Type. An unknown or mistyped field or query parameter is a 400
     that names it. Another tenant's object is a 404. Errors are RFC 9457 problems with a stable `code`.
 security:
   - tenantKey: []
@@ -41,6 +41,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"prompt": "Explain a B-tree in two sentences.", "conversation": "thread-1", "user": "u-1042"}
             schema: {$ref: "#/components/schemas/RunRequest"}
       responses:
         "200":
@@ -127,6 +128,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"approve": false, "feedback": "Leave that file alone."}
             schema: {$ref: "#/components/schemas/ApprovalAnswer"}
       responses:
         "200": {$ref: "#/components/responses/Status"}
@@ -142,6 +144,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"text": "The blue one"}
             schema: {$ref: "#/components/schemas/QuestionAnswer"}
       responses:
         "200": {$ref: "#/components/responses/Status"}
@@ -158,6 +161,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"tool_use_id": "call_1", "text": "Shipped on Monday."}
             schema: {$ref: "#/components/schemas/ToolAnswer"}
       responses:
         "200": {$ref: "#/components/responses/Status"}
@@ -174,6 +178,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"user": "u-1042", "expires_in": 900}
             schema: {$ref: "#/components/schemas/NewToken"}
       responses:
         "201":
@@ -193,6 +198,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"model": "smart", "messages": [{"role": "user", "content": "Hello"}]}
             schema: {type: object, additionalProperties: true, required: [messages]}
       responses:
         "200":
@@ -213,6 +219,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"model": "smart", "input": "Hello"}
             schema: {type: object, required: [input], additionalProperties: true}
       responses:
         "200": {$ref: "#/components/responses/OpenAIResponse"}
@@ -266,6 +273,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"threadId": "thread-2", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "Hello"}]}
             schema: {type: object, additionalProperties: true, required: [threadId, messages]}
       responses:
         "200":
@@ -282,6 +290,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"access": "write", "title": "Quarterly figures"}
             schema: {$ref: "#/components/schemas/NewSession"}
       responses:
         "201":
@@ -297,6 +306,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/User"
         - {name: conversation, in: query, description: "Your own key for it.", schema: {type: string}}
+        - {name: q, in: query, description: "Text in the title or in the first 1,000 characters of any prompt, in any letter case.", schema: {type: string}}
         - {name: order, in: query, description: "With `activity`, the one that was used last comes first.", schema: {type: string, enum: [created, activity]}}
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Limit"
@@ -331,6 +341,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"title": "Rounding bug"}
             schema: {$ref: "#/components/schemas/SessionChange"}
       responses:
         "200":
@@ -476,6 +487,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"branch": "agent/fix", "message": "Fix the rounding", "pull_request": true}
             schema: {$ref: "#/components/schemas/Push"}
       responses:
         "200":
@@ -517,6 +529,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"url": "https://github.com/acme/app.git", "token": "TOKEN"}
             schema: {$ref: "#/components/schemas/RepositorySettings"}
       responses:
         "200": {$ref: "#/components/responses/Repository"}
@@ -556,7 +569,8 @@ paths:
       requestBody:
         required: true
         content:
-          text/markdown: {}
+          text/markdown:
+            example: "---\ndescription: Reviews code and changes nothing\ntools: [read, search]\n---\nList the faults, worst first.\n"
           application/json: {}
       responses:
         "200":
@@ -584,6 +598,19 @@ paths:
       summary: Delete an agent
       responses:
         "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{name}/source:
+    parameters: [$ref: "#/components/parameters/Name"]
+    get:
+      tags: [Agents]
+      operationId: getAgentSource
+      summary: One of the tenant's own agents as a file, to edit
+      responses:
+        "200":
+          description: The file as it was saved or, for an agent that came as JSON, one that means the same.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/AgentSource"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/skills:
     get:
@@ -613,7 +640,8 @@ paths:
       requestBody:
         required: true
         content:
-          text/markdown: {}
+          text/markdown:
+            example: "---\ndescription: How we write release notes\n---\nUse one line for each change.\n"
           application/zip: {}
           application/gzip: {}
           application/json:
@@ -657,6 +685,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"value": "TOKEN"}
             schema: {$ref: "#/components/schemas/NewValue"}
       responses:
         "204": {description: Stored encrypted.}
@@ -693,6 +722,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"value": "eu-west-1"}
             schema: {$ref: "#/components/schemas/NewValue"}
       responses:
         "204": {description: Stored encrypted.}
@@ -775,6 +805,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"args": {"paths": ["src"]}, "access": "read"}
             schema: {$ref: "#/components/schemas/WorkflowStart"}
       responses:
         "200":
@@ -800,6 +831,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"limits": {"maxTotalSubagents": 50}}
             schema: {$ref: "#/components/schemas/WorkflowResume"}
       responses:
         "200":
@@ -871,6 +903,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"token": "TOKEN"}
             schema: {$ref: "#/components/schemas/UserToken"}
       responses:
         "204": {description: Stored.}
@@ -965,6 +998,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"refresh_token": "TOKEN"}
             schema: {$ref: "#/components/schemas/SignInGrant"}
       responses:
         "200":
@@ -983,6 +1017,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"id": "acme", "name": "Acme", "max_access": "read"}
             schema:
               allOf:
                 - {type: object, required: [id], properties: {id: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}}}
@@ -1027,6 +1062,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"labels": {"cost-centre": "0470"}}
             schema: {$ref: "#/components/schemas/TenantChange"}
       responses:
         "200": {$ref: "#/components/responses/Tenant"}
@@ -1064,6 +1100,7 @@ paths:
       requestBody:
         content:
           application/json:
+            example: {"name": "help-desk-bot", "role": "runner"}
             schema:
               type: object
               additionalProperties: false
@@ -1107,6 +1144,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"expires_at": "2099-01-01T00:00:00Z"}
             schema: {$ref: "#/components/schemas/KeyChange"}
       responses:
         "200":
@@ -1146,6 +1184,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"unit": "tokens", "limit": 200000, "period": "day", "scope": "user"}
             schema: {$ref: "#/components/schemas/BudgetSpec"}
       responses:
         "200":
@@ -1175,6 +1214,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"input_tokens": -8100, "note": "The provider counted twice."}
             schema: {$ref: "#/components/schemas/Adjustment"}
       responses:
         "201":
@@ -1211,6 +1251,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"url": "https://hooks.example.com/tollgate", "events": ["run.finished"]}
             schema: {$ref: "#/components/schemas/WebhookSpec"}
       responses:
         "200":
@@ -1320,6 +1361,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"name": "deploy-pipeline", "role": "admin"}
             schema: {$ref: "#/components/schemas/NewAdminKey"}
       responses:
         "201":
@@ -1357,6 +1399,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"role": "billing"}
             schema: {$ref: "#/components/schemas/KeyChange"}
       responses:
         "200":
@@ -1395,6 +1438,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"issuer": "https://login.example.com", "audience": "https://tollgate.example.com", "client_id": "tollgate"}
             schema: {$ref: "#/components/schemas/SignInSettings"}
       responses:
         "200":
@@ -1438,6 +1482,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"group": "finance", "role": "billing"}
             schema: {$ref: "#/components/schemas/RoleBinding"}
       responses:
         "200":
@@ -1481,6 +1526,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"tenants": {"support": {"budgets": {"team": {"unit": "tokens", "limit": 50000000, "period": "month"}}}}}
             schema: {$ref: "#/components/schemas/Config"}
       responses:
         "200":
@@ -1529,6 +1575,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"type": "openai", "url": "https://api.openai.com/v1", "key": "KEY"}
             schema: {$ref: "#/components/schemas/Provider"}
       responses:
         "200":
@@ -1573,6 +1620,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"model": "gpt-4.1"}
             schema: {type: object, required: [model], properties: {model: {type: string}}}
       responses:
         "200":
@@ -1612,6 +1660,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"targets": [{"provider": "main", "model": "gpt-4.1"}]}
             schema: {$ref: "#/components/schemas/ModelRoute"}
       responses:
         "200":
@@ -1685,6 +1734,7 @@ paths:
         required: true
         content:
           application/json:
+            example: {"tenant": "acme"}
             schema: {$ref: "#/components/schemas/VerifyRequest"}
       responses:
         "200":
@@ -1760,7 +1810,8 @@ paths:
       requestBody:
         required: true
         content:
-          text/markdown: {}
+          text/markdown:
+            example: "---\ndescription: Reviews code and changes nothing\ntools: [read, search]\n---\nList the faults, worst first.\n"
           application/json: {}
       responses:
         "200":
@@ -1788,6 +1839,20 @@ paths:
       security: [adminKey: []]
       responses:
         "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/admin/agents/{name}/source:
+    parameters: [$ref: "#/components/parameters/Name"]
+    get:
+      tags: [Admin]
+      operationId: getAgentSourceOfOperator
+      summary: One of the operator's agents as a file, to edit
+      security: [adminKey: []]
+      responses:
+        "200":
+          description: The file as it was saved or, for an agent that came as JSON, one that means the same.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/AgentSource"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/admin/skills:
     get:
@@ -1817,7 +1882,8 @@ paths:
       requestBody:
         required: true
         content:
-          text/markdown: {}
+          text/markdown:
+            example: "---\ndescription: How we write release notes\n---\nUse one line for each change.\n"
           application/zip: {}
           application/gzip: {}
           application/json:
@@ -1951,6 +2017,7 @@ components:
       content:
         application/json:
           schema:
+            example: {"total": {"calls": 1, "input_tokens": 412, "output_tokens": 38, "credits": null}, "data": [{"day": "2030-01-31", "calls": 1, "input_tokens": 412, "output_tokens": 38, "credits": null}]}
             type: object
             required: [total, data]
             properties:
@@ -1974,6 +2041,7 @@ components:
       properties:
         next_cursor: {type: string, nullable: true}
     Problem:
+      example: {"type": "about:blank", "title": "Payment Required", "status": 402, "code": "budget_exhausted", "detail": "budget \"team\" is exhausted", "budget": "team"}
       type: object
       required: [type, title, status, code, detail]
       properties:
@@ -2089,6 +2157,7 @@ components:
         - $ref: "#/components/schemas/Usage"
         - {type: object, required: [calls], properties: {calls: {type: integer}}}
     Run:
+      example: {"id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "status": "finished", "subtype": "success", "is_error": false, "text": "A B-tree is a sorted tree with wide nodes.", "model": "smart", "access": "none", "created_at": "2030-01-31T09:30:00Z", "input_tokens": 412, "output_tokens": 38, "credits": null}
       allOf:
         - $ref: "#/components/schemas/Usage"
         - $ref: "#/components/schemas/WorkflowOutcome"
@@ -2189,6 +2258,7 @@ components:
         parent_tool_use_id: {type: string}
         truncated: {type: boolean}
     StatusEvent:
+      example: {"type": "status", "seq": 1, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "phase": "initializing"}
       description: Progress or a warning. On `retrying` and `resumed`, drop the text of `message_id`.
       allOf:
         - $ref: "#/components/schemas/EventBase"
@@ -2203,6 +2273,8 @@ components:
             budget: {type: string}
             files: {type: array, items: {type: string}}
     AssistantDeltaEvent:
+      description: "A piece of the message `message_id`. Join the pieces in order."
+      example: {"type": "assistant_delta", "seq": 3, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "message_id": "m1", "text": "A B-tree "}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2212,6 +2284,8 @@ components:
             message_id: {type: string}
             text: {type: string}
     ReasoningDeltaEvent:
+      description: "A piece of the model's reasoning, if its provider shows that."
+      example: {"type": "reasoning_delta", "seq": 2, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "message_id": "m1", "text": "Keep it short."}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2221,6 +2295,7 @@ components:
             message_id: {type: string}
             text: {type: string}
     AssistantEvent:
+      example: {"type": "assistant", "seq": 9, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "message_id": "m1", "text": "A B-tree is a sorted tree with wide nodes."}
       description: A whole message.
       allOf:
         - $ref: "#/components/schemas/EventBase"
@@ -2231,6 +2306,7 @@ components:
             message_id: {type: string}
             text: {type: string}
     UserEvent:
+      example: {"type": "user", "seq": 12, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "user": "u-1042", "text": "Use Python."}
       description: A steering message.
       allOf:
         - $ref: "#/components/schemas/EventBase"
@@ -2243,6 +2319,8 @@ components:
             user_name: {type: string}
             text: {type: string}
     ToolUseEvent:
+      description: "The agent calls a tool. You answer one of kind `client` at `tool-results`."
+      example: {"type": "tool_use", "seq": 4, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "tool_use_id": "call_1", "tool": "bash", "kind": "shell", "input": {"command": "ls"}}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2256,6 +2334,8 @@ components:
             more: {type: boolean}
             provider_state: {type: object, additionalProperties: true}
     ToolResultEvent:
+      description: "What the call `tool_use_id` gave."
+      example: {"type": "tool_result", "seq": 6, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "tool_use_id": "call_1", "tool": "bash", "kind": "shell", "text": "total.py", "is_error": false, "exit_code": 0, "duration_ms": 41}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2271,6 +2351,8 @@ components:
             exit_code: {type: integer}
             duration_ms: {type: integer}
     ApprovalRequestEvent:
+      description: "A tool call waits until you answer at `approvals/{approval_id}`."
+      example: {"type": "approval_request", "seq": 5, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "approval_id": "apr_1", "tool_use_id": "call_1", "tool": "bash", "kind": "shell", "input": {"command": "ls"}}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2286,6 +2368,8 @@ components:
             diff: {type: string}
             session_grants: {type: array, items: {type: string}}
     QuestionEvent:
+      description: "The agent asks the user, and waits until you answer at `answers/{question_id}`."
+      example: {"type": "question", "seq": 5, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "question_id": "q_1", "text": "Which colour?", "choices": ["Red", "Blue"]}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2297,6 +2381,8 @@ components:
             text: {type: string}
             choices: {type: array, items: {type: string}}
     SubagentEvent:
+      description: "A subagent has started or ended. Its own events carry `parent_tool_use_id`."
+      example: {"type": "subagent", "seq": 5, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "phase": "started", "tool_use_id": "call_1", "agent": "reviewer"}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2309,6 +2395,8 @@ components:
             model: {type: string}
             error: {type: string}
     WorkflowEvent:
+      description: "A workflow has entered a `phase`, or logged `text`."
+      example: {"type": "workflow", "seq": 3, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "phase": "Review"}
       allOf:
         - $ref: "#/components/schemas/EventBase"
         - type: object
@@ -2318,6 +2406,7 @@ components:
             phase: {type: string}
             text: {type: string}
     UsageEvent:
+      example: {"type": "usage", "seq": 10, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "model": "smart", "input_tokens": 412, "output_tokens": 38, "credits": null}
       description: One model call.
       allOf:
         - $ref: "#/components/schemas/EventBase"
@@ -2330,6 +2419,7 @@ components:
             provider: {type: string}
             provider_model: {type: string}
     ResultEvent:
+      example: {"type": "result", "seq": 11, "run_id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "subtype": "success", "is_error": false, "text": "A B-tree is a sorted tree with wide nodes.", "duration_ms": 930, "input_tokens": 412, "output_tokens": 38, "credits": null}
       description: The last event of a run.
       allOf:
         - $ref: "#/components/schemas/EventBase"
@@ -2422,6 +2512,7 @@ components:
               detail: {type: string}
               fix: {type: string, description: What to change.}
     Tenant:
+      example: {"id": "acme", "name": "Acme", "suspended": false, "max_access": "read", "max_concurrent_runs": 100, "created_at": "2030-01-31T09:30:00Z"}
       allOf:
         - $ref: "#/components/schemas/TenantChange"
         - type: object
@@ -2446,6 +2537,7 @@ components:
         role: {type: string, enum: [admin, billing]}
         expires_at: {type: string, format: date-time, nullable: true}
     Key:
+      example: {"id": "key_01a2c26d4660", "name": "help-desk-bot", "role": "runner", "hint": "9f2c", "created_at": "2030-01-31T09:30:00Z", "expires_at": null, "revoked_at": null}
       allOf:
         - $ref: "#/components/schemas/KeyChange"
         - type: object
@@ -2460,6 +2552,7 @@ components:
             issued_by: {type: string, description: The name of the key or person that issued it.}
     PrincipalKind: {type: string, enum: [admin_key, tenant_key, token, person]}
     Me:
+      example: {"kind": "tenant_key", "id": "key_01a2c26d4660", "name": "help-desk-bot", "operator_roles": [], "tenant_roles": ["runner"], "tenants": ["acme"], "tenant": "acme", "expires_at": null}
       type: object
       required: [kind, id, name, operator_roles, tenant_roles, tenants, expires_at]
       properties:
@@ -2538,6 +2631,7 @@ components:
         tenant: {type: string}
         name: {type: string}
     ConfigPlan:
+      example: {"changes": [{"action": "update", "kind": "budget", "tenant": "support", "name": "team", "from": {"limit": 5000000}, "to": {"limit": 50000000}}], "kept": [], "applied": true}
       type: object
       required: [changes, kept, applied]
       properties:
@@ -2555,6 +2649,7 @@ components:
         kept: {type: array, items: {$ref: "#/components/schemas/ConfigEntry"}, description: What the gateway has and the document does not.}
         applied: {type: boolean}
     RunSummary:
+      example: {"id": "run_01a2c26d4658", "session_id": "ses_01a2c26d4657", "status": "running", "subtype": null, "user": "u-1042", "model": "smart", "access": "none", "created_at": "2030-01-31T09:30:00Z"}
       description: A run with nothing that its user or its model wrote.
       allOf:
         - $ref: "#/components/schemas/Usage"
@@ -2585,8 +2680,9 @@ components:
           items:
             type: object
             required: [id, object]
-            properties: {id: {type: string}, object: {type: string}, created: {type: integer}, owned_by: {type: string}}
+            properties: {id: {type: string}, object: {type: string}, created: {type: integer}, owned_by: {type: string}, access: {$ref: "#/components/schemas/Access"}}
     AuditEntry:
+      example: {"id": 7, "at": "2030-01-31T09:30:00Z", "actor": "deploy-pipeline", "action": "budget.put", "tenant": "acme", "target": "team", "completed": true}
       type: object
       required: [id, at, action, completed]
       properties:
@@ -2618,6 +2714,7 @@ components:
             labels: {type: object, additionalProperties: {type: string}, description: The tenant's labels as they are today.}
             tenant: {type: string}
     LedgerEntry:
+      example: {"id": 1, "kind": "charge", "tenant": "acme", "model": "smart", "run_id": "run_01a2c26d4658", "calls": 1, "input_tokens": 412, "output_tokens": 38, "credits": null, "at": "2030-01-31T09:30:00Z", "recorded_at": "2030-01-31T09:30:00Z"}
       description: A charge is one model call. A reversal takes back an estimate that a late report replaced.
       allOf:
         - $ref: "#/components/schemas/UsageSum"
@@ -2687,6 +2784,7 @@ components:
         model: {type: string, description: "One model or route, by the name that runs ask for."}
         strict: {type: boolean, description: "Tokens only. Never passed. Default: `false`."}
     Budget:
+      example: {"name": "team", "unit": "tokens", "period": "month", "scope": "tenant", "limit": 5000000, "spent": 450, "held": 0, "remaining": 4999550, "resets_at": "2030-02-01T00:00:00Z", "enforced": true}
       allOf:
         - $ref: "#/components/schemas/BudgetSpec"
         - type: object
@@ -2741,6 +2839,7 @@ components:
         setup: {type: string, description: "A Bash script of at most 64 KiB that prepares a checkout. Its result is stored for later sessions."}
         setup_inputs: {type: array, maxItems: 100, items: {type: string}, description: "It runs again only when these paths change. Default: for each commit."}
     Repository:
+      example: {"name": "app", "url": "https://github.com/acme/app.git", "has_token": true, "updated_at": "2030-01-31T09:30:00Z"}
       allOf:
         - $ref: "#/components/schemas/RepositorySettings"
         - type: object
@@ -2769,6 +2868,7 @@ components:
         pull_request: {type: boolean, description: "Opens one on GitHub, unless the branch has one."}
         co_author: {type: string, description: "`Name <address>`. Default: the end user."}
     Pushed:
+      example: {"branch": "agent/fix", "commit": "9fceb02d0ae598e95dc970b74767f19372d61af8"}
       type: object
       required: [branch, commit]
       properties:
@@ -2806,6 +2906,7 @@ components:
         metadata: {type: object, nullable: true, additionalProperties: true, description: At most 16 KiB.}
         repository: {$ref: "#/components/schemas/Checkout"}
     Session:
+      example: {"id": "ses_01a2c26d4657", "title": "Rounding bug", "access": "write", "active_run_id": null, "waiting": false, "created_at": "2030-01-31T09:30:00Z", "updated_at": "2030-01-31T09:30:00Z"}
       allOf:
         - $ref: "#/components/schemas/NewSession"
         - type: object
@@ -2813,11 +2914,13 @@ components:
           properties:
             id: {type: string}
             active_run_id: {type: string, nullable: true}
+            waiting: {type: boolean, description: Its run waits for an approval or an answer.}
             participants: {type: array, items: {type: string}, description: The first 100 end users to write in it.}
             settings: {type: object, additionalProperties: true, description: "What its next run inherits, such as `model`. A token is not shown `system_prompt`."}
             created_at: {type: string, format: date-time}
             updated_at: {type: string, format: date-time}
     HistoryMessage:
+      example: {"role": "user", "text": "Hello", "run_id": "run_01a2c26d4658", "created_at": "2030-01-31T09:30:00Z"}
       type: object
       required: [role, text, run_id, created_at]
       properties:
@@ -2829,6 +2932,7 @@ components:
         subtype: {$ref: "#/components/schemas/Subtype"}
         created_at: {type: string, format: date-time}
     File:
+      example: {"path": "src/total.py", "type": "file", "size": 812, "modified_at": "2030-01-31T09:30:00Z"}
       type: object
       required: [path, type, size, modified_at]
       properties:
@@ -2839,6 +2943,7 @@ components:
         modified_at: {type: string, format: date-time}
     Scope: {type: string, enum: [operator, tenant, workspace]}
     Agent:
+      example: {"name": "reviewer", "scope": "tenant", "access": "read", "description": "Reviews code and changes nothing", "prompt": "List the faults, worst first.", "tools": ["read", "search"], "warnings": []}
       type: object
       required: [name, scope, access, description, prompt, tools, warnings]
       properties:
@@ -2861,6 +2966,12 @@ components:
         approval_rules: {type: object, additionalProperties: true, description: "`allow`, `ask` and `deny`, as written."}
         long_name: {type: string, description: "Another name of a workspace's agent in a subfolder, such as `team--reviewer`."}
         warnings: {type: array, items: {type: string}}
+    AgentSource:
+      example: {"source": "---\ndescription: Reviews code and changes nothing\ntools: [read, search]\n---\nList the faults, worst first.\n"}
+      type: object
+      required: [source]
+      properties:
+        source: {type: string}
     SkillFiles:
       type: object
       required: [files]
@@ -2897,6 +3008,7 @@ components:
         system_prompt: {type: string, description: "Pins it. At most 4,000 bytes, which the token's holder cannot read from it."}
         expires_in: {type: integer, minimum: 1, maximum: 43200, description: "Seconds. Default: 900."}
     Token:
+      example: {"token": "TOKEN", "user": "u-1042", "expires_at": "2030-01-31T09:30:00Z"}
       type: object
       required: [token, expires_at]
       properties:
@@ -2910,6 +3022,7 @@ components:
         agent: {type: string}
         model: {type: string}
     Erasure:
+      example: {"deleted_sessions": 3, "cleared_sessions": 0}
       type: object
       required: [deleted_sessions, cleared_sessions]
       properties:

@@ -39,6 +39,11 @@ func (s *Server) getAgent(w http.ResponseWriter, r *http.Request, caller tenants
 	return httpio.JSON(w, http.StatusOK, reviewed, err)
 }
 
+func (s *Server) getAgentSource(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
+	source, err := s.Catalog.AgentSource(r.Context(), caller.Tenant.ID, r.PathValue("name"))
+	return httpio.JSON(w, http.StatusOK, map[string]string{"source": source}, err)
+}
+
 func saysJSON(r *http.Request) bool {
 	return strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")
 }
@@ -48,12 +53,8 @@ func (s *Server) putAgent(w http.ResponseWriter, r *http.Request, caller tenants
 	if err != nil {
 		return err
 	}
-	definition, err := catalog.Parse(body, saysJSON(r))
-	if err != nil {
-		return err
-	}
 	if err := s.changeCatalog(r, caller, "agent.put", func(ctx context.Context) error {
-		return s.Catalog.PutAgent(ctx, caller.Tenant.ID, r.PathValue("name"), definition)
+		return s.Catalog.PutAgentFile(ctx, caller.Tenant.ID, r.PathValue("name"), body, saysJSON(r))
 	}); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"tollgate/agent"
 	"tollgate/api/httpio"
 	"tollgate/api/openai"
 	"tollgate/internal/fault"
@@ -17,6 +18,8 @@ type model struct {
 	Object  string `json:"object"`
 	Created int64  `json:"created"`
 	OwnedBy string `json:"owned_by"`
+	// Access is, for an agent, the level that its tools need.
+	Access agent.Access `json:"access,omitempty"`
 }
 
 func (s *Server) listModels(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
@@ -51,14 +54,17 @@ func (s *Server) modelsOf(r *http.Request, caller tenants.Caller) ([]model, erro
 		return nil, err
 	}
 	view, err := s.Runs.CatalogView(r.Context(), caller, "")
+	models := []model{}
+	add := func(name string, access agent.Access) {
+		models = append(models, model{ID: name, Object: "model", Created: caller.Tenant.CreatedAt.Unix(), OwnedBy: "tollgate", Access: access})
+	}
+	for _, name := range names {
+		add(name, "")
+	}
 	for _, a := range view.Agents {
 		if a.Invocable() {
-			names = append(names, openai.AgentPrefix+a.Name)
+			add(openai.AgentPrefix+a.Name, a.Access)
 		}
-	}
-	models := []model{}
-	for _, name := range names {
-		models = append(models, model{ID: name, Object: "model", Created: caller.Tenant.CreatedAt.Unix(), OwnedBy: "tollgate"})
 	}
 	return models, err
 }

@@ -22,13 +22,13 @@ func (s *Server) createSession(w http.ResponseWriter, r *http.Request, caller te
 }
 
 func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller tenants.Caller) error {
-	query, request, err := httpio.PagedQuery(r, "user", "conversation", "order")
+	query, request, err := httpio.PagedQuery(r, "user", "conversation", "order", "q")
 	if err != nil {
 		return err
 	} else if !slices.Contains([]string{"", "created", "activity"}, query.Get("order")) {
 		return fault.Field("order", "must be created or activity")
 	}
-	filter := sessions.Filter{User: query.Get("user"), Conversation: query.Get("conversation"), ByActivity: query.Get("order") == "activity"}
+	filter := sessions.Filter{User: query.Get("user"), Conversation: query.Get("conversation"), Search: query.Get("q"), ByActivity: query.Get("order") == "activity"}
 	list, err := s.Runs.FindSessions(r.Context(), caller, filter, request)
 	return httpio.JSON(w, http.StatusOK, list, err)
 }

@@ -64,15 +64,15 @@ func New(db *pgxpool.Pool, store *tenants.Store) *Catalog {
 
 // PutAgent creates or replaces an agent. Names are the same in any letter case.
 func (c *Catalog) PutAgent(ctx context.Context, owner, name string, d Definition) error {
-	return c.put(ctx, owner, KindAgent, name, d)
+	return c.put(ctx, owner, KindAgent, name, d, nil)
 }
 
 // PutSkill creates or replaces a skill.
 func (c *Catalog) PutSkill(ctx context.Context, owner, name string, skill Skill) error {
-	return c.put(ctx, owner, KindSkill, name, skill)
+	return c.put(ctx, owner, KindSkill, name, skill, nil)
 }
 
-func (c *Catalog) put(ctx context.Context, owner string, kind Kind, name string, entry any) error {
+func (c *Catalog) put(ctx context.Context, owner string, kind Kind, name string, entry any, source *string) error {
 	if !validName(name) {
 		return fault.Field("name", "must be 1 to 100 letters, digits, dots, dashes or underscores, starting with a letter or digit")
 	}
@@ -85,8 +85,8 @@ func (c *Catalog) put(ctx context.Context, owner string, kind Kind, name string,
 		batch := &pgx.Batch{}
 		batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('catalog/' || $1, 0))`, owner)
 		batch.Queue(`
-			INSERT INTO catalog (owner, kind, name, data) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (owner, kind, name) DO UPDATE SET data = $4, revision = DEFAULT`, owner, kind, strings.ToLower(name), data)
+			INSERT INTO catalog (owner, kind, name, data, source) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (owner, kind, name) DO UPDATE SET data = $4, source = $5, revision = DEFAULT`, owner, kind, strings.ToLower(name), data, source)
 		batch.Queue(`SELECT count(*), sum(octet_length(data)) FROM catalog WHERE owner = $1`, owner).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&count, &size) })
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {

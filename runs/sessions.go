@@ -29,6 +29,8 @@ type Session struct {
 	Access      *agent.Access   `json:"access"`
 	ActiveRunID *string         `json:"active_run_id"`
 	Repository  *agent.Checkout `json:"repository,omitempty"`
+	// Waiting is set while its run waits for an approval or an answer.
+	Waiting bool `json:"waiting"`
 	// Title is the one that was given, or else the start of the first prompt.
 	Title string `json:"title"`
 	// These are pointers so that sessions stay comparable.
@@ -44,7 +46,7 @@ const titleChars = 80
 func showSession(caller tenants.Caller, s sessions.Details) Session {
 	line, _, _ := strings.Cut(strings.TrimSpace(s.FirstPrompt), "\n")
 	shown := Session{
-		ID: s.ID, Conversation: s.Conversation, User: s.User, ActiveRunID: s.ActiveRunID, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
+		ID: s.ID, Conversation: s.Conversation, User: s.User, ActiveRunID: s.ActiveRunID, Waiting: s.Waiting, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
 		Title: cmp.Or(s.Title, strings.TrimSpace(fmt.Sprintf("%.*s", titleChars, line))), Participants: &s.Participants, Settings: new(json.RawMessage(s.Settings)),
 	}
 	if caller.IsEndUser() {

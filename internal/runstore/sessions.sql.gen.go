@@ -64,16 +64,19 @@ func (q *Queries) DiffedVersions(ctx context.Context, iD string, most int64) ([]
 const listSessions = `-- name: ListSessions :many
 SELECT s.id, s.conversation, s.end_user, s.access, s.active_run_id, s.checkout, s.settings, s.title, s.metadata, s.created_at, s.updated_at,
     coalesce((SELECT r.prompt FROM runs r WHERE r.session_id = s.id ORDER BY r.id LIMIT 1), '')::text AS first_prompt,
-    ARRAY(SELECT r.end_user FROM runs r WHERE r.session_id = s.id AND r.end_user <> '' GROUP BY 1 ORDER BY min(r.id) LIMIT 100)::text[] AS participants
+    ARRAY(SELECT r.end_user FROM runs r WHERE r.session_id = s.id AND r.end_user <> '' GROUP BY 1 ORDER BY min(r.id) LIMIT 100)::text[] AS participants,
+    EXISTS (SELECT FROM questions q WHERE q.run_id = s.active_run_id AND q.answer IS NULL) AS waiting
 FROM sessions s
 WHERE s.tenant_id = $1 AND ($2::text IS NULL OR s.id = $2) AND ($3::text = '' OR s.end_user = $3::text)
   AND ($4::text = '' OR s.id IN (
       SELECT own.id FROM sessions own WHERE own.tenant_id = $1 AND own.end_user = $4::text
       UNION ALL SELECT r.session_id FROM runs r WHERE $3::text = '' AND r.tenant_id = $1 AND r.end_user = $4::text))
   AND ($5::text = '' OR s.conversation = $5::text)
-  AND ($6::text[] IS NULL OR s.checkout IS NULL OR s.checkout->>'name' = ANY ($6::text[]))
-  AND ($7::text = '' OR NOT $8::boolean AND s.id < $7::text OR $8::boolean AND (s.updated_at, s.id) < ($9::timestamptz, $7::text))
-ORDER BY CASE WHEN $8::boolean THEN s.updated_at END DESC, s.id DESC LIMIT $10::bigint
+  AND ($6::text = '' OR strpos(lower(s.title), lower($6::text)) > 0
+       OR EXISTS (SELECT FROM runs r WHERE r.session_id = s.id AND strpos(lower(r.prompt), lower($6::text)) > 0))
+  AND ($7::text[] IS NULL OR s.checkout IS NULL OR s.checkout->>'name' = ANY ($7::text[]))
+  AND ($8::text = '' OR NOT $9::boolean AND s.id < $8::text OR $9::boolean AND (s.updated_at, s.id) < ($10::timestamptz, $8::text))
+ORDER BY CASE WHEN $9::boolean THEN s.updated_at END DESC, s.id DESC LIMIT $11::bigint
 `
 
 type ListSessionsParams struct {
@@ -82,6 +85,7 @@ type ListSessionsParams struct {
 	User         string
 	Participant  string
 	Conversation string
+	Search       string
 	Repositories []string
 	Before       string
 	ByActivity   bool
@@ -103,6 +107,7 @@ type ListSessionsRow struct {
 	UpdatedAt    time.Time
 	FirstPrompt  string
 	Participants []string
+	Waiting      bool
 }
 
 // ListSessions leaves out what only a run needs, which may be megabytes for each.
@@ -114,6 +119,7 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]L
 		arg.User,
 		arg.Participant,
 		arg.Conversation,
+		arg.Search,
 		arg.Repositories,
 		arg.Before,
 		arg.ByActivity,
@@ -141,6 +147,7 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]L
 			&i.UpdatedAt,
 			&i.FirstPrompt,
 			&i.Participants,
+			&i.Waiting,
 		); err != nil {
 			return nil, err
 		}

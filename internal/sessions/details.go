@@ -35,6 +35,8 @@ func CheckMetadata(metadata json.RawMessage) error {
 type Filter struct {
 	// User, for an API key, also matches the sessions that the user has written in among others.
 	User, Conversation string
+	// Search is text in the title, or in the start of any prompt, in any letter case.
+	Search string
 	// ByActivity puts first the session that was used last, and not the newest.
 	ByActivity bool
 }
@@ -44,7 +46,7 @@ type Details = runstore.ListSessionsRow
 
 // List returns the caller's sessions.
 func (k *Keeper) List(ctx context.Context, caller tenants.Caller, filter Filter, request page.Request) (list page.List[Details], err error) {
-	which := runstore.ListSessionsParams{Conversation: filter.Conversation, ByActivity: filter.ByActivity, Before: request.Cursor, Most: int64(request.Limit + 1)}
+	which := runstore.ListSessionsParams{Conversation: filter.Conversation, Search: filter.Search, ByActivity: filter.ByActivity, Before: request.Cursor, Most: int64(request.Limit + 1)}
 	cursorOf := func(s Details) string { return s.ID }
 	if filter.ByActivity {
 		cursorOf = func(s Details) string { return fmt.Sprintf("%d.%s", s.UpdatedAt.UnixMicro(), s.ID) }

@@ -85,13 +85,16 @@ ORDER BY conversation_owner DESC LIMIT 1;
 -- What is read from its runs goes with them when a user is erased.
 SELECT s.id, s.conversation, s.end_user, s.access, s.active_run_id, s.checkout, s.settings, s.title, s.metadata, s.created_at, s.updated_at,
     coalesce((SELECT r.prompt FROM runs r WHERE r.session_id = s.id ORDER BY r.id LIMIT 1), '')::text AS first_prompt,
-    ARRAY(SELECT r.end_user FROM runs r WHERE r.session_id = s.id AND r.end_user <> '' GROUP BY 1 ORDER BY min(r.id) LIMIT 100)::text[] AS participants
+    ARRAY(SELECT r.end_user FROM runs r WHERE r.session_id = s.id AND r.end_user <> '' GROUP BY 1 ORDER BY min(r.id) LIMIT 100)::text[] AS participants,
+    EXISTS (SELECT FROM questions q WHERE q.run_id = s.active_run_id AND q.answer IS NULL) AS waiting
 FROM sessions s
 WHERE s.tenant_id = $1 AND (sqlc.narg(id)::text IS NULL OR s.id = sqlc.narg(id)) AND (@end_user::text = '' OR s.end_user = @end_user::text)
   AND (@participant::text = '' OR s.id IN (
       SELECT own.id FROM sessions own WHERE own.tenant_id = $1 AND own.end_user = @participant::text
       UNION ALL SELECT r.session_id FROM runs r WHERE @end_user::text = '' AND r.tenant_id = $1 AND r.end_user = @participant::text))
   AND (@conversation::text = '' OR s.conversation = @conversation::text)
+  AND (@search::text = '' OR strpos(lower(s.title), lower(@search::text)) > 0
+       OR EXISTS (SELECT FROM runs r WHERE r.session_id = s.id AND strpos(lower(r.prompt), lower(@search::text)) > 0))
   AND (@repositories::text[] IS NULL OR s.checkout IS NULL OR s.checkout->>'name' = ANY (@repositories::text[]))
   AND (@before::text = '' OR NOT @by_activity::boolean AND s.id < @before::text OR @by_activity::boolean AND (s.updated_at, s.id) < (@before_time::timestamptz, @before::text))
 ORDER BY CASE WHEN @by_activity::boolean THEN s.updated_at END DESC, s.id DESC LIMIT @most::bigint;
