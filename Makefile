@@ -74,6 +74,7 @@ lint: $(GOLANGCI) $(SQLC) $(PYTHON_LINTERS)/mypy
 	"$(SQLC)" diff
 	"$(PYTHON_LINTERS)/ruff" check --no-cache internal/interop
 	"$(PYTHON_LINTERS)/mypy" --strict --cache-dir "$(TOOLS)/mypy" internal/interop/convert.py
+	cd api/console && $(NPM_CI) --ignore-scripts
 	cd e2e/browser && $(NPM_CI) && npm run typecheck
 	cd e2e/clients && $(NPM_CI) && npm run typecheck
 	cd internal/copilotcli/sdk && $(NPM_CI) --omit=optional --ignore-scripts

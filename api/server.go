@@ -46,6 +46,8 @@ type Server struct {
 	SignIn *signin.Service
 	Config *config.Applier
 	Tracer trace.Tracer
+	// CacheDir is where `gateway setup` has put the console's modules, if not in the default place.
+	CacheDir string
 
 	bodies *intake.Limits
 }
@@ -92,7 +94,7 @@ func serveSpec(w http.ResponseWriter, _ *http.Request, _ tenants.Caller) error {
 	return nil
 }
 
-func serveConsole(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
-	console.Handler().ServeHTTP(w, r)
+func (s *Server) serveConsole(w http.ResponseWriter, r *http.Request, _ tenants.Caller) error {
+	console.HandlerIn(s.CacheDir).ServeHTTP(w, r)
 	return nil
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 	"log"
@@ -10,68 +12,85 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"tollgate/internal/gatewaytest"
+	"tollgate/internal/githost"
 	"tollgate/internal/scriptedmodel"
 )
 
-const consoleMarkdown = "## Findings\n\n- **Two** files\n  - `main.go`\n- See [the guide](https://docs.example.invalid/guide)\n\n" +
-	"| File | Lines |\n|---|---|\n| main.go | 42 |\n\n```go\nfmt.Println(\"<b>\")\n```\n\n" +
-	"<img src=x onerror=alert(1)> [bad](javascript:alert(1)) ![chart](https://docs.example.invalid/chart.png)"
+// startTracker serves an MCP server with one tool.
+func startTracker(t *testing.T) *httptest.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "tracker"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "look", Description: "Look"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "3 open tickets"}}}, nil, nil
+	})
+	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(func() { _ = remote.Config.Close() })
+	return remote
+}
 
-// The steps and their checks are in browser/console.js. Set CONSOLE_SCREENSHOTS to a folder to keep a picture of each view.
+// The scenarios are in browser/console. CONSOLE_ONLY picks some by name, and CONSOLE_SCREENSHOTS is a folder for a picture of each view.
 func TestConsoleInChromium(t *testing.T) {
 	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	if _, err := os.Stat("browser/node_modules"); err != nil {
 		if output, err := exec.CommandContext(t.Context(), "npm", "ci", "--prefix", "browser", "--ignore-scripts", "--no-audit").CombinedOutput(); err != nil {
 			t.Fatalf("npm ci: %v\n%s", err, output)
 		}
 	}
 	// Only now parallel: other browser tests use those modules too.
-	tenant := sharedTenant(t)
-	gateway := sharedGateway(t)
+	t.Parallel()
+	gateway, tracker, git := gatewaytest.Start(t, env{"GATEWAY_SPARES": "1", "GATEWAY_PARK_AFTER": "3s"}), startTracker(t), githost.New(t)
+	repository := git.Add("app", files{"calc.py": "return a - b\n"})
 	gateway.Admin(t).Do(http.MethodPut, "/v1/admin/sign-in", startSignInProvider(t).settings(signInAudience)).Want(http.StatusOK)
-	gateway.Admin(t).Do(http.MethodPut, "/v1/admin/role-bindings/console", body{"group": tenant.ID, "tenant": tenant.ID, "role": "runner"}).Want(http.StatusOK)
+	gateway.Admin(t).Do(http.MethodPut, "/v1/admin/providers/main", body{"type": "openai", "url": gateway.Env["GATEWAY_PROVIDER_URL"], "key": gatewaytest.ProviderKey}).Want(http.StatusOK)
+	gateway.Admin(t).Do(http.MethodPut, "/v1/admin/models/verse", body{"targets": []body{{"provider": "main", "model": "verse"}}}).Want(http.StatusOK)
 
-	// The browser reaches the gateway through a proxy, whose connections the script can have dropped.
+	// The browser reaches the gateway through a proxy, whose connections a scenario can have dropped.
 	target, err := url.Parse(gateway.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	front := httptest.NewServer(proxy)
 	defer front.Close()
-	gate := "console-" + tenant.ID
-	controls := http.NewServeMux()
-	controls.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { front.CloseClientConnections() })
-	controls.HandleFunc("/open", func(http.ResponseWriter, *http.Request) { gateway.Model.Open(gate) })
-	control := httptest.NewServer(controls)
+	control := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		holds := true
+		switch r.URL.Path {
+		case "/drop":
+			front.CloseClientConnections()
+		case "/open":
+			gateway.Model.Open(r.FormValue("gate"))
+		case "/pushed":
+			_, _ = io.WriteString(w, repository.Git("show", "--format=%s", "--name-only", r.FormValue("branch")))
+		case "/heard":
+			holds = slices.ContainsFunc(gateway.Model.Calls(), func(call scriptedmodel.Call) bool { return call.Mentions(r.FormValue("text")) })
+		case "/parked":
+			metrics, _ := gateway.Scrape(r.Context())
+			holds = metrics.Sum("gateway_parked_runs") > 0
+		}
+		if !holds {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	}))
 	defer control.Close()
 
-	held := gated("one two three", gate)
-	held.Tools = []scriptedmodel.ToolCall{bash("echo resumed")}
 	setup, err := json.Marshal(body{
-		"chromium": chromium, "url": front.URL, "control": control.URL, "screenshots": os.Getenv("CONSOLE_SCREENSHOTS"),
-		"key": tenant.Key, "adminKey": gatewaytest.AdminKey, "tenant": tenant.ID,
-		"prompts": body{
-			"tool":    script(use(bash("echo $((6 * 7)) > answer; cat answer")), say(consoleMarkdown)),
-			"denied":  script(use(bash("rm answer")), say("Left alone.")),
-			"held":    script(held, say("four five")),
-			"retried": script(step{Text: "Said once.", Cut: true, Times: 1}),
-			"hang":    script(hang),
-		},
+		"chromium": chromium, "screenshots": os.Getenv("CONSOLE_SCREENSHOTS"), "patience": gatewaytest.Patience.Milliseconds(),
+		"url": front.URL, "direct": gateway.URL, "control": control.URL, "adminKey": gatewaytest.AdminKey,
+		"provider": gateway.Env["GATEWAY_PROVIDER_URL"], "providerKey": gatewaytest.ProviderKey,
+		"mcp": tracker.URL, "repository": repository.URL, "gitToken": githost.Token, "hosts": []string{git.Address(), tracker.Listener.Addr().String()},
+		"workflow": moduleOf("", `ctx.phase("Review"); ctx.log("<b>3 files</b>"); await ctx.agent("Hello"); await ctx.pause("review"); return [1];`),
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	driver := exec.CommandContext(t.Context(), "node", "browser/console.js")
+	noError(t, err)
+	driver := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", "--test-name-pattern="+cmp.Or(os.Getenv("CONSOLE_ONLY"), "."), "browser/console/all.js")
 	driver.Env = append(os.Environ(), "CONSOLE_TEST="+string(setup))
-	if output, err := driver.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	output, err := driver.CombinedOutput()
+	if t.Logf("%s", output); err != nil || strings.Contains(string(output), "pass 0") {
+		t.Fatalf("the scenarios failed, or none ran: %v", err)
 	}
 }

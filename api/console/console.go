@@ -3,12 +3,18 @@
 package console
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"embed"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
+
+	"tollgate/internal/copilotcli"
 
 	"github.com/goccy/go-yaml"
 
@@ -18,6 +24,15 @@ import (
 //go:embed static
 var static embed.FS
 
+//go:embed package.json package-lock.json
+var manifest embed.FS
+
+// Modules has the Markdown parser. The folder is named for the lock file, so that it cannot fall behind it.
+var Modules = func() copilotcli.Modules {
+	lock, _ := manifest.ReadFile("package-lock.json")
+	return copilotcli.Modules{Name: "the console's Markdown parser", Folder: fmt.Sprintf("console-%.6x", sha256.Sum256(lock)), Manifest: manifest}
+}()
+
 // Trusted Types with no policy make the browser refuse every assignment of a string as HTML.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
@@ -25,7 +40,10 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 var openAPIJSON = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(tollgate.OpenAPI) })
 
 // Handler serves the page at /, and its files and openapi.json under /console/.
-func Handler() http.Handler {
+func Handler() http.Handler { return HandlerIn("") }
+
+// HandlerIn is Handler with the Modules of a cache folder that is not the default one.
+func HandlerIn(cacheDir string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -38,6 +56,8 @@ func Handler() http.Handler {
 			http.Redirect(w, r, "/", http.StatusFound)
 		case "/console/openapi.json":
 			serveOpenAPI(w)
+		case "/console/markdown-it.js":
+			http.ServeFile(w, r, filepath.Join(Modules.Path(cmp.Or(cacheDir, copilotcli.DefaultDir())), "markdown-it/dist/browser/markdown-it.esm.min.mjs"))
 		default:
 			serveFile(w, r)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"tollgate/api/console"
 	"tollgate/internal/cli"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/doctor"
@@ -17,7 +18,10 @@ type setupCommand struct {
 func (c *setupCommand) Run(ctx context.Context, term cli.Terminal) error {
 	install, err := copilotcli.SetupIn(ctx, c.CacheDir, term.Err)
 	if err == nil {
-		err = copilotcli.SetupSDK(ctx, c.CacheDir, term.Err)
+		err = copilotcli.SDK.Setup(ctx, c.CacheDir, term.Err)
+	}
+	if err == nil {
+		err = console.Modules.Setup(ctx, c.CacheDir, term.Err)
 	}
 	if err == nil {
 		fmt.Fprintf(term.Out, "Copilot CLI %s is installed: %s\n", copilotcli.Version, install.Binary)

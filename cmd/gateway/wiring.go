@@ -149,7 +149,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	hooks := webhooks.New(db.Pool, store, ledger, queue, log)
 	workflows := workflow.New(workflow.Config{
 		DB: db.Pool, Ledger: ledger, Runner: g.pool, Metrics: instruments, Logger: log,
-		SDKModules: copilotcli.SDKModules(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups, Toolchains: toolchains,
+		SDKModules: copilotcli.SDK.Path(s.CacheDir), ScratchDir: replica.Scratch, SandboxLimits: limits, Cgroups: cgroups, Toolchains: toolchains,
 	})
 	repositories := &repos.Service{
 		DB: db.Pool, Tenants: store, Workspaces: workspaces, Host: sandbox.Host{ScratchDir: replica.Scratch, Limits: limits, Cgroups: cgroups, Toolchains: toolchains}}
@@ -171,7 +171,7 @@ func (g *gateway) open(ctx context.Context, s *serverSettings, p providerSetting
 	}
 	g.onClose(queue.Close)
 	g.api = &api.Server{Runs: service, Tenants: store, Routes: modelRoutes, Ledger: ledger, Catalog: agents, Webhooks: hooks, Workflows: workflows, Metrics: instruments, Logger: log, AdminKey: s.AdminKey}
-	g.api.CORSOrigins, g.api.Tracer, g.api.SignIn = s.CORSOrigins, tracer, signin.New(db.Pool)
+	g.api.CORSOrigins, g.api.Tracer, g.api.SignIn, g.api.CacheDir = s.CORSOrigins, tracer, signin.New(db.Pool), s.CacheDir
 	g.api.Config = &config.Applier{DB: db.Pool, SignIn: g.api.SignIn, Routes: modelRoutes, Tenants: store, Ledger: ledger, Webhooks: hooks, CancelRuns: service.CancelAll}
 	return nil
 }

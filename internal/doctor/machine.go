@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tollgate/api/console"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/sandbox"
 )
@@ -43,10 +44,17 @@ func checkWorkflows(ctx context.Context, options Options) finding {
 	if err != nil {
 		return finding{notice, err.Error(), "install Node.js 20.19 or later on PATH, in a folder that any user can enter"}
 	}
-	if _, err := os.Stat(copilotcli.SDKModules(cmp.Or(options.CacheDir, copilotcli.DefaultDir()))); err != nil {
+	if !copilotcli.SDK.Installed(cmp.Or(options.CacheDir, copilotcli.DefaultDir())) {
 		return finding{notice, "@github/copilot-sdk is not installed", "run `gateway setup`"}
 	}
 	return finding{fine, node + ", @github/copilot-sdk " + copilotcli.SDKVersion, ""}
+}
+
+func checkConsole(_ context.Context, options Options) finding {
+	if !console.Modules.Installed(cmp.Or(options.CacheDir, copilotcli.DefaultDir())) {
+		return finding{notice, console.Modules.Name + " is not installed, so answers show as plain text", "run `gateway setup`"}
+	}
+	return finding{fine, console.Modules.Name, ""}
 }
 
 // checkGit looks where a sandbox does. It never fails: only repositories and diffs need Git.

@@ -20,14 +20,23 @@ export async function request(method, path, body, { signal, headers } = {}) {
   }
 }
 
-/** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */
-export async function call(method, path, body) {
-  const response = await request(method, path, body);
+/** @param {string} method @param {string} path @param {unknown} [body] @param {Record<string, string>} [headers] @returns {Promise<any>} */
+export async function call(method, path, body, headers) {
+  const response = await request(method, path, body, { headers });
   return response.status === 204 ? null : response.json();
 }
 
 /** @param {string} path */
 export const get = (path) => call("GET", path);
+
+/** Saves an answer as a file. A plain link could not send the credential. @param {string} path @param {string} filename */
+export async function download(path, filename) {
+  const content = await (await request("GET", path)).blob();
+  // With another type, a page from a workspace could be opened in the gateway's own origin.
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
 
 /** Every page of a list. @param {string} path @returns {Promise<any[]>} */
 export async function getAll(path) {

@@ -1,17 +1,13 @@
 // Requests to the gateway, with no credential of their own, and their failures in plain words.
 
 export class Refusal extends Error {
-  /** @param {number} status @param {{detail?: string, code?: string, field?: string, budget?: string, resets_at?: string | null}} problem */
+  /** @param {number} status @param {{detail?: string, code?: string}} problem */
   constructor(status, problem) {
-    super(problem.detail ? sentence(problem.detail) : `The gateway is not available (HTTP ${status}). Try again in a moment.`);
+    super(problem.detail ?? `The gateway is not available (HTTP ${status}). Try again in a moment.`);
     this.status = status;
     this.code = problem.code;
-    this.problem = problem;
   }
 }
-
-/** A message that starts with a field's name keeps its letter case. @param {string} text */
-export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*[ ,'])/, (first) => first.toUpperCase()).replace(/(?<![.?!])$/, ".");
 
 /** @param {string} path @param {RequestInit} init */
 export async function send(path, init = {}) {

@@ -1,82 +1,60 @@
-// Markdown as DOM nodes. HTML stays text, links are http(s) only, and an image becomes a link to it.
-import { h, table } from "./dom.js";
+// CommonMark, with tables, as DOM nodes. HTML stays text, links are http(s) only, and an image becomes a link to it.
+import { h } from "./dom.js";
+import { codeBlock } from "./widgets.js";
 
-// Deeper quotes and lists, and longer lines, are shown as plain text.
-const MAX_DEPTH = 12;
-const MAX_LINE = 20_000;
-const INLINE = /\\([\\`*_[\]|#])|`([^`]+)`|\*\*(\S.{0,999}?)\*\*|\*([^\s*][^*]{0,999})\*|\b_([^\s_][^_]{0,999})_\b|~~([^~]+)~~|!?\[([^[\]]*)\]\((https?:\/\/[^\s)]{1,2000})\)/g;
-const FENCE = /^\s*(`{3,}|~{3,})/;
-const HEADING = /^(#{1,6}) (.*)/;
-const RULE = /^(-{3,}|\*{3,})\s*$/;
-const ITEM = /^ ?(?:[-*+]|(\d{1,9})[.)]) +/;
-const TABLE_RULE = /^(?=.*-)(?=.*\|)[\s|:-]+$/y;
+/** @typedef {import("/console/markdown-it.js").Token} Token */
 
-/** @param {string} text @returns {Child[]} */
-export function inline(text) {
-  if (text.length > MAX_LINE) return [text];
-  const nodes = [];
-  let end = 0;
-  for (const match of text.matchAll(INLINE)) {
-    const [whole, escaped, code, strong, starred, underscored, struck, label, href] = match;
-    nodes.push(text.slice(end, match.index));
-    end = match.index + whole.length;
-    if (escaped) nodes.push(escaped);
-    else if (code) nodes.push(h("code", {}, code));
-    else if (strong) nodes.push(h("strong", {}, inline(strong)));
-    else if (struck) nodes.push(h("del", {}, inline(struck)));
-    else if (href) nodes.push(h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, inline(label || href)));
-    else nodes.push(h("em", {}, inline(starred ?? underscored)));
-  }
-  return [...nodes, text.slice(end)];
+// Longer text is shown plain, since a streamed message is parsed anew for each frame.
+const MAX_CHARS = 200_000;
+
+// `gateway setup` installs the parser. Until then the rest of the console works, and `gateway doctor` says what is missing.
+const parser = await import("/console/markdown-it.js").then(({ default: MarkdownIt }) => new MarkdownIt(), () => null);
+// Only the parser's tokens are used, so link() alone decides what becomes a link.
+if (parser) parser.validateLink = () => true;
+
+/** @param {Token} token @param {string} attribute */
+function link(token, attribute) {
+  const href = String(token.attrGet(attribute));
+  return /^https?:\/\//i.test(href) ? h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }) : h("span", { title: href });
 }
 
-/** @param {string} row */
-const cells = (row) => row.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim());
-
-/** @param {string} text An unclosed code fence runs to the end, as it does mid-stream. @returns {Child[]} */
-export function markdown(text, depth = 0) {
-  if (depth > MAX_DEPTH) return [text];
-  const lines = text.split(/\r?\n/);
-  const blocks = [];
-  let at = 0;
-  const takeWhile = (/** @type {(line: string) => unknown} */ belongs) => {
-    const start = at;
-    while (at < lines.length && belongs(lines[at])) at++;
-    return lines.slice(start, at);
-  };
-  const atTable = () => lines[at].includes("|") && (lines[at + 1] ?? "").search(TABLE_RULE) === 0;
-  const inParagraph = (/** @type {string} */ line) => line.trim() && ![FENCE, HEADING, RULE, ITEM, /^>/].some((start) => start.test(line)) && !atTable();
-
-  while (at < lines.length) {
-    const line = lines[at];
-    const [fence, heading, item] = [FENCE, HEADING, ITEM].map((pattern) => pattern.exec(line));
-    if (!line.trim()) at++;
-    else if (fence) {
-      at++;
-      blocks.push(h("pre", { tabindex: 0 }, takeWhile((code) => !code.trim().startsWith(fence[1])).join("\n")));
-      at++;
-    } else if (heading) {
-      blocks.push(h(heading[1].length < 3 ? "h3" : "h4", {}, inline(heading[2])));
-      at++;
-    } else if (RULE.test(line)) {
-      blocks.push(h("hr"));
-      at++;
-    } else if (line.startsWith(">")) {
-      const quoted = takeWhile((next) => next.startsWith(">")).map((next) => next.replace(/^> ?/, ""));
-      blocks.push(h("blockquote", {}, markdown(quoted.join("\n"), depth + 1)));
-    } else if (item) {
-      const list = item[1] ? h("ol", { start: item[1] }) : h("ul");
-      const indent = new RegExp(`^ {2,${Math.max(2, item[0].length)}}`);
-      while (ITEM.test(lines[at] ?? "") && !ITEM.exec(lines[at])?.[1] === !item[1]) {
-        const first = lines[at++].replace(ITEM, "");
-        const rest = takeWhile((next) => !next || indent.test(next)).map((next) => next.replace(indent, ""));
-        list.append(h("li", {}, markdown([first, ...rest].join("\n"), depth + 1)));
-      }
-      blocks.push(list);
-    } else if (atTable()) {
-      at += 2;
-      blocks.push(table(cells(line), takeWhile((row) => row.includes("|")).map((row) => cells(row).map(inline)), line));
-    } else blocks.push(h("p", {}, inline(takeWhile(inParagraph).join("\n"))));
-  }
-  return blocks;
+/** @param {Token} token */
+function container(token) {
+  if (token.type === "link_open") return link(token, "href");
+  // A page has its own first two levels of heading.
+  if (token.type === "heading_open") return h(token.tag < "h3" ? "h3" : "h4");
+  const align = String(token.attrGet("style")).match(/right|center/)?.[0];
+  return h(/** @type {keyof HTMLElementTagNameMap} */ (token.tag), { start: token.attrGet("start"), class: align, tabindex: token.tag === "table" && 0 });
 }
+
+/** @param {Token} token @returns {(Node | string)[]} */
+function leaf(token) {
+  switch (token.type) {
+    case "inline": return build(token.children ?? []);
+    case "fence": case "code_block": return [codeBlock(token.content.replace(/\n$/, ""))];
+    case "code_inline": return [h("code", {}, token.content)];
+    case "softbreak": case "hardbreak": return [h("br")];
+    case "hr": return [h("hr")];
+    case "image": return [Object.assign(link(token, "src"), { textContent: token.content || "image" })];
+    default: return [token.content];
+  }
+}
+
+/** @param {Token[]} tokens */
+function build(tokens) {
+  /** @type {(DocumentFragment | HTMLElement)[]} */
+  const open = [document.createDocumentFragment()];
+  for (const token of tokens.filter(({ hidden }) => !hidden)) {
+    const parent = open[open.length - 1];
+    if (token.nesting > 0) open.push(parent.appendChild(container(token)));
+    else if (token.nesting < 0) open.pop();
+    else parent.append(...leaf(token));
+  }
+  return [open[0]];
+}
+
+/** @param {string} text @returns {Child} */
+export const markdown = (text) => (parser && text.length <= MAX_CHARS ? build(parser.parse(text, {})) : h("p", { class: "plain" }, text));
+
+/** @param {string} text @returns {Child} */
+export const inline = (text) => (parser ? build(parser.parseInline(text.replace(/\s+/g, " "), {})) : text);

@@ -1,42 +1,36 @@
 import { call, get, getAll } from "../api.js";
+import { fill, h } from "../dom.js";
+import { OUTCOMES, UNKNOWN, chargedCredits, chargedTokens, duration, figure, when } from "../format.js";
+import { DAY_RANGE, filters, timeRange } from "../forms.js";
 import { url, withQuery } from "../http.js";
-import { button, card, field, h, page, region, select, stats, table } from "../dom.js";
-import { UNKNOWN, duration, figure, outcome, tokens, when } from "../format.js";
-import { Transcript } from "../transcript.js";
+import { outcome } from "../transcript/result.js";
+import { Transcript } from "../transcript/transcript.js";
+import { button, card, facts, linkButton, muted, page, paged, row, table } from "../widgets.js";
 
-/** @param {Route} route */
-export const runs = (route) => (route.id ? detail(route) : list());
-
-function list() {
-  const status = select("status", ["", "queued", "running", "waiting", "finished"], "", "Any");
-  const user = h("input", { type: "search", placeholder: "Any" });
-  let cursor = "";
-  const rows = region(async () => {
-    /** @type {Page<Run>} */
-    const { data, next_cursor: next } = await get(withQuery("/v1/runs", { status: status.value, user: user.value, cursor }));
-    return [
-      table(["Started", "Outcome", "Answer", "User", "Model", "Tokens", "Credits", "Time"], data.map((run) => [
-        h("a", { href: url`#/runs/${run.id}` }, when(run.created_at)), outcome(run.subtype ?? run.status),
-        h("span", { class: "clip" }, run.text.slice(0, 200)), run.user || UNKNOWN, run.model,
-        figure(tokens(run)), figure(run.credits), duration(run.duration_ms),
-      ]), "No runs match."),
-      h("div", { class: "fields" }, cursor && button("Newest", () => show("")), next && button("Older", () => show(next))),
-    ];
-  });
-  /** @param {string} from @returns {Promise<void>} */
-  function show(from) {
-    cursor = from;
-    return rows.refresh();
-  }
-  for (const filter of [status, user]) filter.addEventListener("change", () => show(""));
-  return page("Runs", [field("Status", status), field("User", user), button("Refresh", () => show(""))], card("", rows.element));
-}
+const UNFINISHED = ["queued", "running", "waiting"];
+export const RUN_HEADINGS = ["Outcome", "User", "Model", "Tokens", "Credits", "Time"];
 
 /** @param {Run} run */
-const facts = (run) => stats([
-  ["Outcome", outcome(run.subtype ?? run.status)], ["Model", run.model], ["Agent", run.agent || UNKNOWN], ["User", run.user || UNKNOWN],
-  ["Access", run.access], ["Tokens", figure(tokens(run))], ["Credits", figure(run.credits)],
-]);
+export const runCells = (run) => [outcome(run.subtype ?? run.status), run.user || UNKNOWN, run.model, chargedTokens(run), chargedCredits(run), duration(run.duration_ms)];
+
+/** @type {Field[]} */
+export const RUN_FILTERS = [{ name: "outcome", label: "Outcome", choices: [["", "Any"], ...Object.entries(OUTCOMES)] }, { name: "user", label: "User", kind: "search" }, ...DAY_RANGE];
+
+/** @param {Record<string, string>} chosen */
+export const runQuery = ({ outcome, ...rest }) => ({ ...rest, ...timeRange(rest), [UNFINISHED.includes(outcome) ? "status" : "subtype"]: outcome });
+
+/** @param {Route} route */
+export const runs = (route) => (route.id ? detail(route) : list(route));
+
+/** @param {Route} route */
+function list(route) {
+  const filter = filters(route, [{ name: "q", label: "Prompt", kind: "search" }, ...RUN_FILTERS], () => rows.restart());
+  const rows = paged(async (cursor) => get(withQuery("/v1/runs", { ...runQuery(filter.values()), cursor })),
+    (/** @type {Run[]} */ found) => table(["Started", "Prompt", ...RUN_HEADINGS], found.map((run) => [
+      h("a", { href: url`#/runs/${run.id}`, class: "nowrap" }, when(run.created_at)), h("span", { class: "clip" }, run.prompt || run.workflow), ...runCells(run),
+    ]), "No runs match."));
+  return page("Runs", button("Refresh", rows.restart), filter.element, card("", null, rows.element));
+}
 
 /** @param {Route} route */
 async function detail({ id, signal }) {
@@ -45,16 +39,24 @@ async function detail({ id, signal }) {
   const run = await get(path);
   /** @type {HistoryMessage[]} */
   const messages = await getAll(url`/v1/sessions/${run.session_id}/messages`);
-  const prompt = messages.find((message) => message.run_id === id && message.role === "user");
-  const summary = region(async () => facts(await get(path)));
-  const stop = button("Stop", () => call("POST", `${path}/cancel`), "danger");
-  const transcript = new Transcript(id);
-  stop.hidden = run.status === "finished";
-  transcript.play(signal, run.text).then(() => {
-    if (!stop.hidden && !signal.aborted) summary.refresh();
-    stop.hidden = true;
-  });
-  return page("Run", [stop, h("a", { class: "button", href: url`#/chat/${run.session_id}` }, "Open in chat")],
-    h("p", { class: "muted" }, `${id} · ${when(run.created_at)}`), summary.element,
-    card("", prompt && h("p", { class: "prompt" }, prompt.text), transcript.element));
+  const prompt = messages.find((message) => message.run_id === id && message.role === "user")?.text;
+  const [summary, actions] = [h("div"), row()];
+  const resume = async () => (location.hash = url`#/runs/${(await call("POST", `${path}/resume`, { background: true })).id}`);
+
+  /** @param {Run} latest */
+  function draw(latest) {
+    const cells = runCells(latest);
+    fill(summary, facts([...RUN_HEADINGS.map((name, i) => /** @type {[string, Child]} */ ([name, cells[i]])),
+      ["Agent", latest.agent || latest.workflow || UNKNOWN], ["Access", latest.access], ["Attempts", figure(latest.attempts)]]));
+    fill(actions, latest.status !== "finished" && button("Stop", () => call("POST", `${path}/cancel`), "danger"),
+      latest.workflow && latest.subtype && latest.subtype !== "success" && button("Resume", resume, "primary"),
+      linkButton("Files", url`#/files/${run.session_id}`), linkButton("Open in chat", url`#/chat/${run.session_id}`));
+  }
+
+  const transcript = new Transcript(id, run.access);
+  draw(run);
+  transcript.play(signal, run.text).then(async () => run.status === "finished" || signal.aborted || draw(await get(path)));
+  return page("Run", actions,
+    muted([`${id} · ${when(run.created_at)} `, run.resumed_from && h("a", { href: url`#/runs/${run.resumed_from}` }, "Resumes an earlier run")]),
+    card("", null, summary), card("", null, prompt && h("p", { class: "prompt", tabindex: 0 }, prompt), transcript.element));
 }

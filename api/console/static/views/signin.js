@@ -1,7 +1,9 @@
 import { beginSignIn } from "../credentials.js";
-import { button, card, form, h, input, problem } from "../dom.js";
+import { h } from "../dom.js";
+import { form } from "../forms.js";
 import { Refusal, send } from "../http.js";
 import { signInWithKey } from "../identity.js";
+import { button, card, muted, problem } from "../widgets.js";
 
 /** @returns {Promise<Child>} */
 async function companyButton() {
@@ -14,7 +16,7 @@ async function companyButton() {
 }
 
 /** @param {Child} reason Why the person sees this and not what they asked for. @param {() => unknown} proceed */
-export const signInView = async (reason, proceed) => h("div", { class: "signin" }, card("",
+export const signInView = async (reason, proceed) => h("div", { class: "signin" }, card("", null,
   h("h1", {}, "Sign in"), reason, await companyButton(),
-  form("Use key", ({ key }) => signInWithKey(key).then(proceed), input("Key", "key", { type: "password", required: true, "data-focus": true })),
-  h("p", { class: "muted" }, "A tab can hold a tenant's key and an admin key at once. They stay in this tab.")));
+  form({ label: "Use key", fields: [{ name: "key", label: "Key", kind: "secret", required: true }], submit: ({ key }) => signInWithKey(key ?? "").then(proceed) }).element,
+  muted("A tab can hold a tenant's key and an admin key at once. They stay in this tab.")));

@@ -1,102 +1,79 @@
 import { call, get, getAll } from "../api.js";
-import { url } from "../http.js";
-import { badge, button, card, dangerButton, empty, field, fill, form, h, input, page, region, select, table } from "../dom.js";
+import { h } from "../dom.js";
 import { ACCESS_LEVELS, figure, when } from "../format.js";
-import { budgetBar } from "./budgets.js";
+import { formDialog } from "../forms.js";
+import { url } from "../http.js";
+import { me } from "../identity.js";
+import { badge, button, card, dangerButton, facts, linkButton, page, region, table } from "../widgets.js";
+import { budgetEditor } from "./budgets.js";
+import { keysCard } from "./keys.js";
+import { oversightCard } from "./oversight.js";
+
+/** A placeholder says what holds while a setting is empty. @type {Field[]} */
+const SETTINGS = [
+  { name: "name", label: "Name" },
+  { name: "max_access", label: "Most access", choices: ACCESS_LEVELS },
+  { name: "default_model", label: "Default model", placeholder: "The gateway's" },
+  { name: "allowed_models", label: "Allowed models", kind: "list", placeholder: "Any" },
+  { name: "allowed_hosts", label: "Hosts that sandboxes may reach", kind: "list", placeholder: "None" },
+  { name: "max_concurrent_runs", label: "Runs at once", kind: "number" },
+  { name: "max_concurrent_runs_per_user", label: "Runs at once for one user", kind: "number", placeholder: "Default" },
+  { name: "runs_per_minute", label: "Runs a minute", kind: "number", placeholder: "No limit" },
+  { name: "labels", label: "Labels", kind: "pairs", hint: "One name=value on each line, such as cost-centre=0470." },
+];
 
 /** @param {Route} route */
-export const tenants = ({ id }) => (id ? detail(id) : list());
+export const tenants = (route) => (route.id ? detail(route) : list());
 
 /** @param {Tenant} tenant */
-const standing = (tenant) => (tenant.suspended ? badge("suspended", "bad") : badge("active", "good"));
+const standing = (tenant) => (tenant.suspended ? badge("Suspended", "bad") : badge("Active", "good"));
+
+/** @param {any} value @param {string} whenUnset */
+function shown(value, whenUnset = "None") {
+  if (value == null || value === "") return whenUnset;
+  if (typeof value !== "object") return String(value);
+  return (Array.isArray(value) ? value : Object.entries(value).map((pair) => pair.join("="))).join(", ") || "None";
+}
 
 async function list() {
   /** @type {Tenant[]} */
   const all = await getAll("/v1/admin/tenants");
-  return page("Tenants", null,
-    card("New tenant", form("Create tenant", async ({ id, name }) => {
-      await call("POST", "/v1/admin/tenants", { id, name: name || undefined });
-      location.hash = url`#/tenants/${id}`;
-    }, input("ID", "id", { required: true }), input("Name", "name"))),
-    card("", table(["ID", "Name", "Status", "Most access", "Runs at once", "Created"], all.map((tenant) => [
-      h("a", { href: url`#/tenants/${tenant.id}` }, tenant.id), tenant.name, standing(tenant), tenant.max_access,
-      figure(tenant.max_concurrent_runs), when(tenant.created_at),
-    ]))));
+  const create = () => formDialog("Add tenant", {
+    label: "Save", fields: [{ name: "id", label: "ID", required: true, hint: "It cannot be changed later." }, SETTINGS[0]],
+    submit: async (values) => (location.hash = url`#/tenants/${(await call("POST", "/v1/admin/tenants", values)).id}`),
+  });
+  return page("Tenants", button("Add tenant", create), card("", null, table(["ID", "Name", "Status", "Most access", "Runs at once", "Created"], all.map((tenant) => [
+    h("a", { href: url`#/tenants/${tenant.id}` }, tenant.id), tenant.name, standing(tenant), tenant.max_access, figure(tenant.max_concurrent_runs), when(tenant.created_at),
+  ]))));
 }
 
-/** @param {string} id */
-async function detail(id) {
+/** Only what was changed is sent, so that a change made elsewhere meanwhile stands. @param {string} id @param {string} path */
+function settingsCard(id, path) {
+  const edit = async () => formDialog(`Edit ${id}`, { label: "Save", fields: SETTINGS, values: await get(path), submit: (_, changed) => call("PATCH", path, changed) }, settings.refresh);
+  /** @type {(action: string) => Promise<void>} */
+  const act = (action) => call("POST", `${path}/${action}`).then(settings.refresh);
+  /** @type {ReturnType<typeof region>} */
+  const settings = region(async () => {
+    /** @type {Tenant & Values} */
+    const tenant = await get(path);
+    const change = tenant.suspended ? button("Lift suspension", () => act("unsuspend")) : dangerButton("Suspend", `Suspend ${id} and cancel its runs?`, () => act("suspend"));
+    return card("Settings", [standing(tenant), button("Edit settings", edit), change], facts(SETTINGS.map(({ name, label, placeholder }) => [label, shown(tenant[name], placeholder)])));
+  });
+  return settings.element;
+}
+
+/** @param {Route} route */
+async function detail(route) {
+  const { id } = route;
   const path = url`/v1/admin/tenants/${id}`;
-  const tenant = await get(path);
-  const controls = region(async () => {
-    /** @type {Tenant} */
-    const current = await get(path);
-    /** @type {(action: string) => Promise<void>} */
-    const act = (action) => call("POST", `${path}/${action}`).then(controls.refresh);
-    return h("div", { class: "tags" }, standing(current), current.suspended ? button("Lift suspension", () => act("unsuspend"))
-      : dangerButton("Suspend", `Suspend ${id} and cancel its runs?`, () => act("suspend")));
-  });
-  return page(id, controls.element, budgetsCard(path), keysCard(path), settingsCard(path, tenant));
+  // A tenant that does not exist is then one error, and not one in each card.
+  await get(path);
+  return page(id, [linkButton("Usage", url`#/usage?tenant=${id}`), linkButton("Audit log", url`#/audit?tenant=${id}`)],
+    settingsCard(id, path), budgetEditor(id), keysCard("API keys", `${path}/keys`, ["member", "runner", "billing", "owner"]), oversightCard(path, route));
 }
 
-/** @param {string} path @param {Tenant} tenant */
-function settingsCard(path, tenant) {
-  const saved = h("p", { class: "muted", role: "status" });
-  const modelsAtFirst = tenant.allowed_models?.join(", ") ?? "";
-  const allowsNone = tenant.allowed_models?.length === 0;
-  return card("Settings", form("Save settings", async (values) => {
-    fill(saved);
-    const models = values.allowed_models.split(/[\s,]+/).filter(Boolean);
-    await call("PATCH", path, {
-      name: values.name, max_access: values.max_access, default_model: values.default_model || null,
-      allowed_models: models.length || allowsNone ? models : null,
-      max_concurrent_runs: Number(values.max_concurrent_runs) || null, runs_per_minute: Number(values.runs_per_minute) || null,
-    });
-    fill(saved, "Saved.");
-  },
-  input("Name", "name", { value: tenant.name }),
-  input("Default model", "default_model", { value: tenant.default_model, placeholder: "The gateway's" }),
-  input("Allowed models", "allowed_models", { value: modelsAtFirst, placeholder: allowsNone ? "None" : "Any" }),
-  field("Most access", select("max_access", ACCESS_LEVELS, tenant.max_access)),
-  input("Runs at once", "max_concurrent_runs", { type: "number", min: 1, value: tenant.max_concurrent_runs }),
-  input("Runs a minute", "runs_per_minute", { type: "number", min: 1, value: tenant.runs_per_minute, placeholder: "No limit" })), saved);
-}
-
-/** @param {string} path */
-function keysCard(path) {
-  const issued = h("div", { role: "status" });
-  /** @type {(key: Key) => Child} */
-  const revoke = (key) => dangerButton("Revoke", `Revoke the key that ends in ${key.hint}?`, () => call("DELETE", path + url`/keys/${key.id}`).then(keys.refresh));
-  const keys = region(async () => table(["Name", "Ends in", "Created", "Expires", "Status"],
-    (await getAll(`${path}/keys`)).map((/** @type {Key} */ key) => [
-      key.name, h("code", {}, key.hint), when(key.created_at), key.expires_at ? when(key.expires_at) : "Never",
-      key.revoked_at ? badge("revoked") : revoke(key),
-    ]), "No keys."));
-  return card("API keys", keys.element, form("Issue key", async ({ name, expires }) => {
-    /** @type {Key} */
-    const { key } = await call("POST", `${path}/keys`, { name, expires_at: expires ? new Date(expires).toISOString() : null });
-    /** @type {HTMLInputElement} */
-    const secret = h("input", { class: "secret mono", readonly: true, value: key, focus: () => secret.select() });
-    fill(issued, h("div", { class: "notice good" }, field("Copy the key now. It is not shown again.", secret)));
-    secret.focus();
-    await keys.refresh();
-  }, input("Key name", "name"), input("Expires", "expires", { type: "datetime-local" })), issued);
-}
-
-/** @param {string} path */
-function budgetsCard(path) {
-  /** @type {(budget: Budget) => Child} */
-  const remove = ({ name }) => dangerButton("Delete", `Delete the budget ${name}?`, () => call("DELETE", path + url`/budgets/${name}`).then(bars.refresh));
-  const bars = region(async () => {
-    /** @type {Page<Budget>} */
-    const { data } = await get(`${path}/budgets`);
-    return data.length ? data.map((budget) => budgetBar(budget, "", remove(budget))) : empty("No budget: nothing limits what this tenant spends.");
-  });
-  return card("Budgets", bars.element, form("Set budget", async ({ name, limit, unit, period, scope, strict }) => {
-    await call("PUT", path + url`/budgets/${name}`, { limit: Number(limit), unit, period, scope, strict: strict === "yes" });
-    await bars.refresh();
-  },
-  input("Budget name", "name", { required: true }), input("Limit", "limit", { type: "number", min: 0, step: "any", required: true }),
-  field("Unit", select("unit", ["tokens", "credits"])), field("Period", select("period", ["day", "week", "month", "total"], "month")),
-  field("Scope", select("scope", ["tenant", "user"])), field("Strict", select("strict", ["no", "yes"]))));
+/** What an owner manages of their own tenant. */
+export function team() {
+  const id = me()?.tenant ?? "";
+  return page(`Team ${id}`, null, budgetEditor(id), keysCard("API keys", url`/v1/admin/tenants/${id}/keys`, ["member", "runner", "billing"]));
 }

@@ -1,74 +1,90 @@
-import { get } from "../api.js";
+import { download, get } from "../api.js";
+import { columnChart, meter } from "../charts.js";
+import { fill, h } from "../dom.js";
+import { figure, tokens } from "../format.js";
+import { DAY_RANGE, filters, formDialog, timeRange } from "../forms.js";
 import { withQuery } from "../http.js";
 import { can } from "../identity.js";
-import { card, empty, field, h, page, region, select, stats, svg, table } from "../dom.js";
-import { UNKNOWN, figure, tokens } from "../format.js";
+import { button, card, empty, facts, muted, page, region, row, table } from "../widgets.js";
+import { tenantFilter } from "./tenantfilter.js";
 
 const DAY_MS = 86_400_000;
-const MAX_BARS = 12;
+const MAX_DAY_COLUMNS = 93;
+const MAX_YEARS = 30;
+const SHOWN_AT_FIRST = 20;
 /** @typedef {(row: UsageRow) => Figure} Measure */
 /** @type {Record<string, Measure>} */
-const MEASURES = { Tokens: tokens, Credits: (row) => row.credits, Calls: (row) => row.calls };
+const MEASURES = { tokens, credits: (row) => row.credits, calls: (row) => row.calls };
 
-/** UTC dates up to today. @param {number} count */
-const lastDays = (count) => Array.from({ length: count }, (_, i) => new Date(Date.now() - (count - 1 - i) * DAY_MS).toISOString().slice(0, 10));
+/** @param {number} time */
+const dayOf = (time) => new Date(time).toISOString().slice(0, 10);
 
-/** A day with no calls is blank; one whose calls reported nothing has a dash.
- * @param {string[]} days @param {UsageRow[]} rows @param {Measure} measure */
-function dayChart(days, rows, measure) {
-  const peak = Math.max(0, ...rows.map((row) => measure(row) ?? 0));
-  const slot = 100 / days.length;
-  const [top, base] = [24, 180];
-  const columns = rows.map((row) => {
-    const value = measure(row);
-    const left = days.indexOf(row.day ?? "") * slot;
-    const title = svg("title", {}, `${row.day}: ${figure(value)}`);
-    if (value == null) return svg("text", { x: `${left + slot / 2}%`, y: base - 6, "text-anchor": "middle" }, UNKNOWN, title);
-    const height = (Math.max(0, value) / (peak || 1)) * (base - top);
-    return svg("rect", { class: "bar", x: `${left + slot * 0.15}%`, width: `${slot * 0.7}%`, y: base - height, height, rx: 2 }, title);
-  });
-  return [
-    svg("svg", { width: "100%", height: base + 24, role: "img", "aria-label": "Usage by day. The figures follow." },
-      [top, (top + base) / 2, base].map((y) => svg("line", { x1: 0, x2: "100%", y1: y, y2: y })), columns,
-      peak > 0 && svg("text", { x: 0, y: top - 6 }, figure(peak)),
-      svg("text", { x: 0, y: base + 18 }, days[0]), svg("text", { x: "100%", y: base + 18, "text-anchor": "end" }, days.at(-1))),
-    h("details", {}, h("summary", {}, "Figures"), table(["Day", "Calls", "Input", "Output", "Credits"],
-      rows.map((row) => [row.day, ...[row.calls, row.input_tokens, row.output_tokens, row.credits].map(figure)]))),
-  ];
+/** In UTC, as budgets are. */
+function periods() {
+  const now = new Date();
+  const [year, month] = [now.getUTCFullYear(), now.getUTCMonth()];
+  const months = (/** @type {number} */ first, count = 1) => ({ from: dayOf(Date.UTC(year, first)), to: dayOf(Date.UTC(year, first + count, 0)) });
+  return {
+    "This month": months(month), "Last month": months(month - 1), "This quarter": months(month - (month % 3), 3), "This year": months(0, 12),
+    "Last 7 days": { from: dayOf(+now - 6 * DAY_MS), to: dayOf(+now) },
+  };
 }
 
-/** @param {"model" | "user" | "tenant"} group @param {UsageRow[]} rows @param {Measure} measure */
+/** The days of a range or, if they are too many to draw, its months. @param {Record<string, string>} range */
+function slotsOf({ from, to }) {
+  const length = (Date.parse(to) - Date.parse(from)) / DAY_MS + 1;
+  if (!(length >= 1 && length <= MAX_YEARS * 366)) throw new Error(`Choose a first and a last day, in that order and at most ${MAX_YEARS} years apart.`);
+  const days = Array.from({ length }, (_, i) => dayOf(Date.parse(from) + i * DAY_MS));
+  return length <= MAX_DAY_COLUMNS ? { unit: /** @type {const} */ ("day"), slots: days } : { unit: /** @type {const} */ ("month"), slots: [...new Set(days.map((day) => day.slice(0, 7)))] };
+}
+
+/** @param {"model" | "user" | "tenant" | "key"} group @param {UsageRow[]} rows @param {Measure} measure */
 function ranking(group, rows, measure) {
-  const ranked = rows.toSorted((a, b) => (measure(b) ?? 0) - (measure(a) ?? 0)).slice(0, MAX_BARS);
-  const share = (/** @type {UsageRow} */ row) => Math.max(0, measure(row) ?? 0) / Math.abs(measure(ranked[0]) || 1);
-  return card(`By ${group}`, ranked.map((row) => h("div", {},
-    h("div", { class: "spread" }, h("span", {}, row[group] || `No ${group}`), h("strong", {}, figure(measure(row)))),
-    svg("svg", { class: "track", "aria-hidden": "true" }, svg("rect", { class: "bar", width: `${share(row) * 100}%`, height: "100%" })))),
-  rows.length > MAX_BARS && h("p", { class: "muted" }, `The top ${MAX_BARS} of ${rows.length}.`));
+  const ranked = rows.toSorted((a, b) => (measure(b) ?? 0) - (measure(a) ?? 0));
+  const bar = (/** @type {UsageRow} */ each) => h("div", {},
+    h("div", { class: "spread" }, h("span", {}, each.key_name || each[group] || `No ${group}`), h("strong", {}, figure(measure(each)))),
+    meter((measure(each) ?? 0) / Math.abs(measure(ranked[0]) || 1)));
+  const shown = group === "tenant" ? ranked.length : SHOWN_AT_FIRST;
+  /** @type {HTMLElement} */
+  const rest = h("div", { class: "stack" }, ranked.length > shown && button(`Show all ${figure(ranked.length)}`, () => fill(rest, ranked.slice(shown).map(bar))));
+  return card(`By ${group}`, null, ranked.slice(0, shown).map(bar), rest);
 }
 
-export function usage() {
-  const scope = select("scope", [...(can("readUsage") ? ["This tenant"] : []), ...(can("readAllUsage") ? ["All tenants"] : [])]);
-  const period = select("period", ["7 days", "30 days", "90 days"], "30 days");
-  const unit = select("unit", Object.keys(MEASURES));
-  const charts = region(async () => {
-    const days = lastDays(parseInt(period.value));
-    const measure = MEASURES[unit.value];
-    const isAll = scope.value === "All tenants";
-    /** @type {("model" | "user" | "tenant")[]} */
-    const groups = isAll ? ["tenant", "model", "user"] : ["model", "user"];
+/** @param {Route} route */
+export async function usage(route) {
+  const isAll = can("readAllUsage");
+  const filter = filters(route, [...DAY_RANGE, ...(await tenantFilter()), { name: "measure", label: "Measure", choices: Object.keys(MEASURES) }],
+    () => report.refresh(), periods()["This month"]);
+  /** @param {string} suffix @param {Record<string, string>} query */
+  const address = (suffix, query) => withQuery(`/v1${isAll ? "/admin" : ""}/usage${suffix}`, { ...timeRange(filter.values(), "Z"), tenant: filter.values().tenant, ...query });
+
+  const report = region(async () => {
+    const { unit, slots } = slotsOf(filter.values());
+    const measure = MEASURES[filter.values().measure] ?? tokens;
+    const groups = /** @type {const} */ (["tenant", "model", "user", "key"]).slice(isAll ? 0 : 1);
     /** @type {Report[]} */
-    const [{ total, data }, ...reports] = await Promise.all(["day", ...groups].map((group_by) =>
-      get(withQuery(isAll ? "/v1/admin/usage" : "/v1/usage", { from: days[0], group_by }))));
-    if (data.length === 0) return card("", empty("No model calls in this period."));
+    const [{ total, data }, ...reports] = await Promise.all([unit, ...groups].map((group_by) => get(address("", { group_by }))));
+    if (data.length === 0) return card("", null, empty("No model calls in this period."));
     return [
-      stats([["Model calls", figure(total.calls)], ["Input tokens", figure(total.input_tokens)], ["Output tokens", figure(total.output_tokens)],
-        ["Credits", figure(total.credits)], ["Unreported calls", figure(total.unreported_calls)], ["Estimated tokens", figure(total.estimated_tokens)]]),
-      card("By day (UTC)", dayChart(days, data, measure)),
+      facts([["Model calls", figure(total.calls)], ["Input tokens", figure(total.input_tokens)], ["Output tokens", figure(total.output_tokens)],
+        ["Credits", figure(total.credits)], ["Unreported calls", figure(total.unreported_calls)], ["Estimated tokens", figure(total.estimated_tokens)]], "stats"),
+      card(`By ${unit}`, null, columnChart(slots, new Map(data.map((each) => [each[unit], measure(each)]))),
+        h("details", {}, h("summary", {}, "Figures"), table(["Period", "Calls", "Input", "Output", "Credits"],
+          data.map((each) => [each[unit], ...[each.calls, each.input_tokens, each.output_tokens, each.credits].map(figure)])))),
       h("div", { class: "columns" }, groups.map((group, i) => ranking(group, reports[i].data, measure))),
-      h("p", { class: "muted" }, "A dash means that nothing was reported. Estimates count against budgets and are not in the charts."),
+      muted("Days are UTC. A dash means that nothing was reported. Estimates count against budgets and are not in the charts."),
     ];
   });
-  for (const control of [scope, period, unit]) control.addEventListener("change", charts.refresh);
-  return page("Usage", [field("Scope", scope), field("Period", period), field("Measure", unit)], charts.element);
+
+  const exportCSV = () => formDialog("Download CSV", {
+    label: "Download", values: { groups: isAll ? ["month", "tenant", "model"] : ["month", "user", "model"] },
+    fields: [
+      { name: "groups", label: "One row for each", kind: "list", hint: "Any of day, month, tenant, user, key, agent, model and label:NAME." },
+      { name: "ledger", label: "List every model call instead", kind: "check" },
+    ],
+    submit: ({ groups, ledger }) => download(ledger ? address("/calls", { format: "csv" }) : address("", { format: "csv", group_by: groups?.join() }),
+      `usage-${filter.values().from}-to-${filter.values().to}.csv`),
+  });
+  return page("Usage", button("Download CSV", exportCSV),
+    row(Object.entries(periods()).map(([name, range]) => button(name, () => filter.set(range), "small"))), filter.element, report.element);
 }

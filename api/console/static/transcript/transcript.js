@@ -1,0 +1,177 @@
+// One run's events as a live transcript.
+import { follow } from "../api.js";
+import { fill, h, keepFocus } from "../dom.js";
+import { inPlainWords } from "../format.js";
+import { Refusal } from "../http.js";
+import { markdown } from "../markdown.js";
+import { badge, muted, notice, problem } from "../widgets.js";
+import { requestCard } from "./requests.js";
+import { resultView } from "./result.js";
+import { ToolCall } from "./toolcall.js";
+
+/** @type {Record<string, string>} */
+const ACTIVITY = { initializing: "Starting…", queued: "Queued…", cloning: "Cloning…", setup: "Setting up…", pushing: "Pushing…", retrying: "Retrying…", resumed: "Resuming…" };
+
+/** @param {string} label @param {string} text */
+const step = (label, text) => h("p", { class: "step" }, badge(label), " ", text);
+
+export class Transcript {
+  #body = h("div", { class: "stack" });
+  #activity = h("p", { class: "activity", role: "status" }, "Queued…");
+  element = h("article", { class: "transcript stack" }, this.#body, this.#activity);
+  /** @type {Map<string, {element: HTMLElement, body: HTMLElement, text: string, stale: boolean}>} */
+  #messages = new Map();
+  /** @type {Map<string | undefined, ToolCall>} */
+  #running = new Map();
+  /** @type {Set<string>} */
+  #workflowAgents = new Set();
+  /** Open approvals and questions, with the calls that they hold up. @type {Map<HTMLElement, string | undefined>} */
+  #requests = new Map();
+  /** Steering messages that were sent from here, and have not joined the run yet. @type {HTMLElement[]} */
+  #unheard = [];
+  /** @type {Set<string>} */
+  #heard = new Set();
+
+  /** @param {string} runID @param {string} access */
+  constructor(runID, access) {
+    this.runID = runID;
+    this.access = access;
+  }
+
+  /** Shows the run up to its end. @param {AbortSignal} signal @param {string} answer Shown if its events have expired. */
+  async play(signal, answer = "") {
+    try {
+      const onConnection = (/** @type {boolean} */ connected) => this.#say(connected ? "Working…" : "Connection lost. Reconnecting…");
+      for await (const event of follow(this.runID, signal, onConnection)) this.show(event);
+    } catch (error) {
+      const expired = error instanceof Refusal && error.status === 410;
+      this.#body.append(expired ? h("div", { class: "prose" }, markdown(answer), muted("This run's events have expired.")) : problem(error));
+    }
+    // A steering message that came too late is the next run.
+    for (const element of [this.#activity, ...this.#unheard]) element.remove();
+  }
+
+  /** Shows a steering message at once, since it may wait for a running tool. @param {string} text */
+  expect(text) {
+    if (this.#heard.has(text) || !this.#activity.parentNode) return;
+    this.#unheard.push(this.element.appendChild(h("p", { class: "prompt muted", title: "The agent reads this before its next step." }, text)));
+  }
+
+  /** Unknown types are ignored. @param {AgentMessage} event */
+  show(event) {
+    const parent = this.#running.get(event.parent_tool_use_id ?? "");
+    const into = parent?.inner ?? this.#body;
+    if (parent) parent.element.open = true;
+    this.#say(ACTIVITY[event.phase ?? ""] ?? "Working…");
+    switch (event.type) {
+      case "assistant": case "assistant_delta": case "reasoning_delta": return this.#write(event, into);
+      case "status": return this.#status(event, into);
+      case "tool_use": return this.#startTool(event, into);
+      case "tool_result": return this.#finishTool(event);
+      case "approval_request": case "question": return this.#ask(event);
+      case "user": return this.#steer(event);
+      case "result": return this.#finish(event);
+      case "subagent": case "workflow": return this.#step(event, into);
+    }
+  }
+
+  /** A screen reader hears each change, so the same words are not set again. @param {string} activity */
+  #say(activity) {
+    const text = this.#requests.size && !activity.startsWith("Connection") ? "Waiting for you" : activity;
+    if (this.#activity.textContent !== text) fill(this.#activity, text);
+  }
+
+  /** @param {AgentMessage} event */
+  #steer({ text = "", user, user_name: name = user }) {
+    this.#heard.add(text);
+    this.#unheard.find((element) => element.parentNode && element.textContent === text)?.remove();
+    this.#body.append(h("p", { class: "prompt" }, name && [badge(name), " "], text));
+  }
+
+  /** A workflow's agent has no tool call to appear in, so it gets a card of its own. @param {AgentMessage} event @param {HTMLElement} into */
+  #step(event, into) {
+    const id = event.tool_use_id ?? "";
+    if (id && event.phase === "started" && !this.#running.has(id)) {
+      this.#workflowAgents.add(id);
+      this.#startTool({ ...event, tool: event.agent }, into);
+    } else if (this.#workflowAgents.delete(id)) {
+      this.#finishTool({ ...event, is_error: event.phase === "failed" });
+    } else {
+      into.append(step(event.type, [event.agent, event.phase, event.text, event.error].filter(Boolean).join(" · ")));
+    }
+  }
+
+  /** @param {AgentMessage} event @param {HTMLElement} into */
+  #write(event, into) {
+    const isReasoning = event.type === "reasoning_delta";
+    const key = `${isReasoning ? "reasoning" : "text"}:${event.message_id}`;
+    if (!event.text) return;
+    const message = this.#messages.get(key) ?? this.#newMessage(isReasoning, into);
+    this.#messages.set(key, message);
+    message.text = event.type === "assistant" ? event.text : message.text + event.text;
+    if (message.stale) return;
+    message.stale = true;
+    requestAnimationFrame(() => {
+      message.stale = false;
+      fill(message.body, markdown(message.text));
+    });
+  }
+
+  /** @param {boolean} isReasoning @param {HTMLElement} into */
+  #newMessage(isReasoning, into) {
+    const body = h("div", { class: "prose" });
+    const element = isReasoning ? h("details", { class: "muted" }, h("summary", {}, "Reasoning"), body) : body;
+    into.append(element);
+    return { element, body, text: "", stale: false };
+  }
+
+  /** @param {AgentMessage} event @param {HTMLElement} into */
+  #status(event, into) {
+    if (event.phase === "retrying" || event.phase === "resumed") {
+      for (const key of [`text:${event.message_id}`, `reasoning:${event.message_id}`]) {
+        this.#messages.get(key)?.element.remove();
+        this.#messages.delete(key);
+      }
+    }
+    if (event.phase === "resumed") into.append(step("resumed", "The run went on from its last saved step, after a long wait or a restart."));
+    else if (event.phase?.endsWith("warning")) into.append(notice(inPlainWords(event.text || `Budget ${event.budget} is nearly spent.`)));
+  }
+
+  /** @param {AgentMessage} event @param {HTMLElement} into */
+  #startTool(event, into) {
+    const tool = new ToolCall(event);
+    this.#running.set(event.tool_use_id, tool);
+    into.append(tool.element);
+  }
+
+  /** @param {AgentMessage} event */
+  #finishTool(event) {
+    for (const [request, toolUseID] of this.#requests) if (toolUseID === event.tool_use_id) this.#close(request);
+    this.#running.get(event.tool_use_id)?.finish(event, this.access);
+    this.#running.delete(event.tool_use_id);
+  }
+
+  /** A request stands outside every card, where it cannot be folded away. @param {AgentMessage} event */
+  #ask(event) {
+    const request = requestCard(this.runID, event, () => this.#close(request));
+    this.#requests.set(request, event.tool_use_id);
+    this.#body.append(request);
+    this.#say("");
+  }
+
+  /** @param {HTMLElement} request */
+  #close(request) {
+    keepFocus(request, this.element);
+    request.remove();
+    this.#requests.delete(request);
+    this.#say("Working…");
+  }
+
+  /** @param {AgentMessage} event */
+  #finish(event) {
+    for (const request of this.#requests.keys()) this.#close(request);
+    for (const tool of this.#running.values()) tool.abandon();
+    const answer = event.text && this.#messages.size === 0 && h("div", { class: "prose" }, markdown(event.text));
+    this.#body.append(h("div", { class: "stack" }, answer, resultView(event)));
+  }
+}

@@ -1,0 +1,56 @@
+// A session's prompts with their runs, in a box that scrolls.
+import { getAll } from "../../api.js";
+import { h } from "../../dom.js";
+import { url } from "../../http.js";
+import { Transcript } from "../../transcript/transcript.js";
+import { muted } from "../../widgets.js";
+
+/** Keeps the end in view while content grows, unless the reader has scrolled up. @param {HTMLElement} content @param {AbortSignal} signal */
+function scroller(content, signal) {
+  const element = h("div", { class: "thread", tabindex: 0, role: "region", "aria-label": "Messages" }, content);
+  let lastTop = 0;
+  const observer = new ResizeObserver(() => {
+    if (element.scrollTop >= lastTop - 120) element.scrollTop = element.scrollHeight;
+    lastTop = element.scrollHeight - element.clientHeight;
+  });
+  observer.observe(content);
+  observer.observe(element);
+  signal.addEventListener("abort", () => observer.disconnect());
+  return element;
+}
+
+/** @param {AbortSignal} signal @param {() => unknown} onRunEnd */
+export function thread(signal, onRunEnd) {
+  const welcome = h("div", { class: "welcome" }, h("h2", {}, "What should the agent do?"), muted("Runs here are metered and budgeted like any other."));
+  const turns = h("div", { class: "stack" }, welcome);
+  const element = scroller(turns, signal);
+  /** @type {Map<string, Transcript>} */
+  const transcripts = new Map();
+  /** Unfinished runs are followed one after another, since a browser opens only six connections to a host. @type {Promise<unknown>} */
+  let following = Promise.resolve();
+
+  return {
+    element,
+    /** Adds the runs that are not shown yet, wherever they were started. @param {Session} session */
+    async catchUp(session) {
+      /** @type {HistoryMessage[]} */
+      const messages = await getAll(url`/v1/sessions/${session.id}/messages`);
+      const answers = new Map(messages.filter(({ role }) => role === "assistant").map(({ run_id: id, text }) => [id, text]));
+      for (const { role, run_id: id, text } of messages) {
+        if (role !== "user" || transcripts.has(id) || signal.aborted) continue;
+        const transcript = new Transcript(id, session.access ?? "none");
+        transcripts.set(id, transcript);
+        welcome.remove();
+        turns.append(h("p", { class: "prompt", tabindex: 0 }, text), transcript.element);
+        // A quick run may have ended since the session was read.
+        if (answers.has(id)) transcript.play(signal, answers.get(id)).then(() => id === session.active_run_id && onRunEnd());
+        else following = following.then(() => transcript.play(signal)).then(onRunEnd);
+      }
+    },
+    /** @param {string} runID The run that took the message. @param {string} text @param {boolean} isSteering */
+    sent(runID, text, isSteering) {
+      if (isSteering) transcripts.get(runID)?.expect(text);
+      element.scrollTop = element.scrollHeight;
+    },
+  };
+}

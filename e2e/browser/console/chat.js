@@ -1,0 +1,110 @@
+// Writing messages, and finding conversations again.
+import assert from "node:assert/strict";
+import { bash, control, eventually, gated, scenario, script } from "./harness.js";
+
+scenario("a message that is sent again after a lost reply is run once, and a draft outlives a reload", async ({ tab, key, api }) => {
+  await tab.signIn(key);
+  await tab.see("The agent has no tools");
+  await tab.inspect("chat-new");
+  await tab.page.route("**/v1/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await tab.fill({ Message: "Hello once" });
+  await tab.press("Send");
+  await tab.see("The gateway did not answer. Check your connection and try again. Sending this again will not run it twice.");
+  await tab.page.reload();
+  assert.equal(await tab.field("Message").inputValue(), "Hello once");
+  await tab.page.keyboard.press("Enter");
+  await tab.finished(0);
+  assert.equal((await api("GET", "/v1/usage")).total.calls, 1);
+  await tab.send("Hello once");
+  await tab.finished(1);
+  assert.equal((await api("GET", "/v1/runs")).data.length, 2);
+});
+
+scenario("an agent gets its own model after a reload, and its shell is announced", async ({ tab, key, api }) => {
+  await api("PUT", "/v1/agents/poet", "---\ndescription: d\ntools: []\nmodel: verse\n---\nRhyme.");
+  await api("PUT", "/v1/agents/anything", "---\ndescription: d\n---\nDo it.");
+  const runs = async () => (await api("GET", "/v1/runs")).data;
+  await tab.signIn(key);
+  await tab.send("Hello");
+  await tab.finished(0);
+  await tab.page.reload();
+  await tab.choose({ Agent: "poet" });
+  assert.equal(await tab.field("Model").inputValue(), "");
+  await tab.send("Again");
+  await tab.finished(1);
+  assert.deepEqual((await runs()).map(({ model }) => model), ["verse", "scripted"]);
+
+  await tab.go("chat");
+  await tab.choose({ Agent: "anything" });
+  await tab.see("gets a shell and runs commands without asking");
+  await tab.inspect("chat-shell");
+  tab.agrees = false;
+  await tab.fill({ Message: script(bash("echo ran")) });
+  await tab.press("Send");
+  await eventually(() => assert.match(tab.confirmations.join(), /shell/));
+  await tab.choose({ Approval: "ask" });
+  await tab.press("Send");
+  await tab.see("Allow bash?");
+  assert.deepEqual((await runs()).map(({ status }) => status), ["waiting", "finished", "finished"]);
+  await tab.press("Stop");
+  await tab.finished(0, "Stopped");
+});
+
+scenario("a run is steered, survives a reload and a dropped connection, and shows in another tab", async ({ tab, newTab, key, tenant }) => {
+  await tab.signIn(key);
+  await tab.pick("Attach", { name: "costs.csv", mimeType: "text/csv", buffer: Buffer.from(`item,cost\n${tenant}-attached,3`) });
+  await tab.see("Remove costs.csv");
+  await tab.send("Read this");
+  await tab.finished(0);
+  assert.equal((await control(`/heard?text=${tenant}-attached`)).status, 200);
+  const other = await newTab();
+  await other.signIn(key);
+  await other.page.goto(tab.page.url());
+  await other.finished(0);
+
+  await tab.send(script(gated("one two three", tenant)));
+  await other.turn(1).getByText("one two three").waitFor();
+  await other.page.close();
+  await tab.page.reload();
+  await tab.turn(1).getByText("one two three").waitFor();
+  const resumed = tab.page.waitForResponse(/events\?after=[1-9]/);
+  await control("/drop");
+  await resumed;
+  await tab.send(`Also ${script({ text: "four five" })}`);
+  await tab.turn(1).locator(".prompt.muted").waitFor();
+  await tab.fill({ "While the agent works": "queue" });
+  await tab.send(script({ text: "Afterwards." }));
+  await tab.turn(2).getByText("Queued…").waitFor();
+  await tab.inspect("chat-steering");
+  await control(`/open?gate=${tenant}`);
+  assert.deepEqual(await tab.finished(1), ["one two three", "four five"]);
+  assert.equal(await tab.turn(1).locator(".prompt").count(), 1);
+  assert.deepEqual(await tab.finished(2), ["Afterwards."]);
+});
+
+scenario("conversations are found, marked, renamed and deleted", async ({ tab, key, api }) => {
+  const run = (body) => api("POST", "/v1/runs", { stream: false, ...body });
+  const { session_id: invoices } = await run({ prompt: "Invoices" });
+  await run({ prompt: "Holidays" });
+  await run({ prompt: "and the Quarterly ones", session_id: invoices });
+  await run({ prompt: `Cleanup\n${script(bash("ls"))}`, access: "full", approval: "ask", background: true, stream: undefined });
+  const titles = (...wanted) => eventually(async () => assert.deepEqual(await tab.page.locator(".conversations a > span").allTextContents(), wanted));
+  await tab.signIn(key);
+  await tab.unfold("Conversations");
+  await titles("Cleanup", "Invoices", "Holidays");
+  await tab.page.locator(".conversations a", { hasText: "Cleanup" }).getByText("Waiting for you").waitFor();
+  await tab.inspect("conversations");
+  await tab.fill({ "Search conversations": "quarterly" });
+  await titles("Invoices");
+  await tab.page.locator(".conversations a").click();
+  await tab.finished(1);
+  await tab.press("Rename");
+  await tab.save({ Title: "Billing" });
+  await titles("Billing");
+  await tab.press("Delete");
+  await tab.see("What should the agent do?");
+  await tab.unfold("Conversations");
+  await tab.fill({ "Search conversations": "" });
+  await titles("Cleanup", "Holidays");
+  await api("POST", `/v1/runs/${(await api("GET", "/v1/runs")).data[0].id}/cancel`);
+});

@@ -1,0 +1,179 @@
+// Runs each scenario at desktop and at phone width, with a tenant of its own. TestConsoleInChromium starts the servers.
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { after, test } from "node:test";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+export const setup = JSON.parse(process.env.CONSOLE_TEST ?? "");
+const PATIENCE = Number(process.env.CONSOLE_PATIENCE_MS ?? setup.patience);
+const SCREENS = {
+  desktop: { viewport: { width: 1280, height: 800 }, colorScheme: /** @type {const} */ ("light") },
+  phone: { viewport: { width: 390, height: 800 }, colorScheme: /** @type {const} */ ("dark") },
+};
+
+const browser = await chromium.launch({
+  executablePath: setup.chromium,
+  ignoreDefaultArgs: ["--disable-back-forward-cache"],
+  args: ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
+});
+after(() => browser.close());
+
+/** A prompt that the scripted model plays. */
+export const script = (...steps) => `SCRIPT:${JSON.stringify(steps)}`;
+export const use = (name, args = {}) => ({ tools: [{ name, args }] });
+export const bash = (command) => use("bash", { command, description: "Run a command" });
+export const gated = (text, gate) => ({ text, stall: "stream", gate });
+export const control = (path) => fetch(setup.control + path);
+
+/** @returns {(method: string, path: string, body?: unknown) => Promise<any>} */
+const client = (key) => async (method, path, body) => {
+  const isText = typeof body === "string";
+  const headers = { Authorization: `Bearer ${key}`, "Content-Type": isText ? "text/markdown" : "application/json" };
+  const response = await fetch(setup.direct + path, { method, headers, body: isText ? body : JSON.stringify(body) });
+  assert.ok(response.ok, `${method} ${path}: ${response.ok || (await response.text())}`);
+  return response.status === 204 ? null : response.json();
+};
+export const admin = client(setup.adminKey);
+
+export async function eventually(check) {
+  for (const deadline = Date.now() + PATIENCE; ; await new Promise((resolve) => setTimeout(resolve, 50))) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** What a person does in one tab. While a dialog is open, they can reach only that. */
+export class Tab {
+  /** @type {string[]} */
+  confirmations = [];
+  agrees = true;
+
+  /** @param {import("playwright-core").Page} page */
+  constructor(page, screen, faults) {
+    this.page = page;
+    this.screen = screen;
+    this.within = page.locator("dialog[open], body:not(:has(dialog[open]))");
+    page.on("pageerror", (error) => faults.push(String(error)));
+    page.on("console", (message) => /Content Security Policy|TrustedHTML/.test(message.text()) && faults.push(message.text()));
+    page.on("dialog", (dialog) => {
+      (dialog.type() === "confirm" ? this.confirmations : faults).push(dialog.message());
+      return this.agrees ? dialog.accept() : dialog.dismiss();
+    });
+  }
+
+  async signIn(key) {
+    await this.page.goto(`${setup.url}/#key=${key}`);
+    await this.page.waitForURL(`${setup.url}/`);
+    await this.page.locator("main h1").waitFor();
+  }
+
+  async go(view) {
+    await this.page.goto(`${setup.url}/#/${view}`);
+    await this.page.reload();
+  }
+
+  async unfold(summary) {
+    const section = this.page.locator(`details.folded:has(> summary:text-is("${summary}"))`);
+    if ((await section.getAttribute("open")) === null) await section.locator("> summary").click();
+  }
+
+  async open(link) {
+    await this.unfold("Menu");
+    await this.page.getByRole("navigation").getByRole("link", { name: link, exact: true }).click();
+  }
+
+  field = (label) => this.within.getByLabel(label, { exact: true });
+  press = (name, within = this.within) => within.getByRole("button", { name, exact: true }).click();
+  see = (text) => this.page.getByText(text).filter({ visible: true }).first().waitFor();
+  lose = (text) => this.page.getByText(text).filter({ visible: true }).first().waitFor({ state: "hidden" });
+  turn = (index) => this.page.locator(".transcript").nth(index);
+  row = (text) => this.page.locator("tbody tr, .budget, .item").filter({ hasText: text });
+
+  async fill(values) {
+    for (const [label, value] of Object.entries(values)) {
+      const field = this.field(label);
+      await ((await field.evaluate((element) => element.tagName)) === "SELECT" ? field.selectOption(value) : field.fill(value));
+    }
+  }
+
+  async save(values) {
+    await this.fill(values);
+    await this.press("Save");
+    await this.page.locator("dialog").waitFor({ state: "detached" });
+  }
+
+  async choose(options) {
+    await this.unfold("Options");
+    await this.fill(options);
+  }
+
+  async send(prompt) {
+    await this.fill({ Message: prompt });
+    await this.press("Send");
+    await eventually(async () => assert.equal(await this.field("Message").inputValue(), ""));
+  }
+
+  /** Waits for a turn's outcome and returns its messages. */
+  async finished(index, outcome = "Done") {
+    assert.equal(await this.turn(index).locator(".result .badge").textContent(), outcome);
+    await this.page.evaluate("new Promise(requestAnimationFrame)");
+    return this.turn(index).locator(".prose").allTextContents();
+  }
+
+  async pick(button, files) {
+    const [chooser] = await Promise.all([this.page.waitForEvent("filechooser"), this.press(button)]);
+    await chooser.setFiles(files);
+  }
+
+  async downloaded(action) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), action()]);
+    return [download.suggestedFilename(), await readFile(await download.path(), "utf8")];
+  }
+
+  /** Checks that the view fits its screen, and that axe-core finds nothing serious in it. */
+  async inspect(name) {
+    await this.page.bringToFront();
+    await this.lose("Loading…");
+    if (setup.screenshots) await this.page.screenshot({ path: `${setup.screenshots}/${name}-${this.screen}.png` });
+    const tooWide = await this.page.locator("html, main, .thread, dialog, button").evaluateAll((all) => all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.tagName));
+    assert.deepEqual(tooWide, [], `${name} scrolls sideways`);
+    assert.ok((await this.page.locator("nav").evaluate((nav) => nav.clientHeight)) < 130, `the bar takes too much of ${name}`);
+    await this.page.evaluate(`if (!window.axe) { ${axe.source} }`);
+    /** @type {axe.AxeResults} */
+    const { violations, passes } = await this.page.evaluate("axe.run({ preload: false })");
+    assert.ok(passes.length > 5, `axe-core has not seen ${name}`);
+    assert.deepEqual(violations.filter(({ impact }) => impact === "serious" || impact === "critical").map(({ id, nodes }) => `${name}: ${id}: ${nodes[0].html}`), []);
+  }
+}
+
+let tenants = 0;
+
+/** @param {string} name @param {(given: {tab: Tab, newTab: () => Promise<Tab>, tenant: string, at: string, key: string, api: typeof admin}) => Promise<void>} steps */
+export function scenario(name, steps) {
+  for (const [screen, settings] of Object.entries(SCREENS)) {
+    test(`${name}, on a ${screen}`, async (t) => {
+      const tenant = `team-${++tenants}`;
+      const at = `/v1/admin/tenants/${tenant}`;
+      await admin("POST", "/v1/admin/tenants", { id: tenant, allowed_hosts: setup.hosts });
+      const { key } = await admin("POST", `${at}/keys`, { name: "laptop" });
+      const context = await browser.newContext({ ...settings, locale: "en-US", timezoneId: "Asia/Tokyo", permissions: ["clipboard-read", "clipboard-write"] });
+      context.setDefaultTimeout(PATIENCE);
+      const faults = [];
+      const newTab = async () => new Tab(await context.newPage(), screen, faults);
+      const tab = await newTab();
+      try {
+        await steps({ tab, newTab, tenant, at, key, api: client(key) });
+        assert.deepEqual(faults, []);
+      } catch (error) {
+        t.diagnostic(`${faults} ${await tab.page.locator("body").innerText({ timeout: 1000 }).catch(String)}`);
+        throw error;
+      } finally {
+        await context.close();
+      }
+    });
+  }
+}
