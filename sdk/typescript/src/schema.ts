@@ -533,6 +533,25 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/agents/{name}/source": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        /** One of the tenant's own agents as a file, to edit */
+        get: operations["getAgentSource"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/skills": {
         parameters: {
             query?: never;
@@ -1605,6 +1624,25 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/admin/agents/{name}/source": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        /** One of the operator's agents as a file, to edit */
+        get: operations["getAgentSourceOfOperator"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/admin/skills": {
         parameters: {
             query?: never;
@@ -1705,6 +1743,16 @@ export interface components {
         List: {
             next_cursor: string | null;
         };
+        /**
+         * @example {
+         *       "type": "about:blank",
+         *       "title": "Payment Required",
+         *       "status": 402,
+         *       "code": "budget_exhausted",
+         *       "detail": "budget \"team\" is exhausted",
+         *       "budget": "team"
+         *     }
+         */
         Problem: {
             type: string;
             title: string;
@@ -1847,6 +1895,22 @@ export interface components {
         UsageSum: components["schemas"]["Usage"] & {
             calls: number;
         };
+        /**
+         * @example {
+         *       "id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "status": "finished",
+         *       "subtype": "success",
+         *       "is_error": false,
+         *       "text": "A B-tree is a sorted tree with wide nodes.",
+         *       "model": "smart",
+         *       "access": "none",
+         *       "created_at": "2030-01-31T09:30:00Z",
+         *       "input_tokens": 412,
+         *       "output_tokens": 38,
+         *       "credits": null
+         *     }
+         */
         Run: components["schemas"]["Usage"] & components["schemas"]["WorkflowOutcome"] & {
             id: string;
             session_id: string;
@@ -1944,7 +2008,16 @@ export interface components {
             parent_tool_use_id?: string;
             truncated?: boolean;
         };
-        /** @description Progress or a warning. On `retrying` and `resumed`, drop the text of `message_id`. */
+        /**
+         * @description Progress or a warning. On `retrying` and `resumed`, drop the text of `message_id`.
+         * @example {
+         *       "type": "status",
+         *       "seq": 1,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "phase": "initializing"
+         *     }
+         */
         StatusEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "status";
@@ -1955,26 +2028,68 @@ export interface components {
             budget?: string;
             files?: string[];
         };
+        /**
+         * @description A piece of the message `message_id`. Join the pieces in order.
+         * @example {
+         *       "type": "assistant_delta",
+         *       "seq": 3,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "message_id": "m1",
+         *       "text": "A B-tree "
+         *     }
+         */
         AssistantDeltaEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "assistant_delta";
             message_id: string;
             text: string;
         };
+        /**
+         * @description A piece of the model's reasoning, if its provider shows that.
+         * @example {
+         *       "type": "reasoning_delta",
+         *       "seq": 2,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "message_id": "m1",
+         *       "text": "Keep it short."
+         *     }
+         */
         ReasoningDeltaEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "reasoning_delta";
             message_id?: string;
             text: string;
         };
-        /** @description A whole message. */
+        /**
+         * @description A whole message.
+         * @example {
+         *       "type": "assistant",
+         *       "seq": 9,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "message_id": "m1",
+         *       "text": "A B-tree is a sorted tree with wide nodes."
+         *     }
+         */
         AssistantEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "assistant";
             message_id: string;
             text: string;
         };
-        /** @description A steering message. */
+        /**
+         * @description A steering message.
+         * @example {
+         *       "type": "user",
+         *       "seq": 12,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "user": "u-1042",
+         *       "text": "Use Python."
+         *     }
+         */
         UserEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "user";
@@ -1983,6 +2098,21 @@ export interface components {
             user_name?: string;
             text: string;
         };
+        /**
+         * @description The agent calls a tool. You answer one of kind `client` at `tool-results`.
+         * @example {
+         *       "type": "tool_use",
+         *       "seq": 4,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "tool_use_id": "call_1",
+         *       "tool": "bash",
+         *       "kind": "shell",
+         *       "input": {
+         *         "command": "ls"
+         *       }
+         *     }
+         */
         ToolUseEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "tool_use";
@@ -1995,6 +2125,22 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /**
+         * @description What the call `tool_use_id` gave.
+         * @example {
+         *       "type": "tool_result",
+         *       "seq": 6,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "tool_use_id": "call_1",
+         *       "tool": "bash",
+         *       "kind": "shell",
+         *       "text": "total.py",
+         *       "is_error": false,
+         *       "exit_code": 0,
+         *       "duration_ms": 41
+         *     }
+         */
         ToolResultEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "tool_result";
@@ -2007,6 +2153,22 @@ export interface components {
             exit_code?: number;
             duration_ms: number;
         };
+        /**
+         * @description A tool call waits until you answer at `approvals/{approval_id}`.
+         * @example {
+         *       "type": "approval_request",
+         *       "seq": 5,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "approval_id": "apr_1",
+         *       "tool_use_id": "call_1",
+         *       "tool": "bash",
+         *       "kind": "shell",
+         *       "input": {
+         *         "command": "ls"
+         *       }
+         *     }
+         */
         ApprovalRequestEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "approval_request";
@@ -2019,6 +2181,21 @@ export interface components {
             diff?: string;
             session_grants?: string[];
         };
+        /**
+         * @description The agent asks the user, and waits until you answer at `answers/{question_id}`.
+         * @example {
+         *       "type": "question",
+         *       "seq": 5,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "question_id": "q_1",
+         *       "text": "Which colour?",
+         *       "choices": [
+         *         "Red",
+         *         "Blue"
+         *       ]
+         *     }
+         */
         QuestionEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "question";
@@ -2027,6 +2204,18 @@ export interface components {
             text: string;
             choices?: string[];
         };
+        /**
+         * @description A subagent has started or ended. Its own events carry `parent_tool_use_id`.
+         * @example {
+         *       "type": "subagent",
+         *       "seq": 5,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "phase": "started",
+         *       "tool_use_id": "call_1",
+         *       "agent": "reviewer"
+         *     }
+         */
         SubagentEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "subagent";
@@ -2036,13 +2225,35 @@ export interface components {
             model?: string;
             error?: string;
         };
+        /**
+         * @description A workflow has entered a `phase`, or logged `text`.
+         * @example {
+         *       "type": "workflow",
+         *       "seq": 3,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "phase": "Review"
+         *     }
+         */
         WorkflowEvent: components["schemas"]["EventBase"] & {
             /** @enum {string} */
             type: "workflow";
             phase?: string;
             text?: string;
         };
-        /** @description One model call. */
+        /**
+         * @description One model call.
+         * @example {
+         *       "type": "usage",
+         *       "seq": 10,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "model": "smart",
+         *       "input_tokens": 412,
+         *       "output_tokens": 38,
+         *       "credits": null
+         *     }
+         */
         UsageEvent: components["schemas"]["EventBase"] & components["schemas"]["Usage"] & {
             /** @enum {string} */
             type: "usage";
@@ -2050,7 +2261,22 @@ export interface components {
             provider?: string;
             provider_model?: string;
         };
-        /** @description The last event of a run. */
+        /**
+         * @description The last event of a run.
+         * @example {
+         *       "type": "result",
+         *       "seq": 11,
+         *       "run_id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "subtype": "success",
+         *       "is_error": false,
+         *       "text": "A B-tree is a sorted tree with wide nodes.",
+         *       "duration_ms": 930,
+         *       "input_tokens": 412,
+         *       "output_tokens": 38,
+         *       "credits": null
+         *     }
+         */
         ResultEvent: components["schemas"]["EventBase"] & components["schemas"]["Usage"] & components["schemas"]["WorkflowOutcome"] & {
             /** @enum {string} */
             type: "result";
@@ -2152,6 +2378,16 @@ export interface components {
                 fix?: string;
             }[];
         };
+        /**
+         * @example {
+         *       "id": "acme",
+         *       "name": "Acme",
+         *       "suspended": false,
+         *       "max_access": "read",
+         *       "max_concurrent_runs": 100,
+         *       "created_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         Tenant: components["schemas"]["TenantChange"] & {
             id: string;
             /** Format: date-time */
@@ -2177,6 +2413,17 @@ export interface components {
             /** Format: date-time */
             expires_at?: string | null;
         };
+        /**
+         * @example {
+         *       "id": "key_01a2c26d4660",
+         *       "name": "help-desk-bot",
+         *       "role": "runner",
+         *       "hint": "9f2c",
+         *       "created_at": "2030-01-31T09:30:00Z",
+         *       "expires_at": null,
+         *       "revoked_at": null
+         *     }
+         */
         Key: components["schemas"]["KeyChange"] & {
             id: string;
             /** @description Only when it is created. */
@@ -2193,6 +2440,22 @@ export interface components {
         };
         /** @enum {string} */
         PrincipalKind: "admin_key" | "tenant_key" | "token" | "person";
+        /**
+         * @example {
+         *       "kind": "tenant_key",
+         *       "id": "key_01a2c26d4660",
+         *       "name": "help-desk-bot",
+         *       "operator_roles": [],
+         *       "tenant_roles": [
+         *         "runner"
+         *       ],
+         *       "tenants": [
+         *         "acme"
+         *       ],
+         *       "tenant": "acme",
+         *       "expires_at": null
+         *     }
+         */
         Me: {
             kind: components["schemas"]["PrincipalKind"];
             id: string;
@@ -2282,6 +2545,26 @@ export interface components {
             tenant?: string;
             name?: string;
         };
+        /**
+         * @example {
+         *       "changes": [
+         *         {
+         *           "action": "update",
+         *           "kind": "budget",
+         *           "tenant": "support",
+         *           "name": "team",
+         *           "from": {
+         *             "limit": 5000000
+         *           },
+         *           "to": {
+         *             "limit": 50000000
+         *           }
+         *         }
+         *       ],
+         *       "kept": [],
+         *       "applied": true
+         *     }
+         */
         ConfigPlan: {
             changes: (components["schemas"]["ConfigEntry"] & {
                 /** @enum {string} */
@@ -2298,7 +2581,19 @@ export interface components {
             kept: components["schemas"]["ConfigEntry"][];
             applied: boolean;
         };
-        /** @description A run with nothing that its user or its model wrote. */
+        /**
+         * @description A run with nothing that its user or its model wrote.
+         * @example {
+         *       "id": "run_01a2c26d4658",
+         *       "session_id": "ses_01a2c26d4657",
+         *       "status": "running",
+         *       "subtype": null,
+         *       "user": "u-1042",
+         *       "model": "smart",
+         *       "access": "none",
+         *       "created_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         RunSummary: components["schemas"]["Usage"] & {
             id: string;
             session_id: string;
@@ -2327,8 +2622,20 @@ export interface components {
                 object: string;
                 created?: number;
                 owned_by?: string;
+                access?: components["schemas"]["Access"];
             }[];
         };
+        /**
+         * @example {
+         *       "id": 7,
+         *       "at": "2030-01-31T09:30:00Z",
+         *       "actor": "deploy-pipeline",
+         *       "action": "budget.put",
+         *       "tenant": "acme",
+         *       "target": "team",
+         *       "completed": true
+         *     }
+         */
         AuditEntry: {
             id: number;
             /** Format: date-time */
@@ -2369,7 +2676,22 @@ export interface components {
             };
             tenant?: string;
         };
-        /** @description A charge is one model call. A reversal takes back an estimate that a late report replaced. */
+        /**
+         * @description A charge is one model call. A reversal takes back an estimate that a late report replaced.
+         * @example {
+         *       "id": 1,
+         *       "kind": "charge",
+         *       "tenant": "acme",
+         *       "model": "smart",
+         *       "run_id": "run_01a2c26d4658",
+         *       "calls": 1,
+         *       "input_tokens": 412,
+         *       "output_tokens": 38,
+         *       "credits": null,
+         *       "at": "2030-01-31T09:30:00Z",
+         *       "recorded_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         LedgerEntry: components["schemas"]["UsageSum"] & {
             id: number;
             /** @enum {string} */
@@ -2456,6 +2778,20 @@ export interface components {
             /** @description Tokens only. Never passed. Default: `false`. */
             strict?: boolean;
         };
+        /**
+         * @example {
+         *       "name": "team",
+         *       "unit": "tokens",
+         *       "period": "month",
+         *       "scope": "tenant",
+         *       "limit": 5000000,
+         *       "spent": 450,
+         *       "held": 0,
+         *       "remaining": 4999550,
+         *       "resets_at": "2030-02-01T00:00:00Z",
+         *       "enforced": true
+         *     }
+         */
         Budget: components["schemas"]["BudgetSpec"] & {
             name: string;
             spent: number;
@@ -2517,6 +2853,14 @@ export interface components {
             /** @description It runs again only when these paths change. Default: for each commit. */
             setup_inputs?: string[];
         };
+        /**
+         * @example {
+         *       "name": "app",
+         *       "url": "https://github.com/acme/app.git",
+         *       "has_token": true,
+         *       "updated_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         Repository: components["schemas"]["RepositorySettings"] & {
             name: string;
             has_token: boolean;
@@ -2542,6 +2886,12 @@ export interface components {
             /** @description `Name <address>`. Default: the end user. */
             co_author?: string;
         };
+        /**
+         * @example {
+         *       "branch": "agent/fix",
+         *       "commit": "9fceb02d0ae598e95dc970b74767f19372d61af8"
+         *     }
+         */
         Pushed: {
             branch: string;
             commit: string;
@@ -2582,9 +2932,22 @@ export interface components {
             } | null;
             repository?: components["schemas"]["Checkout"];
         };
+        /**
+         * @example {
+         *       "id": "ses_01a2c26d4657",
+         *       "title": "Rounding bug",
+         *       "access": "write",
+         *       "active_run_id": null,
+         *       "waiting": false,
+         *       "created_at": "2030-01-31T09:30:00Z",
+         *       "updated_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         Session: components["schemas"]["NewSession"] & {
             id: string;
             active_run_id: string | null;
+            /** @description Its run waits for an approval or an answer. */
+            waiting?: boolean;
             /** @description The first 100 end users to write in it. */
             participants?: string[];
             /** @description What its next run inherits, such as `model`. A token is not shown `system_prompt`. */
@@ -2596,6 +2959,14 @@ export interface components {
             /** Format: date-time */
             updated_at: string;
         };
+        /**
+         * @example {
+         *       "role": "user",
+         *       "text": "Hello",
+         *       "run_id": "run_01a2c26d4658",
+         *       "created_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         HistoryMessage: {
             /** @enum {string} */
             role: "user" | "assistant";
@@ -2608,6 +2979,14 @@ export interface components {
             /** Format: date-time */
             created_at: string;
         };
+        /**
+         * @example {
+         *       "path": "src/total.py",
+         *       "type": "file",
+         *       "size": 812,
+         *       "modified_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         File: {
             path: string;
             /** @enum {string} */
@@ -2619,6 +2998,20 @@ export interface components {
         };
         /** @enum {string} */
         Scope: "operator" | "tenant" | "workspace";
+        /**
+         * @example {
+         *       "name": "reviewer",
+         *       "scope": "tenant",
+         *       "access": "read",
+         *       "description": "Reviews code and changes nothing",
+         *       "prompt": "List the faults, worst first.",
+         *       "tools": [
+         *         "read",
+         *         "search"
+         *       ],
+         *       "warnings": []
+         *     }
+         */
         Agent: {
             /** @description In lower case. */
             name: string;
@@ -2652,6 +3045,14 @@ export interface components {
             /** @description Another name of a workspace's agent in a subfolder, such as `team--reviewer`. */
             long_name?: string;
             warnings: string[];
+        };
+        /**
+         * @example {
+         *       "source": "---\ndescription: Reviews code and changes nothing\ntools: [read, search]\n---\nList the faults, worst first.\n"
+         *     }
+         */
+        AgentSource: {
+            source: string;
         };
         SkillFiles: {
             /** @description Relative path to base64. It must have SKILL.md. */
@@ -2697,6 +3098,13 @@ export interface components {
             /** @description Seconds. Default: 900. */
             expires_in?: number;
         };
+        /**
+         * @example {
+         *       "token": "TOKEN",
+         *       "user": "u-1042",
+         *       "expires_at": "2030-01-31T09:30:00Z"
+         *     }
+         */
         Token: {
             token: string;
             /** Format: date-time */
@@ -2709,6 +3117,12 @@ export interface components {
             agent?: string;
             model?: string;
         };
+        /**
+         * @example {
+         *       "deleted_sessions": 3,
+         *       "cleared_sessions": 0
+         *     }
+         */
         Erasure: {
             deleted_sessions: number;
             /** @description Others' sessions that the user wrote in. They lose the user's runs and the model's memory. */
@@ -3019,6 +3433,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "prompt": "Explain a B-tree in two sentences.",
+                 *       "conversation": "thread-1",
+                 *       "user": "u-1042"
+                 *     }
+                 */
                 "application/json": components["schemas"]["RunRequest"];
             };
         };
@@ -3118,6 +3539,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "approve": false,
+                 *       "feedback": "Leave that file alone."
+                 *     }
+                 */
                 "application/json": components["schemas"]["ApprovalAnswer"];
             };
         };
@@ -3138,6 +3565,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "text": "The blue one"
+                 *     }
+                 */
                 "application/json": components["schemas"]["QuestionAnswer"];
             };
         };
@@ -3157,6 +3589,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "tool_use_id": "call_1",
+                 *       "text": "Shipped on Monday."
+                 *     }
+                 */
                 "application/json": components["schemas"]["ToolAnswer"];
             };
         };
@@ -3174,6 +3612,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "user": "u-1042",
+                 *       "expires_in": 900
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewToken"];
             };
         };
@@ -3199,6 +3643,17 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "model": "smart",
+                 *       "messages": [
+                 *         {
+                 *           "role": "user",
+                 *           "content": "Hello"
+                 *         }
+                 *       ]
+                 *     }
+                 */
                 "application/json": {
                     [key: string]: unknown;
                 };
@@ -3229,6 +3684,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "model": "smart",
+                 *       "input": "Hello"
+                 *     }
+                 */
                 "application/json": {
                     [key: string]: unknown;
                 };
@@ -3315,6 +3776,19 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "threadId": "thread-2",
+                 *       "runId": "1",
+                 *       "messages": [
+                 *         {
+                 *           "id": "1",
+                 *           "role": "user",
+                 *           "content": "Hello"
+                 *         }
+                 *       ]
+                 *     }
+                 */
                 "application/json": {
                     [key: string]: unknown;
                 };
@@ -3340,6 +3814,8 @@ export interface operations {
                 user?: components["parameters"]["User"];
                 /** @description Your own key for it. */
                 conversation?: string;
+                /** @description Text in the title or in the first 1,000 characters of any prompt, in any letter case. */
+                q?: string;
                 /** @description With `activity`, the one that was used last comes first. */
                 order?: "created" | "activity";
                 /** @description The `next_cursor` of the page before. */
@@ -3375,6 +3851,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "access": "write",
+                 *       "title": "Quarterly figures"
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewSession"];
             };
         };
@@ -3446,6 +3928,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "title": "Rounding bug"
+                 *     }
+                 */
                 "application/json": components["schemas"]["SessionChange"];
             };
         };
@@ -3685,6 +4172,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "branch": "agent/fix",
+                 *       "message": "Fix the rounding",
+                 *       "pull_request": true
+                 *     }
+                 */
                 "application/json": components["schemas"]["Push"];
             };
         };
@@ -3750,6 +4244,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "url": "https://github.com/acme/app.git",
+                 *       "token": "TOKEN"
+                 *     }
+                 */
                 "application/json": components["schemas"]["RepositorySettings"];
             };
         };
@@ -3842,6 +4342,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example ---
+                 *     description: Reviews code and changes nothing
+                 *     tools: [read, search]
+                 *     ---
+                 *     List the faults, worst first.
+                 */
                 "text/markdown": unknown;
                 "application/json": unknown;
             };
@@ -3876,6 +4383,29 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getAgentSource: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The file as it was saved or, for an agent that came as JSON, one that means the same. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentSource"];
+                };
             };
             default: components["responses"]["Problem"];
         };
@@ -3917,6 +4447,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example ---
+                 *     description: How we write release notes
+                 *     ---
+                 *     Use one line for each change.
+                 */
                 "text/markdown": unknown;
                 "application/zip": unknown;
                 "application/gzip": unknown;
@@ -3991,6 +4527,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "value": "TOKEN"
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewValue"];
             };
         };
@@ -4060,6 +4601,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "value": "eu-west-1"
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewValue"];
             };
         };
@@ -4205,6 +4751,16 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "args": {
+                 *         "paths": [
+                 *           "src"
+                 *         ]
+                 *       },
+                 *       "access": "read"
+                 *     }
+                 */
                 "application/json": components["schemas"]["WorkflowStart"];
             };
         };
@@ -4236,6 +4792,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "limits": {
+                 *         "maxTotalSubagents": 50
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["WorkflowResume"];
             };
         };
@@ -4336,6 +4899,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "token": "TOKEN"
+                 *     }
+                 */
                 "application/json": components["schemas"]["UserToken"];
             };
         };
@@ -4493,6 +5061,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "refresh_token": "TOKEN"
+                 *     }
+                 */
                 "application/json": components["schemas"]["SignInGrant"];
             };
         };
@@ -4545,6 +5118,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "id": "acme",
+                 *       "name": "Acme",
+                 *       "max_access": "read"
+                 *     }
+                 */
                 "application/json": {
                     id: string;
                 } & components["schemas"]["TenantChange"];
@@ -4581,6 +5161,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "labels": {
+                 *         "cost-centre": "0470"
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["TenantChange"];
             };
         };
@@ -4659,6 +5246,12 @@ export interface operations {
         };
         requestBody?: {
             content: {
+                /**
+                 * @example {
+                 *       "name": "help-desk-bot",
+                 *       "role": "runner"
+                 *     }
+                 */
                 "application/json": {
                     name?: components["schemas"]["Label"];
                     /** Format: date-time */
@@ -4718,6 +5311,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "expires_at": "2099-01-01T00:00:00Z"
+                 *     }
+                 */
                 "application/json": components["schemas"]["KeyChange"];
             };
         };
@@ -4764,6 +5362,14 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "unit": "tokens",
+                 *       "limit": 200000,
+                 *       "period": "day",
+                 *       "scope": "user"
+                 *     }
+                 */
                 "application/json": components["schemas"]["BudgetSpec"];
             };
         };
@@ -4816,6 +5422,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "input_tokens": -8100,
+                 *       "note": "The provider counted twice."
+                 *     }
+                 */
                 "application/json": components["schemas"]["Adjustment"];
             };
         };
@@ -4869,6 +5481,14 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "url": "https://hooks.example.com/tollgate",
+                 *       "events": [
+                 *         "run.finished"
+                 *       ]
+                 *     }
+                 */
                 "application/json": components["schemas"]["WebhookSpec"];
             };
         };
@@ -5069,6 +5689,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "name": "deploy-pipeline",
+                 *       "role": "admin"
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewAdminKey"];
             };
         };
@@ -5117,6 +5743,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "role": "billing"
+                 *     }
+                 */
                 "application/json": components["schemas"]["KeyChange"];
             };
         };
@@ -5163,6 +5794,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "issuer": "https://login.example.com",
+                 *       "audience": "https://tollgate.example.com",
+                 *       "client_id": "tollgate"
+                 *     }
+                 */
                 "application/json": components["schemas"]["SignInSettings"];
             };
         };
@@ -5232,6 +5870,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "group": "finance",
+                 *       "role": "billing"
+                 *     }
+                 */
                 "application/json": components["schemas"]["RoleBinding"];
             };
         };
@@ -5304,6 +5948,21 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "tenants": {
+                 *         "support": {
+                 *           "budgets": {
+                 *             "team": {
+                 *               "unit": "tokens",
+                 *               "limit": 50000000,
+                 *               "period": "month"
+                 *             }
+                 *           }
+                 *         }
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["Config"];
             };
         };
@@ -5393,6 +6052,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "type": "openai",
+                 *       "url": "https://api.openai.com/v1",
+                 *       "key": "KEY"
+                 *     }
+                 */
                 "application/json": components["schemas"]["Provider"];
             };
         };
@@ -5441,6 +6107,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "model": "gpt-4.1"
+                 *     }
+                 */
                 "application/json": {
                     model: string;
                 };
@@ -5516,6 +6187,16 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "targets": [
+                 *         {
+                 *           "provider": "main",
+                 *           "model": "gpt-4.1"
+                 *         }
+                 *       ]
+                 *     }
+                 */
                 "application/json": components["schemas"]["ModelRoute"];
             };
         };
@@ -5614,6 +6295,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "tenant": "acme"
+                 *     }
+                 */
                 "application/json": components["schemas"]["VerifyRequest"];
             };
         };
@@ -5749,6 +6435,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example ---
+                 *     description: Reviews code and changes nothing
+                 *     tools: [read, search]
+                 *     ---
+                 *     List the faults, worst first.
+                 */
                 "text/markdown": unknown;
                 "application/json": unknown;
             };
@@ -5787,6 +6480,29 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    getAgentSourceOfOperator: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The file as it was saved or, for an agent that came as JSON, one that means the same. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentSource"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     listSkillsOfOperator: {
         parameters: {
             query?: never;
@@ -5821,6 +6537,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example ---
+                 *     description: How we write release notes
+                 *     ---
+                 *     Use one line for each change.
+                 */
                 "text/markdown": unknown;
                 "application/zip": unknown;
                 "application/gzip": unknown;

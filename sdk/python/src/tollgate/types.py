@@ -497,6 +497,7 @@ class Datum(TypedDict):
     object: str
     created: NotRequired[int]
     owned_by: NotRequired[str]
+    access: NotRequired[Access]
 
 
 class ModelList(TypedDict):
@@ -843,6 +844,10 @@ class NewSession(TypedDict):
 class Session(NewSession):
     id: str
     active_run_id: str | None
+    waiting: NotRequired[bool]
+    """
+    Its run waits for an approval or an answer.
+    """
     participants: NotRequired[list[str]]
     """
     The first 100 end users to write in it.
@@ -920,6 +925,10 @@ class Agent(TypedDict):
     Another name of a workspace's agent in a subfolder, such as `team--reviewer`.
     """
     warnings: list[str]
+
+
+class AgentSource(TypedDict):
+    source: str
 
 
 class SkillFiles(TypedDict):
