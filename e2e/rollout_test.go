@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,28 +15,6 @@ import (
 	"tollgate/internal/gatewaytest"
 	"tollgate/internal/scriptedmodel"
 )
-
-// codeBlocks returns the fenced blocks of one language in a page of docs/.
-func codeBlocks(t *testing.T, page, language string) (blocks []string) {
-	text, err := os.ReadFile("../docs/" + page)
-	noError(t, err)
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-		blocks = append(blocks, match[1])
-	}
-	return blocks
-}
-
-// shell runs commands in a folder, with the gateway on the PATH, and returns all that they print.
-func (c commandLine) shell(dir, commands string) string {
-	c.t.Helper()
-	sh := exec.CommandContext(c.t.Context(), "sh", "-ec", commands)
-	sh.Dir, sh.Env = dir, c.with("PATH="+filepath.Dir(c.binary)+":"+os.Getenv("PATH")).env
-	out, err := sh.CombinedOutput()
-	if err != nil {
-		c.t.Fatalf("%s: %v\n%s", commands, err, out)
-	}
-	return string(out)
-}
 
 // wantNothingBut calls every route of the spec but those that match, and wants each refused. Ids are those of the tenant support.
 func wantNothingBut(t *testing.T, client gatewaytest.Client, allowed string) {

@@ -2,7 +2,7 @@ package runs
 
 // This file is the life of a run, in order: Submit, admit, execute, converse, finish.
 // POST /v1/runs calls Submit, and then streams what the run appends to its event log.
-// The words are in the glossary of docs/architecture.md.
+// The words are in the terms of docs/README.md and the glossary of docs/architecture.md.
 
 import (
 	"cmp"
