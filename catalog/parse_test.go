@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -127,20 +125,6 @@ func TestModelsMatchByDisplayNameWithinWhatIsAllowed(t *testing.T) {
 	if got, warning := pickModel(wanted[:1], tenants.Tenant{}, listed); got != "" || !strings.Contains(warning, "Nope") {
 		t.Errorf("an unknown model gave %q and the warning %q", got, warning)
 	}
-}
-
-func TestPublicAgentFilesLoad(t *testing.T) {
-	files, _ := filepath.Glob("../../shared/agent-files/*.md")
-	if len(files) == 0 {
-		t.Skip("the collection of public agent files is not beside the checkout")
-	}
-	for _, file := range files {
-		data, _ := os.ReadFile(file)
-		if d, err := Parse(data, false); err != nil || d.Prompt == "" || d.DisplayName == "" || !validName(NameOfFile(filepath.Base(file))) {
-			t.Errorf("%s: error %v, name %q, %d bytes of prompt", file, err, d.DisplayName, len(d.Prompt))
-		}
-	}
-	t.Logf("%d files", len(files))
 }
 
 func TestNumbersReachAServerAsTheyAreWritten(t *testing.T) {

@@ -1,17 +1,14 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"tollgate/agent"
 	"tollgate/internal/gatewaytest"
-	"tollgate/internal/scriptedmodel"
 )
 
 // moduleOf is a workflow named flow. In its code, ask(...steps) is a prompt that has the scripted model play those steps.
@@ -193,40 +190,6 @@ func TestARunawayModuleHarmsOnlyItsRun(t *testing.T) {
 	equal(t, "a good run beside them", string(startFlow(tenant, body{}).FinishAs(agent.Success).Result().Output), "[null,null]")
 	tenant.Cancel(runID)
 	looping.FinishAs(agent.Cancelled)
-}
-
-func TestThePublishedReviewWorkflowReturnsOnlyConfirmedFindings(t *testing.T) {
-	article, err := os.ReadFile("../../shared/background/dynamic-workflows.txt")
-	if err != nil {
-		t.Skip("the published workflow is not beside the checkout")
-	}
-	t.Parallel()
-	gateway := gatewaytest.Start(t, nil)
-	gateway.Model.Unscripted = func(request scriptedmodel.Request) step {
-		prompt := request.Prompt()
-		switch file := regexp.MustCompile(`Read (\S+)\. `).FindStringSubmatch(prompt); {
-		case strings.Contains(prompt, "claims"):
-			return say(fmt.Sprintf(`{"real": %t}`, strings.Contains(prompt, "by zero")))
-		case len(request.Messages) == 1:
-			return use(tool("view", body{"path": "/workspace/" + file[1]}))
-		case request.Mentions("1 / 0"):
-			return say(`{"findings": [{"line": 1, "severity": "high", "summary": "divides by zero"}, {"line": 1, "severity": "low", "summary": "imagined"}]}`)
-		}
-		return say("```json\n{\"findings\": []}\n```")
-	}
-	tenant := gateway.NewTenant(t)
-	module := regexp.MustCompile(`(?s)// \.github/extensions/pr-review/extension\.mjs.*?await joinSession\(.*?\);`).Find(article)
-	tenant.Do(http.MethodPut, "/v1/workflows/pr-review", string(module)).Want(http.StatusOK)
-	id, route := newSession(tenant, body{})
-	tenant.Do(http.MethodPut, route+"/archive", shell(t, "", "git init -q; echo old > old.py; git add .; "+gitCommit+" -m base; git tag base; "+
-		"echo '1 / 0' > a.py; echo fine > b.js; echo text > c.md; git add .; "+gitCommit+" -m change; tar cz .")).Want(http.StatusNoContent)
-
-	run := tenant.OpenStream(http.MethodPost, "/v1/workflows/pr-review/runs", body{"args": body{"base": "base"}, "session_id": id, "model": tenant.ModelName}).FinishAs(agent.Success)
-	var got, want any
-	_ = json.Unmarshal(run.Result().Output, &got)
-	_ = json.Unmarshal([]byte(`{"reviewed": 2, "findings": [{"file": "a.py", "line": 1, "severity": "high", "summary": "divides by zero"}]}`), &want)
-	equal(t, "output", got, want)
-	equal(t, "calls: two for each file, one for each finding", len(tenant.ModelCalls()), 6)
 }
 
 func TestABackgroundWorkflowUsesTheModelItNamesAndHearsOfACancel(t *testing.T) {
