@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -47,8 +49,13 @@ func (d Definition) markdown() string {
 	for _, name := range d.ServerNames {
 		servers = append(servers, name)
 	}
-	if len(d.MCPServers) > 0 {
-		servers = append(servers, d.MCPServers)
+	for _, name := range slices.Sorted(maps.Keys(d.MCPServers)) {
+		// A null list of tools would be read back with a warning.
+		server := struct {
+			MCPServer
+			Tools []string `json:"tools,omitzero"`
+		}{d.MCPServers[name], d.MCPServers[name].Tools}
+		servers = append(servers, map[string]any{name: server})
 	}
 	var file strings.Builder
 	values := json.NewEncoder(&file)
