@@ -31,7 +31,7 @@ interface Usage { input_tokens?: Figure; output_tokens?: Figure; credits?: Figur
 interface UsageRow extends Usage { calls: number; day?: string; month?: string; model?: string; user?: string; tenant?: string; key?: string; key_name?: string }
 interface Report { total: UsageRow; data: UsageRow[] }
 interface Run extends Usage {
-  id: string; session_id: string; status: string; subtype: string | null; text: string; model: string; access: string; attempts: number;
+  id: string; session_id: string; status: string; subtype: string | null; text: string; model: string; access: string; attempts: number; pending?: AgentMessage[];
   prompt?: string; user?: string; agent?: string; workflow?: string; resumed_from?: string; created_at: string; duration_ms?: Figure;
 }
 interface Pushed { branch: string; commit: string; pull_request_url?: string }

@@ -7,14 +7,24 @@ import { button, empty, muted, preformatted, row } from "./widgets.js";
 
 const MAX_LINES = 3000;
 
-/** @param {string} line */
-const kindOf = (line) => (/^(diff --git|(\+\+\+|---) ["ab/]|@@|\*\*\* )/.test(line) ? "heading" : line[0] === "+" ? "added" : line[0] === "-" ? "removed" : "");
+/** Git writes a name's bytes beyond ASCII in octal. @param {string} line */
+const readable = (line) => line.replace(/(\\[0-3][0-7]{2})+/g, (octal) => new TextDecoder().decode(Uint8Array.from(octal.split("\\").slice(1), (byte) => parseInt(byte, 8))));
+
+/** Only its place tells a file's heading from a changed line that starts with dashes. @param {string[]} lines */
+function coloured(lines) {
+  let isInHeading = false;
+  return lines.map((line) => {
+    isInHeading = line.startsWith("diff --git") || (isInHeading && !line.startsWith("@@"));
+    if (isInHeading || /^(@@|\*\*\* )/.test(line)) return h("span", { class: "heading" }, `${readable(line)}\n`);
+    return h("span", { class: line[0] === "+" ? "added" : line[0] === "-" ? "removed" : "" }, `${line}\n`);
+  });
+}
 
 /** @param {string} patch @param {number} most Lines. */
 export function diffView(patch, most = MAX_LINES) {
   const lines = patch.replace(/^\n+|\n$/g, "").split("\n").filter((line) => !/^index \w+\.\.\w+( \d+)?$/.test(line));
   return [
-    preformatted(lines.slice(0, most).map((line) => h("span", { class: kindOf(line) }, `${line}\n`)), "diff"),
+    preformatted(coloured(lines.slice(0, most)), "diff"),
     lines.length > most && muted(`The first ${figure(most)} of ${figure(lines.length)} lines.`),
   ];
 }

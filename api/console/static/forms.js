@@ -33,6 +33,12 @@ export function dialog(title, content) {
   return element;
 }
 
+let hasUnsavedChanges = () => false;
+addEventListener("beforeunload", (event) => hasUnsavedChanges() && event.preventDefault());
+
+/** Asks the person, if an open dialog has changes. */
+export const mayDiscard = () => !hasUnsavedChanges() || confirm("Discard your changes?");
+
 /** Shows a form until it is saved or given up. @param {string} title @param {FormSpec} spec @param {() => unknown} [saved] */
 export function formDialog(title, spec, saved) {
   const { element, isChanged } = form({ ...spec, submit: async (values, changed) => {
@@ -41,7 +47,8 @@ export function formDialog(title, spec, saved) {
     await saved?.();
   } }, button("Cancel", () => box.close()));
   const box = dialog(title, () => element);
-  box.addEventListener("cancel", (event) => isChanged() && !confirm("Discard your changes?") && event.preventDefault());
+  hasUnsavedChanges = () => box.isConnected && box.open && isChanged();
+  box.addEventListener("cancel", (event) => mayDiscard() || event.preventDefault());
 }
 
 /** Controls that start from the address and write to it, so that a filtered view can be reloaded and shared.

@@ -11,16 +11,20 @@ let callers = {};
 export const me = () => callers[slotFor("/v1/")];
 export const signedIn = () => Object.values(callers);
 
+/** A name under which to remember what only this caller may see. @param {string} name */
+export const personal = (name) => `${me()?.tenant}:${me()?.id}:${name}`;
+
 /** @param {Ability} ability */
 export function can(ability) {
   const inTenant = (/** @type {string[]} */ ...roles) => roles.some((role) => me()?.tenant_roles.includes(role));
-  const overAll = callers[slotFor("/v1/admin/")]?.operator_roles ?? [];
+  const onAdminRoutes = callers[slotFor("/v1/admin/")];
+  const overAll = onAdminRoutes?.operator_roles ?? [];
   const isToken = me()?.kind === "token";
   return {
     run: inTenant("owner", "member", "runner"),
     readUsage: inTenant("owner", "member", "billing") || (me()?.kind === "person" && inTenant("runner")),
     configure: inTenant("owner", "member") && !isToken,
-    own: inTenant("owner") && !isToken,
+    own: inTenant("owner") && !isToken && (onAdminRoutes === me() || overAll.includes("admin")),
     readAllUsage: overAll.length > 0,
     administer: overAll.includes("admin"),
   }[ability];

@@ -1,6 +1,7 @@
 // The router. Addresses are #/<view>/<id>?<filter>.
 import { finishSignIn } from "./credentials.js";
 import { fill, h } from "./dom.js";
+import { mayDiscard } from "./forms.js";
 import { can, identify, signInWithKey, signedIn } from "./identity.js";
 import { navigation } from "./nav.js";
 import { VIEWS, isOpen } from "./views/index.js";
@@ -52,7 +53,7 @@ async function route(refusals = []) {
 }
 
 fill(document.body, nav, main);
-addEventListener("hashchange", () => route());
+addEventListener("hashchange", ({ oldURL }) => (mayDiscard() ? route() : history.pushState(null, "", oldURL)));
 addEventListener("credentialrefused", async () => {
   const refusals = await identify();
   if (refusals.length) route(refusals);

@@ -24,6 +24,8 @@ export function guarded(action, show = toast) {
     event.preventDefault();
     if (busy) return;
     busy = true;
+    // An earlier action's failure would cover the page, and be taken for this one's.
+    document.querySelector(".toast")?.remove();
     try {
       await action();
     } catch (error) {
@@ -137,10 +139,11 @@ export function lazyDetails(summary, load) {
   return element;
 }
 
+export const WIDE_SCREEN = matchMedia("(min-width: 861px)");
+
 /** A section that is open on a wide screen, and folded on a phone. @param {string} summary @param {Child} content @param {AbortSignal} signal */
 export function foldedOnPhone(summary, content, signal) {
-  const wide = matchMedia("(min-width: 861px)");
-  const element = h("details", { class: "folded", open: wide.matches }, h("summary", {}, summary), content);
-  wide.addEventListener("change", () => (element.open = wide.matches), { signal });
+  const element = h("details", { class: "folded", open: WIDE_SCREEN.matches }, h("summary", {}, summary), content);
+  WIDE_SCREEN.addEventListener("change", () => (element.open = WIDE_SCREEN.matches), { signal });
   return element;
 }

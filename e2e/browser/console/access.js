@@ -40,6 +40,8 @@ scenario("a wrong, revoked or weak key has a way on", async ({ tab, tenant, at, 
   await tab.press("Use key");
   await tab.see(`bot: runner in ${tenant}`);
   assert.deepEqual(await tab.page.locator("nav .links a").allTextContents(), ["Chat", "Runs", "API"]);
+  await tab.unfold("Conversations");
+  await tab.fill({ "Search conversations": "private" });
   await tab.go("usage");
   await tab.see("Your role does not open Usage.");
 
@@ -52,6 +54,8 @@ scenario("a wrong, revoked or weak key has a way on", async ({ tab, tenant, at, 
   await tab.fill({ Key: key });
   await tab.press("Use key");
   await tab.see("No runs match.");
+  await tab.open("Chat");
+  assert.equal(await tab.field("Search conversations").inputValue(), "");
 });
 
 scenario("an admin binds a group, whose person signs in, changes tenant and acts as an owner", async ({ tab, newTab, tenant, at }) => {

@@ -20,6 +20,57 @@ scenario("a message that is sent again after a lost reply is run once, and a dra
   assert.equal((await api("GET", "/v1/runs")).data.length, 2);
 });
 
+scenario("a message that is sent again has the options that are shown, or is not run again", async ({ tab, key, api }) => {
+  const accessOfRuns = async () => (await api("GET", "/v1/runs")).data.map(({ access }) => access);
+  await tab.signIn(key);
+  await tab.page.route("**/v1/runs", (route) => route.abort(), { times: 1 });
+  await tab.choose({ Access: "full" });
+  await tab.fill({ Message: "Never arrived" });
+  await tab.press("Send");
+  await tab.see("will not run it twice");
+  await tab.choose({ Access: "read" });
+  await tab.press("Send");
+  await tab.finished(0);
+  assert.deepEqual(await accessOfRuns(), ["read"]);
+  assert.equal(await tab.field("Access").isVisible(), tab.screen === "desktop");
+
+  await tab.go("chat");
+  await tab.page.route("**/v1/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await tab.pick("Attach", { name: "costs.csv", mimeType: "text/csv", buffer: Buffer.from("a,b") });
+  await tab.see("Remove costs.csv");
+  await tab.fill({ Message: "Arrived" });
+  await tab.press("Send");
+  await tab.see("will not run it twice");
+  await tab.page.reload();
+  await tab.see("Attach these again: costs.csv");
+  await tab.press("Send");
+  await tab.see("had already arrived");
+  assert.equal(await tab.field("Message").inputValue(), "");
+  assert.deepEqual(await accessOfRuns(), ["none", "read"]);
+});
+
+scenario("options that are chosen during a run hold for the next message, and an answered approval stays away", async ({ tab, key, tenant }) => {
+  await tab.signIn(key);
+  await tab.choose({ Access: "full" });
+  await tab.send(script(gated("one", tenant)));
+  await tab.turn(0).getByText("one").waitFor();
+  await tab.send(`Steer ${script({ text: "Steered." })}`);
+  await tab.choose({ Approval: "ask" });
+  await tab.see("The run under way keeps its options");
+  await tab.send(script(bash("sleep 25")));
+  await tab.turn(1).getByText("Queued…").waitFor();
+  await tab.press("Stop");
+  assert.deepEqual(await tab.page.locator(".transcript").nth(2).waitFor().then(() => tab.finished(1)), ["Steered."]);
+  await tab.press("Approve");
+  await tab.lose("Allow bash?");
+  await tab.page.reload();
+  await tab.turn(2).getByText("sleep 25").first().waitFor();
+  await tab.turn(2).getByText("Working…").waitFor();
+  await tab.lose("Allow bash?");
+  await tab.press("Stop");
+  await tab.finished(2, "Stopped");
+});
+
 scenario("an agent gets its own model after a reload, and its shell is announced", async ({ tab, key, api }) => {
   await api("PUT", "/v1/agents/poet", "---\ndescription: d\ntools: []\nmodel: verse\n---\nRhyme.");
   await api("PUT", "/v1/agents/anything", "---\ndescription: d\n---\nDo it.");

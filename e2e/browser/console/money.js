@@ -28,6 +28,36 @@ scenario("a budget is edited whole, and a limit is that number or a message", as
   await tab.see("of 0.000000002 credits a day");
 });
 
+scenario("two tabs edit one budget, and no change is lost unasked", async ({ tab, newTab, tenant, at }) => {
+  const put = (limit, strict) => admin("PUT", `${at}/budgets/team`, { unit: "tokens", period: "month", limit, strict });
+  const stored = async () => (await admin("GET", `${at}/budgets`)).data.map(({ limit, strict }) => [limit, strict]);
+  await put(100, false);
+  const other = await newTab();
+  for (const each of [other, tab]) {
+    await each.page.bringToFront();
+    await each.signIn(setup.adminKey);
+    await each.go(`tenants/${tenant}`);
+    await each.press("Edit", each.row("team"));
+    await each.field("Limit").waitFor();
+  }
+  await other.save({ Limit: "10" });
+  await other.page.close();
+  await tab.field("Strict: never passed, even by one call").check();
+  await tab.save({});
+  assert.deepEqual(await stored(), [[10, true]]);
+
+  await tab.press("Edit", tab.row("team"));
+  await tab.fill({ Limit: "30" });
+  tab.agrees = false;
+  await tab.page.evaluate("location.hash = '#/usage'");
+  await eventually(() => assert.deepEqual([tab.confirmations, new URL(tab.page.url()).hash], [["Discard your changes?"], `#/tenants/${tenant}`]));
+  await put(20, true);
+  await tab.press("Save");
+  await tab.see("Limit was changed elsewhere");
+  await tab.save({});
+  assert.deepEqual(await stored(), [[30, true]]);
+});
+
 scenario("an exhausted budget for each user says so, and when it resets", async ({ tab, key, at, api }) => {
   await admin("PUT", `${at}/budgets/each`, { unit: "tokens", limit: 100, period: "day", scope: "user" });
   await admin("PUT", `${at}/budgets/credits`, { unit: "credits", limit: 50, period: "month" });
@@ -58,7 +88,7 @@ scenario("finance closes a month for all tenants", async ({ tab, tenant }) => {
   await tab.signIn((await admin("POST", "/v1/admin/keys", { name: "finance", role: "billing" })).key);
   await tab.see("finance: billing for all tenants");
   await tab.press("Last month");
-  await eventually(async () => assert.equal(await tab.page.locator(".columns").getByText(`${tenant}-unit-`).count(), names.length));
+  await eventually(async () => assert.equal(await tab.page.locator(".columns > *", { hasText: "By tenant" }).getByText(`${tenant}-unit-`).count(), names.length));
   await tab.inspect("usage");
   await tab.fill({ Tenant: names[0] });
   await tab.page.reload();

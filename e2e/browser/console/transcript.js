@@ -56,10 +56,10 @@ scenario("edits, approvals, a question, a subagent, an MCP call and a resumed ru
   await tab.signIn(key);
   await tab.choose({ Agent: "linked", Access: "full", Approval: "ask" });
   await tab.send(script(
-    use("create", { path: "/workspace/a.txt", file_text: "old\nsame\n" }), use("edit", { path: "/workspace/a.txt", old_str: "old", new_str: "new" }),
+    use("create", { path: "/workspace/a.txt", file_text: "old\n++ a/same\n" }), use("edit", { path: "/workspace/a.txt", old_str: "old", new_str: "new" }),
     bash("rm a.txt"), use("tracker-look"), use("ask_user", { question: "Which **colour**?", choices: ["red", "blue"] }), use("task", worker), { text: "All done." }));
   await tab.see("Allow create?");
-  assert.deepEqual((await lines(request, "added")).slice(0, 2), ["+old\n", "+same\n"]);
+  assert.deepEqual((await lines(request, "added")).slice(0, 2), ["+old\n", "+++ a/same\n"]);
   await tab.inspect("approval");
   await tab.page.reload();
   await tab.press("Always approve");
@@ -83,7 +83,7 @@ scenario("edits, approvals, a question, a subagent, an MCP call and a resumed ru
   await tab.see("The run went on from its last saved step");
   await card("edit").locator("summary").click();
   await card("1 file changed").locator("summary").click();
-  await eventually(async () => assert.deepEqual(await lines(card("1 file changed"), "added"), ["+new\n", "+same\n"]));
+  await eventually(async () => assert.deepEqual(await lines(card("1 file changed"), "added"), ["+new\n", "+++ a/same\n"]));
   await tab.inspect("tools");
 });
 

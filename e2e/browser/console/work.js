@@ -19,6 +19,8 @@ scenario("a repository is registered, changed and pushed, and its files go both 
 
   await tab.open("Chat");
   await tab.choose({ Repository: "app" });
+  await tab.press("Files");
+  await tab.see("cloned when you send the first message");
   await tab.send(script(bash("sed -i s/-/+/ calc.py")));
   assert.match(tab.confirmations.join(), /shell/);
   await tab.finished(0);

@@ -1,8 +1,8 @@
 // One run's events as a live transcript.
-import { follow } from "../api.js";
+import { follow, get } from "../api.js";
 import { fill, h, keepFocus } from "../dom.js";
 import { inPlainWords } from "../format.js";
-import { Refusal } from "../http.js";
+import { Refusal, url } from "../http.js";
 import { markdown } from "../markdown.js";
 import { badge, muted, notice, problem } from "../widgets.js";
 import { requestCard } from "./requests.js";
@@ -11,6 +11,12 @@ import { ToolCall } from "./toolcall.js";
 
 /** @type {Record<string, string>} */
 const ACTIVITY = { initializing: "Starting…", queued: "Queued…", cloning: "Cloning…", setup: "Setting up…", pushing: "Pushing…", retrying: "Retrying…", resumed: "Resuming…" };
+
+/** How soon a request that was answered elsewhere, or before a reload, is taken away. */
+const RECHECK_MS = { first: 300, later: 3000 };
+
+/** @param {AgentMessage} event */
+const requestID = (event) => event.approval_id ?? event.question_id;
 
 /** @param {string} label @param {string} text */
 const step = (label, text) => h("p", { class: "step" }, badge(label), " ", text);
@@ -25,8 +31,9 @@ export class Transcript {
   #running = new Map();
   /** @type {Set<string>} */
   #workflowAgents = new Set();
-  /** Open approvals and questions, with the calls that they hold up. @type {Map<HTMLElement, string | undefined>} */
+  /** Open approvals and questions. @type {Map<HTMLElement, AgentMessage>} */
   #requests = new Map();
+  #recheckTimer = 0;
   /** Steering messages that were sent from here, and have not joined the run yet. @type {HTMLElement[]} */
   #unheard = [];
   /** @type {Set<string>} */
@@ -146,7 +153,7 @@ export class Transcript {
 
   /** @param {AgentMessage} event */
   #finishTool(event) {
-    for (const [request, toolUseID] of this.#requests) if (toolUseID === event.tool_use_id) this.#close(request);
+    for (const [request, asked] of this.#requests) if (asked.tool_use_id === event.tool_use_id) this.#close(request);
     this.#running.get(event.tool_use_id)?.finish(event, this.access);
     this.#running.delete(event.tool_use_id);
   }
@@ -154,9 +161,23 @@ export class Transcript {
   /** A request stands outside every card, where it cannot be folded away. @param {AgentMessage} event */
   #ask(event) {
     const request = requestCard(this.runID, event, () => this.#close(request));
-    this.#requests.set(request, event.tool_use_id);
+    this.#requests.set(request, event);
     this.#body.append(request);
     this.#say("");
+    this.#recheckIn(RECHECK_MS.first);
+  }
+
+  /** No event says that a request was answered, so the run is asked what it still waits for. @param {number} delay */
+  #recheckIn(delay) {
+    clearTimeout(this.#recheckTimer);
+    this.#recheckTimer = setTimeout(async () => {
+      const shown = [...this.#requests];
+      if (shown.length === 0 || !this.element.isConnected) return;
+      /** @type {Run | null} */
+      const run = await get(url`/v1/runs/${this.runID}`).catch(() => null);
+      for (const [request, asked] of shown) if (run && !run.pending?.some((event) => requestID(event) === requestID(asked))) this.#close(request);
+      this.#recheckIn(RECHECK_MS.later);
+    }, delay);
   }
 
   /** @param {HTMLElement} request */

@@ -5,7 +5,7 @@ import { figure, tokens } from "../format.js";
 import { DAY_RANGE, filters, formDialog, timeRange } from "../forms.js";
 import { withQuery } from "../http.js";
 import { can } from "../identity.js";
-import { button, card, empty, facts, muted, page, region, row, table } from "../widgets.js";
+import { badge, button, card, empty, facts, muted, page, region, row, table } from "../widgets.js";
 import { tenantFilter } from "./tenantfilter.js";
 
 const DAY_MS = 86_400_000;
@@ -42,7 +42,7 @@ function slotsOf({ from, to }) {
 function ranking(group, rows, measure) {
   const ranked = rows.toSorted((a, b) => (measure(b) ?? 0) - (measure(a) ?? 0));
   const bar = (/** @type {UsageRow} */ each) => h("div", {},
-    h("div", { class: "spread" }, h("span", {}, each.key_name || each[group] || `No ${group}`), h("strong", {}, figure(measure(each)))),
+    h("div", { class: "spread" }, h("span", {}, each.key_name || each[group] || `No ${group}`, group !== "tenant" && each.tenant && [" ", badge(each.tenant)]), h("strong", {}, figure(measure(each)))),
     meter((measure(each) ?? 0) / Math.abs(measure(ranked[0]) || 1)));
   const shown = group === "tenant" ? ranked.length : SHOWN_AT_FIRST;
   /** @type {HTMLElement} */
@@ -62,8 +62,10 @@ export async function usage(route) {
     const { unit, slots } = slotsOf(filter.values());
     const measure = MEASURES[filter.values().measure] ?? tokens;
     const groups = /** @type {const} */ (["tenant", "model", "user", "key"]).slice(isAll ? 0 : 1);
+    // Two tenants may each have a user or a key of one name.
+    const groupings = groups.map((group) => (isAll && ["user", "key"].includes(group) ? `tenant,${group}` : group));
     /** @type {Report[]} */
-    const [{ total, data }, ...reports] = await Promise.all([unit, ...groups].map((group_by) => get(address("", { group_by }))));
+    const [{ total, data }, ...reports] = await Promise.all([unit, ...groupings].map((group_by) => get(address("", { group_by }))));
     if (data.length === 0) return card("", null, empty("No model calls in this period."));
     return [
       facts([["Model calls", figure(total.calls)], ["Input tokens", figure(total.input_tokens)], ["Output tokens", figure(total.output_tokens)],

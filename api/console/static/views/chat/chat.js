@@ -26,8 +26,13 @@ export async function chat({ id: sessionID, signal }) {
     label: "Save", fields: [{ name: "title", label: "Title" }], values: { title: title.textContent },
     submit: (values) => call("PATCH", path(), { title: values.title ?? "" }),
   }, refresh), "small");
-  const remove = dangerButton("Delete", "Delete this conversation, with its runs and files?", () => call("DELETE", path()).then(() => location.replace("#/chat")));
+  const remove = dangerButton("Delete", "Delete this conversation, with its runs and files?", async () => {
+    await call("DELETE", path());
+    box.forget();
+    location.replace("#/chat");
+  });
   const files = button("Files", async () => {
+    if (box.awaitsClone()) throw new Error("The repository is cloned when you send the first message. Its files are here after that.");
     if (!sessionID) box.moveTo((sessionID = (await call("POST", "/v1/sessions", {})).id));
     location.hash = url`#/files/${sessionID}`;
   }, "small");

@@ -1,14 +1,14 @@
 // The list beside the chat: latest activity first, with search.
 import { get } from "../../api.js";
+import { recall, remember } from "../../credentials.js";
 import { fill, h, keepFocus } from "../../dom.js";
 import { when } from "../../format.js";
 import { url, withQuery } from "../../http.js";
+import { personal } from "../../identity.js";
 import { badge, button, empty, problem } from "../../widgets.js";
 
 const PAGE = 20;
 const MOST = 1000;
-/** The search outlives the view, so that one result after another can be opened. */
-let searched = "";
 
 /** @param {Session} session */
 export const titleOf = (session) => session.title || session.conversation || "Untitled";
@@ -16,7 +16,9 @@ export const titleOf = (session) => session.title || session.conversation || "Un
 /** @param {() => string} currentID */
 export function conversations(currentID) {
   const list = h("div", { class: "conversations" });
-  const search = h("input", { type: "search", value: searched, "aria-label": "Search conversations", placeholder: "Search", input: refresh });
+  // The search outlives the view, so that one result after another can be opened.
+  const searchName = personal("search");
+  const search = h("input", { type: "search", value: recall(searchName) ?? "", "aria-label": "Search conversations", placeholder: "Search", input: refresh });
   let limit = PAGE;
   let latest = 0;
   let drawn = "";
@@ -26,7 +28,7 @@ export function conversations(currentID) {
     h("small", {}, session.waiting ? badge("Waiting for you", "warn") : session.active_run_id ? badge("Running") : when(session.updated_at)));
 
   /** @param {Page<Session>} page @returns {Child} */
-  const draw = ({ data, next_cursor: next }) => data.length === 0 ? empty(searched ? "None match." : "None yet.") : [
+  const draw = ({ data, next_cursor: next }) => data.length === 0 ? empty(search.value ? "None match." : "None yet.") : [
     data.map(link),
     next && limit < MOST && button("Older", () => {
       limit = Math.min(limit * 2, MOST);
@@ -36,8 +38,8 @@ export function conversations(currentID) {
 
   async function refresh() {
     const turn = ++latest;
-    searched = search.value;
-    const content = h("div", {}, await get(withQuery("/v1/sessions", { order: "activity", q: searched.trim(), limit: String(limit) })).then(draw, problem));
+    remember(searchName, search.value || null);
+    const content = h("div", {}, await get(withQuery("/v1/sessions", { order: "activity", q: search.value.trim(), limit: String(limit) })).then(draw, problem));
     // Most refreshes find nothing new, and must not take the keyboard's place away.
     if (turn !== latest || content.innerHTML === drawn) return;
     drawn = content.innerHTML;

@@ -4,7 +4,7 @@ import { fill, h } from "../../dom.js";
 import { control } from "../../fields.js";
 import { ACCESS_LEVELS } from "../../format.js";
 import { can, me } from "../../identity.js";
-import { foldedOnPhone, notice, problem } from "../../widgets.js";
+import { WIDE_SCREEN, foldedOnPhone, notice, problem } from "../../widgets.js";
 
 const AGENT_PREFIX = "agent/";
 /** @type {Record<string, string>} */
@@ -90,8 +90,11 @@ export function chatOptions(chosen, onChange, signal) {
   ]).catch((error) => (failure = problem(error))).then(draw);
   draw();
 
+  const section = foldedOnPhone("Options", pickers, signal);
   return {
-    element: [foldedOnPhone("Options", pickers, signal), meaning],
+    element: [section, meaning],
+    /** Gives a phone's screen back to the conversation. */
+    fold: () => (section.open = WIDE_SCREEN.matches),
     /** @param {Session} latest */
     follow(latest) {
       session = latest;

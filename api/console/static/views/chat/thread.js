@@ -26,8 +26,8 @@ export function thread(signal, onRunEnd) {
   const element = scroller(turns, signal);
   /** @type {Map<string, Transcript>} */
   const transcripts = new Map();
-  /** Unfinished runs are followed one after another, since a browser opens only six connections to a host. @type {Promise<unknown>} */
-  let following = Promise.resolve();
+  /** @type {Set<string>} */
+  const played = new Set();
 
   return {
     element,
@@ -36,16 +36,24 @@ export function thread(signal, onRunEnd) {
       /** @type {HistoryMessage[]} */
       const messages = await getAll(url`/v1/sessions/${session.id}/messages`);
       const answers = new Map(messages.filter(({ role }) => role === "assistant").map(({ run_id: id, text }) => [id, text]));
-      for (const { role, run_id: id, text } of messages) {
-        if (role !== "user" || transcripts.has(id) || signal.aborted) continue;
-        const transcript = new Transcript(id, session.access ?? "none");
+      let isBehindActive = false;
+      /** @type {HTMLElement} */
+      let previous = welcome;
+      for (const { run_id: id, text } of messages.filter(({ role }) => role === "user")) {
+        if (signal.aborted) return;
+        const transcript = transcripts.get(id) ?? new Transcript(id, session.access ?? "none");
+        // A steering message that came too late becomes a run ahead of those that are queued.
+        if (!transcripts.has(id)) previous.after(h("p", { class: "prompt", tabindex: 0 }, text), transcript.element);
         transcripts.set(id, transcript);
-        welcome.remove();
-        turns.append(h("p", { class: "prompt", tabindex: 0 }, text), transcript.element);
-        // A quick run may have ended since the session was read.
-        if (answers.has(id)) transcript.play(signal, answers.get(id)).then(() => id === session.active_run_id && onRunEnd());
-        else following = following.then(() => transcript.play(signal)).then(onRunEnd);
+        previous = transcript.element;
+        // A queued run is followed only once it starts, since a browser opens only six connections to a host.
+        if (!played.has(id) && (answers.has(id) || !isBehindActive)) {
+          played.add(id);
+          transcript.play(signal, answers.get(id)).then(() => (id === session.active_run_id || !answers.has(id)) && onRunEnd());
+        }
+        isBehindActive ||= id === session.active_run_id;
       }
+      welcome.hidden = transcripts.size > 0;
     },
     /** @param {string} runID The run that took the message. @param {string} text @param {boolean} isSteering */
     sent(runID, text, isSteering) {
