@@ -50,7 +50,7 @@ func TestGuidesWorkAsWritten(t *testing.T) {
 	noError(t, os.WriteFile(dir+"/token.txt", []byte(githost.Token+"\n"), 0o600))
 
 	steps := codeBlocks(t, "first-run.md", "sh")[1:]
-	for _, guide := range []string{"fix-a-bug.md", "web-page.md", "chat-bot.md"} {
+	for _, guide := range []string{"chat-bot.md", "web-page.md", "fix-a-bug.md"} {
 		steps = append(steps, codeBlocks(t, guide, "sh")...)
 	}
 	// The sandbox may have no npm.
