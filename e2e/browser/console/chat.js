@@ -55,6 +55,7 @@ scenario("options that are chosen during a run hold for the next message, and an
   await tab.send(script(gated("one", tenant)));
   await tab.turn(0).getByText("one").waitFor();
   await tab.send(`Steer ${script({ text: "Steered." })}`);
+  await tab.turn(0).locator(".prompt.muted").waitFor();
   await tab.choose({ Approval: "ask" });
   await tab.see("The run under way keeps its options");
   await tab.send(script(bash("sleep 25")));

@@ -47,7 +47,7 @@ export function composer(sessionID, signal, onSent) {
   /** @type {Session | undefined} */
   let session;
   const errors = h("div", {}, draft.attached?.length ? notice(`A draft keeps no files. Attach these again: ${draft.attached.join(", ")}`) : null);
-  const hint = h("small");
+  const hint = h("small", { hidden: true });
   const prompt = h("textarea", { rows: 2, "aria-label": "Message", placeholder: "Message the agent", "data-focus": true, keydown: onKey, input: save }, draft.text);
   const options = chatOptions(draft.chosen, save, signal);
   const attachments = attachmentList(save);
@@ -65,9 +65,11 @@ export function composer(sessionID, signal, onSent) {
   /** A steering message joins a run under that run's options, so one with other options must be a run of its own. */
   function explainWait() {
     const [steer] = whenBusy.options;
-    steer.disabled = Object.keys(draft.chosen).length > 0;
-    if (steer.disabled && steer.selected) whenBusy.value = "queue";
+    const hasOwnOptions = Object.keys(draft.chosen).length > 0;
+    if (steer.disabled !== hasOwnOptions) whenBusy.value = hasOwnOptions ? "queue" : "steer";
+    steer.disabled = hasOwnOptions;
     fill(hint, session?.active_run_id && steer.disabled && "The run under way keeps its options. ", session?.waiting && "The agent waits for your answer above, and a message here is not that answer.");
+    hint.hidden = !hint.textContent;
   }
 
   const forget = () => remember(draftName(sessionID), null);
