@@ -34,8 +34,12 @@ func startTracker(t *testing.T) *httptest.Server {
 	return remote
 }
 
-// The scenarios are in browser/console. CONSOLE_ONLY picks some by name, and CONSOLE_SCREENSHOTS is a folder for a picture of each view.
-func TestConsoleInChromium(t *testing.T) {
+// Each screen has a gateway and a browser of its own, so that the two can run side by side.
+func TestConsoleOnADesktop(t *testing.T) { driveConsole(t, "desktop") }
+func TestConsoleOnAPhone(t *testing.T)   { driveConsole(t, "phone") }
+
+// driveConsole runs the scenarios in browser/console. CONSOLE_ONLY picks some by name, and CONSOLE_SCREENSHOTS is a folder for a picture of each view.
+func driveConsole(t *testing.T, screen string) {
 	chromium, err := exec.LookPath("chromium")
 	noError(t, err)
 	if _, err := os.Stat("browser/node_modules"); err != nil {
@@ -80,7 +84,7 @@ func TestConsoleInChromium(t *testing.T) {
 	defer control.Close()
 
 	setup, err := json.Marshal(body{
-		"chromium": chromium, "screenshots": os.Getenv("CONSOLE_SCREENSHOTS"), "patience": gatewaytest.Patience.Milliseconds(),
+		"chromium": chromium, "screen": screen, "screenshots": os.Getenv("CONSOLE_SCREENSHOTS"), "patience": gatewaytest.Patience.Milliseconds(),
 		"url": front.URL, "direct": gateway.URL, "control": control.URL, "adminKey": gatewaytest.AdminKey,
 		"provider": gateway.Env["GATEWAY_PROVIDER_URL"], "providerKey": gatewaytest.ProviderKey,
 		"mcp": tracker.URL, "repository": repository.URL, "gitToken": githost.Token, "hosts": []string{git.Address(), tracker.Listener.Addr().String()},

@@ -1,4 +1,4 @@
-// Runs each scenario at desktop and at phone width, with a tenant of its own. TestConsoleInChromium starts the servers.
+// Runs each scenario with a tenant of its own. driveConsole, in console_test.go, starts the servers and picks the screen.
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { after, test } from "node:test";
@@ -154,26 +154,24 @@ let tenants = 0;
 
 /** @param {string} name @param {(given: {tab: Tab, newTab: () => Promise<Tab>, tenant: string, at: string, key: string, api: typeof admin}) => Promise<void>} steps */
 export function scenario(name, steps) {
-  for (const [screen, settings] of Object.entries(SCREENS)) {
-    test(`${name}, on a ${screen}`, async (t) => {
-      const tenant = `team-${++tenants}`;
-      const at = `/v1/admin/tenants/${tenant}`;
-      await admin("POST", "/v1/admin/tenants", { id: tenant, allowed_hosts: setup.hosts });
-      const { key } = await admin("POST", `${at}/keys`, { name: "laptop" });
-      const context = await browser.newContext({ ...settings, locale: "en-US", timezoneId: "Asia/Tokyo", permissions: ["clipboard-read", "clipboard-write"] });
-      context.setDefaultTimeout(PATIENCE);
-      const faults = [];
-      const newTab = async () => new Tab(await context.newPage(), screen, faults);
-      const tab = await newTab();
-      try {
-        await steps({ tab, newTab, tenant, at, key, api: client(key) });
-        assert.deepEqual(faults, []);
-      } catch (error) {
-        t.diagnostic(`${faults} ${await tab.page.locator("body").innerText({ timeout: 1000 }).catch(String)}`);
-        throw error;
-      } finally {
-        await context.close();
-      }
-    });
-  }
+  test(name, async (t) => {
+    const tenant = `team-${++tenants}`;
+    const at = `/v1/admin/tenants/${tenant}`;
+    await admin("POST", "/v1/admin/tenants", { id: tenant, allowed_hosts: setup.hosts });
+    const { key } = await admin("POST", `${at}/keys`, { name: "laptop" });
+    const context = await browser.newContext({ ...SCREENS[setup.screen], locale: "en-US", timezoneId: "Asia/Tokyo", permissions: ["clipboard-read", "clipboard-write"] });
+    context.setDefaultTimeout(PATIENCE);
+    const faults = [];
+    const newTab = async () => new Tab(await context.newPage(), setup.screen, faults);
+    const tab = await newTab();
+    try {
+      await steps({ tab, newTab, tenant, at, key, api: client(key) });
+      assert.deepEqual(faults, []);
+    } catch (error) {
+      t.diagnostic(`${faults} ${await tab.page.locator("body").innerText({ timeout: 1000 }).catch(String)}`);
+      throw error;
+    } finally {
+      await context.close();
+    }
+  });
 }
