@@ -2926,7 +2926,8 @@ components:
       properties:
         role: {type: string, enum: [user, assistant]}
         text: {type: string}
-        run_id: {type: string, description: Its events have the tool calls.}
+        run_id: {type: string, description: Its events have the tool calls. A steering message names the run that it was sent to.}
+        attachments: {type: array, items: {type: string}, description: "The names of a prompt's files, with an empty one for a file that had none."}
         user: {type: string}
         user_name: {type: string}
         subtype: {$ref: "#/components/schemas/Subtype"}

@@ -46,7 +46,7 @@ interface Session {
   id: string; title: string; conversation: string | null; access: string | null; active_run_id: string | null; waiting: boolean; updated_at: string;
   settings?: Record<string, string>; repository?: { name: string };
 }
-interface HistoryMessage { role: string; text: string; run_id: string }
+interface HistoryMessage { role: string; text: string; run_id: string; attachments?: string[] }
 interface WorkspaceFile { path: string; type: string; size: number; target?: string; modified_at: string }
 interface Budget {
   name: string; tenant: string; unit: string; limit: number; period: string; scope: string; strict: boolean; user?: string; key?: string; model?: string; set_by: string;

@@ -58,6 +58,24 @@ type Message struct {
 	CreatedAt time.Time      `json:"created_at"`
 	User      string         `json:"user,omitempty"`
 	UserName  string         `json:"user_name,omitempty"`
+	// Attachments are the names of a prompt's files. A pointer keeps the type comparable, as it was released.
+	Attachments *[]string `json:"attachments,omitempty"`
+}
+
+// promptOf returns the message that started a run.
+func promptOf(run runstore.ExchangesRow) (Message, error) {
+	var sent struct {
+		Prompt      string
+		UserName    string `json:"user_name"`
+		Attachments []struct{ Name string }
+	}
+	err := json.Unmarshal(run.Request, &sent)
+	prompt := Message{Role: agent.RoleUser, Text: sent.Prompt, RunID: *cmp.Or(run.Steers, &run.ID), CreatedAt: run.CreatedAt, User: run.User, UserName: sent.UserName}
+	var names []string
+	for _, file := range sent.Attachments {
+		names, prompt.Attachments = append(names, file.Name), &names
+	}
+	return prompt, err
 }
 
 // History returns a session's prompts and answers, oldest first. The page's limit counts runs.
@@ -69,13 +87,8 @@ func (k *Keeper) History(ctx context.Context, caller tenants.Caller, id string, 
 	found, err := k.Store.Exchanges(ctx, id, request.Cursor, caller.User, int64(request.Limit+1))
 	runs := page.Of(found, request, func(run runstore.ExchangesRow) string { return run.ID })
 	for _, run := range runs.Data {
-		var sent struct {
-			Prompt   string
-			UserName string `json:"user_name"`
-		}
-		err = errors.Join(err, json.Unmarshal(run.Request, &sent))
-		history.Data = append(history.Data, Message{
-			Role: agent.RoleUser, Text: sent.Prompt, RunID: *cmp.Or(run.Steers, &run.ID), CreatedAt: run.CreatedAt, User: run.User, UserName: sent.UserName})
+		prompt, promptErr := promptOf(run)
+		history.Data, err = append(history.Data, prompt), errors.Join(err, promptErr)
 		if run.FinishedAt != nil && run.Steers == nil {
 			history.Data = append(history.Data, Message{Role: agent.RoleAssistant, Text: string(run.Text), RunID: run.ID, Subtype: run.Subtype, CreatedAt: *run.FinishedAt})
 		}

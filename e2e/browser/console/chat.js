@@ -113,6 +113,7 @@ scenario("a run is steered, survives a reload and a dropped connection, and show
   await other.signIn(key);
   await other.page.goto(tab.page.url());
   await other.finished(0);
+  await other.see("Attached: costs.csv");
 
   await tab.send(script(gated("one two three", tenant)));
   await other.turn(1).getByText("one two three").waitFor();
@@ -124,6 +125,8 @@ scenario("a run is steered, survives a reload and a dropped connection, and show
   await resumed;
   await tab.send(`Also ${script({ text: "four five" })}`);
   await tab.turn(1).locator(".prompt.muted").waitFor();
+  await tab.page.reload();
+  await tab.turn(1).locator(".prompt.muted", { hasText: "Also" }).waitFor();
   await tab.fill({ "While the agent works": "queue" });
   await tab.send(script({ text: "Afterwards." }));
   await tab.turn(2).getByText("Queued…").waitFor();

@@ -2971,8 +2971,10 @@ export interface components {
             /** @enum {string} */
             role: "user" | "assistant";
             text: string;
-            /** @description Its events have the tool calls. */
+            /** @description Its events have the tool calls. A steering message names the run that it was sent to. */
             run_id: string;
+            /** @description The names of a prompt's files, with an empty one for a file that had none. */
+            attachments?: string[];
             user?: string;
             user_name?: string;
             subtype?: components["schemas"]["Subtype"];

@@ -24,7 +24,8 @@ const step = (label, text) => h("p", { class: "step" }, badge(label), " ", text)
 export class Transcript {
   #body = h("div", { class: "stack" });
   #activity = h("p", { class: "activity", role: "status" }, "Queued…");
-  element = h("article", { class: "transcript stack" }, this.#body, this.#activity);
+  #waiting = h("div", { class: "stack", hidden: true });
+  element = h("article", { class: "transcript stack" }, this.#body, this.#activity, this.#waiting);
   /** @type {Map<string, {element: HTMLElement, body: HTMLElement, text: string, stale: boolean}>} */
   #messages = new Map();
   /** @type {Map<string | undefined, ToolCall>} */
@@ -34,10 +35,8 @@ export class Transcript {
   /** Open approvals and questions. @type {Map<HTMLElement, AgentMessage>} */
   #requests = new Map();
   #recheckTimer = 0;
-  /** Steering messages that were sent from here, and have not joined the run yet. @type {HTMLElement[]} */
-  #unheard = [];
-  /** @type {Set<string>} */
-  #heard = new Set();
+  /** They join the run in order, so a count says which still wait. @type {{sent: string[], joined: number}} */
+  #steering = { sent: [], joined: 0 };
 
   /** @param {string} runID @param {string} access */
   constructor(runID, access) {
@@ -55,13 +54,15 @@ export class Transcript {
       this.#body.append(expired ? h("div", { class: "prose" }, markdown(answer), muted("This run's events have expired.")) : problem(error));
     }
     // A steering message that came too late is the next run.
-    for (const element of [this.#activity, ...this.#unheard]) element.remove();
+    for (const element of [this.#activity, this.#waiting]) element.remove();
   }
 
-  /** Shows a steering message at once, since it may wait for a running tool. @param {string} text */
-  expect(text) {
-    if (this.#heard.has(text) || !this.#activity.parentNode) return;
-    this.#unheard.push(this.element.appendChild(h("p", { class: "prompt muted", title: "The agent reads this before its next step." }, text)));
+  /** Shows the steering messages that have not joined the run, since they may wait for a running tool. @param {string[]} sent All so far. */
+  expect(sent) {
+    this.#steering.sent = sent;
+    const waiting = sent.slice(this.#steering.joined);
+    fill(this.#waiting, waiting.map((text) => h("p", { class: "prompt muted", title: "The agent reads this before its next step." }, text)));
+    this.#waiting.hidden = waiting.length === 0;
   }
 
   /** Unknown types are ignored. @param {AgentMessage} event */
@@ -90,8 +91,8 @@ export class Transcript {
 
   /** @param {AgentMessage} event */
   #steer({ text = "", user, user_name: name = user }) {
-    this.#heard.add(text);
-    this.#unheard.find((element) => element.parentNode && element.textContent === text)?.remove();
+    this.#steering.joined++;
+    this.expect(this.#steering.sent);
     this.#body.append(h("p", { class: "prompt" }, name && [badge(name), " "], text));
   }
 

@@ -3,6 +3,7 @@ import { fill, h } from "../dom.js";
 import { OUTCOMES, UNKNOWN, chargedCredits, chargedTokens, duration, figure, when } from "../format.js";
 import { DAY_RANGE, filters, timeRange } from "../forms.js";
 import { url, withQuery } from "../http.js";
+import { promptView } from "../transcript/prompt.js";
 import { outcome } from "../transcript/result.js";
 import { Transcript } from "../transcript/transcript.js";
 import { button, card, facts, linkButton, muted, page, paged, row, table } from "../widgets.js";
@@ -39,7 +40,7 @@ async function detail({ id, signal }) {
   const run = await get(path);
   /** @type {HistoryMessage[]} */
   const messages = await getAll(url`/v1/sessions/${run.session_id}/messages`);
-  const prompt = messages.find((message) => message.run_id === id && message.role === "user")?.text;
+  const prompt = messages.find((message) => message.run_id === id && message.role === "user");
   const [summary, actions] = [h("div"), row()];
   const resume = async () => (location.hash = url`#/runs/${(await call("POST", `${path}/resume`, { background: true })).id}`);
 
@@ -58,5 +59,5 @@ async function detail({ id, signal }) {
   transcript.play(signal, run.text).then(async () => run.status === "finished" || signal.aborted || draw(await get(path)));
   return page("Run", actions,
     muted([`${id} · ${when(run.created_at)} `, run.resumed_from && h("a", { href: url`#/runs/${run.resumed_from}` }, "Resumes an earlier run")]),
-    card("", null, summary), card("", null, prompt && h("p", { class: "prompt", tabindex: 0 }, prompt), transcript.element));
+    card("", null, summary), card("", null, prompt && promptView(prompt), transcript.element));
 }

@@ -865,7 +865,11 @@ class HistoryMessage(TypedDict):
     text: str
     run_id: str
     """
-    Its events have the tool calls.
+    Its events have the tool calls. A steering message names the run that it was sent to.
+    """
+    attachments: NotRequired[list[str]]
+    """
+    The names of a prompt's files, with an empty one for a file that had none.
     """
     user: NotRequired[str]
     user_name: NotRequired[str]

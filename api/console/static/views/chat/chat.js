@@ -17,10 +17,10 @@ export async function chat({ id: sessionID, signal }) {
   const title = h("h1", {}, "New chat");
   const list = conversations(() => sessionID);
   const turns = thread(signal, poll);
-  const box = composer(sessionID, signal, async (run, text, isSteering) => {
+  const box = composer(sessionID, signal, async (run) => {
     if (!sessionID) history.pushState(null, "", url`#/chat/${(sessionID = run.session_id)}`);
     await refresh(true);
-    turns.sent(run.id, text, isSteering);
+    turns.scrollToEnd();
   });
   const rename = button("Rename", () => formDialog("Rename conversation", {
     label: "Save", fields: [{ name: "title", label: "Title" }], values: { title: title.textContent },

@@ -39,7 +39,7 @@ function attachmentList(onChange) {
 /** @param {string} sessionID */
 const draftName = (sessionID) => personal(`draft:${sessionID}`);
 
-/** @param {string} sessionID Empty for a new chat. @param {AbortSignal} signal @param {(run: Run, text: string, isSteering: boolean) => Promise<void>} onSent */
+/** @param {string} sessionID Empty for a new chat. @param {AbortSignal} signal @param {(run: Run) => Promise<void>} onSent */
 export function composer(sessionID, signal, onSent) {
   /** `unanswered` is a message that may have reached the gateway. `attached` has only names, as files do not fit in the browser's storage.
    * @type {{text: string, chosen: Record<string, string>, attached?: string[], unanswered?: {key: string, text: string}}} */
@@ -130,7 +130,7 @@ export function composer(sessionID, signal, onSent) {
     if (signal.aborted) return;
     moveTo(run.session_id);
     options.fold();
-    await onSent(run, text, body.when_busy === "steer");
+    await onSent(run);
   }
 
   /** @param {KeyboardEvent} event */

@@ -2,6 +2,7 @@
 import { getAll } from "../../api.js";
 import { h } from "../../dom.js";
 import { url } from "../../http.js";
+import { promptView } from "../../transcript/prompt.js";
 import { Transcript } from "../../transcript/transcript.js";
 import { muted } from "../../widgets.js";
 
@@ -36,15 +37,18 @@ export function thread(signal, onRunEnd) {
       /** @type {HistoryMessage[]} */
       const messages = await getAll(url`/v1/sessions/${session.id}/messages`);
       const answers = new Map(messages.filter(({ role }) => role === "assistant").map(({ run_id: id, text }) => [id, text]));
+      const sent = messages.filter(({ role }) => role === "user");
       let isBehindActive = false;
       /** @type {HTMLElement} */
       let previous = welcome;
-      for (const { run_id: id, text } of messages.filter(({ role }) => role === "user")) {
+      for (const id of new Set(sent.map((message) => message.run_id))) {
         if (signal.aborted) return;
+        const [prompt, ...steering] = sent.filter((message) => message.run_id === id);
         const transcript = transcripts.get(id) ?? new Transcript(id, session.access ?? "none");
         // A steering message that came too late becomes a run ahead of those that are queued.
-        if (!transcripts.has(id)) previous.after(h("p", { class: "prompt", tabindex: 0 }, text), transcript.element);
+        if (!transcripts.has(id)) previous.after(promptView(prompt), transcript.element);
         transcripts.set(id, transcript);
+        transcript.expect(steering.map(({ text }) => text));
         previous = transcript.element;
         // A queued run is followed only once it starts, since a browser opens only six connections to a host.
         if (!played.has(id) && (answers.has(id) || !isBehindActive)) {
@@ -55,10 +59,6 @@ export function thread(signal, onRunEnd) {
       }
       welcome.hidden = transcripts.size > 0;
     },
-    /** @param {string} runID The run that took the message. @param {string} text @param {boolean} isSteering */
-    sent(runID, text, isSteering) {
-      if (isSteering) transcripts.get(runID)?.expect(text);
-      element.scrollTop = element.scrollHeight;
-    },
+    scrollToEnd: () => (element.scrollTop = element.scrollHeight),
   };
 }
