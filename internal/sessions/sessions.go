@@ -62,7 +62,7 @@ type Message struct {
 	Attachments *[]string `json:"attachments,omitempty"`
 }
 
-// promptOf returns the message that started a run.
+// promptOf returns the message that started a run, or that steered one.
 func promptOf(run runstore.ExchangesRow) (Message, error) {
 	var sent struct {
 		Prompt      string
@@ -73,7 +73,10 @@ func promptOf(run runstore.ExchangesRow) (Message, error) {
 	prompt := Message{Role: agent.RoleUser, Text: sent.Prompt, RunID: *cmp.Or(run.Steers, &run.ID), CreatedAt: run.CreatedAt, User: run.User, UserName: sent.UserName}
 	var names []string
 	for _, file := range sent.Attachments {
-		names, prompt.Attachments = append(names, file.Name), &names
+		names = append(names, file.Name)
+	}
+	if len(names) > 0 {
+		prompt.Attachments = &names
 	}
 	return prompt, err
 }

@@ -24,7 +24,7 @@ const step = (label, text) => h("p", { class: "step" }, badge(label), " ", text)
 export class Transcript {
   #body = h("div", { class: "stack" });
   #activity = h("p", { class: "activity", role: "status" }, "Queued…");
-  #waiting = h("div", { class: "stack", hidden: true });
+  #waiting = h("div", { class: "stack" });
   element = h("article", { class: "transcript stack" }, this.#body, this.#activity, this.#waiting);
   /** @type {Map<string, {element: HTMLElement, body: HTMLElement, text: string, stale: boolean}>} */
   #messages = new Map();
@@ -62,7 +62,6 @@ export class Transcript {
     this.#steering.sent = sent;
     const waiting = sent.slice(this.#steering.joined);
     fill(this.#waiting, waiting.map((text) => h("p", { class: "prompt muted", title: "The agent reads this before its next step." }, text)));
-    this.#waiting.hidden = waiting.length === 0;
   }
 
   /** Unknown types are ignored. @param {AgentMessage} event */

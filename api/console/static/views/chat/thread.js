@@ -37,13 +37,16 @@ export function thread(signal, onRunEnd) {
       /** @type {HistoryMessage[]} */
       const messages = await getAll(url`/v1/sessions/${session.id}/messages`);
       const answers = new Map(messages.filter(({ role }) => role === "assistant").map(({ run_id: id, text }) => [id, text]));
-      const sent = messages.filter(({ role }) => role === "user");
+      /** Each run's prompt, and then its steering messages. @type {Map<string, HistoryMessage[]>} */
+      const sent = new Map();
+      for (const message of messages.filter(({ role }) => role === "user")) {
+        sent.set(message.run_id, [...(sent.get(message.run_id) ?? []), message]);
+      }
       let isBehindActive = false;
       /** @type {HTMLElement} */
       let previous = welcome;
-      for (const id of new Set(sent.map((message) => message.run_id))) {
+      for (const [id, [prompt, ...steering]] of sent) {
         if (signal.aborted) return;
-        const [prompt, ...steering] = sent.filter((message) => message.run_id === id);
         const transcript = transcripts.get(id) ?? new Transcript(id, session.access ?? "none");
         // A steering message that came too late becomes a run ahead of those that are queued.
         if (!transcripts.has(id)) previous.after(promptView(prompt), transcript.element);
