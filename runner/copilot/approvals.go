@@ -24,35 +24,6 @@ const (
 	refusedPathChanged    = "A path came to lead elsewhere while the call waited for approval, so the tool was not run."
 )
 
-// permissionSlot passes a request's tool call from the event stream to the request's handler. The SDK gives both the same
-// value; only the stream knows the agent, and only it can tell that the call's tool_use has gone out.
-// The caller holds the turn's lock.
-func (t *turn) permissionSlot(request sdk.PermissionRequest) chan *openTool {
-	slot, otherSideCame := t.permissionSlots[request]
-	if otherSideCame {
-		delete(t.permissionSlots, request)
-		return slot
-	}
-	slot = make(chan *openTool, 1)
-	t.permissionSlots[request] = slot
-	return slot
-}
-
-// awaitToolCall returns the announced call that a request is for, or nil if there is not exactly one.
-func (t *turn) awaitToolCall(request sdk.PermissionRequest) *openTool {
-	if request == nil {
-		return nil
-	}
-	var slot chan *openTool
-	t.update(func() { slot = t.permissionSlot(request) })
-	select {
-	case tool := <-slot:
-		return tool
-	case <-t.ctx.Done():
-		return nil
-	}
-}
-
 // needsApproval is true of writes, shell commands and MCP calls in a run that asks.
 func (t *turn) needsApproval(request sdk.PermissionRequest) bool {
 	_, isRead := request.(*rpc.PermissionRequestRead)

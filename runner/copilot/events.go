@@ -30,8 +30,10 @@ type transcript struct {
 	hasOutput   bool
 	failure     *rpc.SessionErrorData
 	openTools   map[toolKey]*openTool
+	// toolOpened is closed and replaced when openTools grows.
+	toolOpened chan struct{}
 	// permissionSlots holds the requests that only one of their event and their handler has reached.
-	permissionSlots map[sdk.PermissionRequest]chan *openTool
+	permissionSlots map[sdk.PermissionRequest]chan toolKey
 	// unfinished is the message that each agent is streaming.
 	unfinished map[string]string
 	// dueCalls are the calls of the caller's tools in each agent's latest answer that have not started.
@@ -59,6 +61,8 @@ type openTool struct {
 	serverTool string
 	// idReused is set when another call has this one's id, so that an approval could be taken for either.
 	idReused bool
+	// superseded is set when its subagent has gone on to the model, so that a request with its id is for a later call.
+	superseded bool
 
 	// decided makes one decision serve a call that needs several permissions. targets is where its paths led before that.
 	decided          sync.Once
@@ -69,8 +73,8 @@ type openTool struct {
 
 func newTranscript() transcript {
 	return transcript{
-		openTools: map[toolKey]*openTool{}, permissionSlots: map[sdk.PermissionRequest]chan *openTool{}, unfinished: map[string]string{},
-		dueCalls: map[string][]string{}, overrunning: map[string]bool{}, hadInput: map[toolKey]bool{},
+		openTools: map[toolKey]*openTool{}, toolOpened: make(chan struct{}), permissionSlots: map[sdk.PermissionRequest]chan toolKey{},
+		unfinished: map[string]string{}, dueCalls: map[string][]string{}, overrunning: map[string]bool{}, hadInput: map[toolKey]bool{},
 	}
 }
 
@@ -120,11 +124,7 @@ func (t *turn) follow(agentID string, data rpc.SessionEventData) {
 		t.tasksChanged = true
 	case *rpc.PermissionRequestedData:
 		if request := data.PermissionRequest; request != nil && !valueOf(data.ResolvedByHook) {
-			tool := t.openTools[toolKey{agentID, toolCallOf(request)}]
-			if tool != nil && tool.idReused {
-				tool = nil
-			}
-			t.permissionSlot(request) <- tool
+			t.permissionSlot(request) <- toolKey{agentID, toolCallOf(request)}
 		}
 	}
 	if agentID != "" {
@@ -258,6 +258,8 @@ func (t *turn) toolUse(agentID string, data *rpc.ToolExecutionStartData) agent.M
 	if t.openTools[key] = tool; agentID == "" && kind == agent.KindClient {
 		t.waiting[key.toolCallID] = ""
 	}
+	close(t.toolOpened)
+	t.toolOpened = make(chan struct{})
 	return tool.use
 }
 
