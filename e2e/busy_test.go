@@ -207,7 +207,8 @@ func TestLateSteeringMessagesAreNotOvertaken(t *testing.T) {
 	stream := tenant.Stream(body{"conversation": "c", "prompt": "#1 " + script(hang)})
 	stream.Until(agent.TypeAssistantDelta)
 	sendWith(tenant, body{"when_busy": "steer", "tools": callerTools("lookup"), "prompt": "#2 " + script(use(tool("lookup", nil)))})
-	tenant.Cancel(send(tenant, "steer", "", "#3 "+script(say("3"))))
+	// It may join the next run before or after that one's first model call, so it has no script to replace the tool call.
+	tenant.Cancel(send(tenant, "steer", "", "#3"))
 	call := tenant.Events(stream.FinishAs(agent.Cancelled).Result().NextRunID).Until(agent.TypeToolUse)
 	send(tenant, "steer", "", "#4 "+script(say("4")))
 	last := send(tenant, "queue", "", "#5 "+script(say("5")))
