@@ -44,7 +44,8 @@ func (s *Server) guard(rt route) http.HandlerFunc {
 var errCredentialInURL = fault.New(fault.Unauthorized, "credential_in_url", "only a token that reads one run may go in the URL; send any other in the Authorization header")
 
 func (s *Server) authenticate(r *http.Request, needs *permission) (tenants.Caller, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), authTimeout)
+	// A client that leaves does not cancel the lookup, since that would cost the pool a connection.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), authTimeout)
 	defer cancel()
 	// URLs end up in logs and histories, but EventSource can send no header.
 	if inURL := r.URL.Query().Get("token"); inURL != "" {

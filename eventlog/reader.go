@@ -30,8 +30,7 @@ func (r *Reader) Close() { r.log.detach(r.feed, 1, 0) }
 
 // Next returns the next events, with no gap or repeat. It returns none if patience runs out, and io.EOF after the result.
 func (r *Reader) Next(ctx context.Context, patience time.Duration) ([]Event, error) {
-	timeout := time.NewTimer(patience)
-	defer timeout.Stop()
+	var timeout <-chan time.Time
 	for {
 		r.feed.mu.Lock()
 		tail, changed, deleted := r.feed.tail, r.feed.changed, r.feed.deleted
@@ -55,10 +54,14 @@ func (r *Reader) Next(ctx context.Context, patience time.Duration) ([]Event, err
 				return nil, io.EOF
 			}
 		}
+		if timeout == nil {
+			// Only now, since a busy stream finds its events without waiting.
+			timeout = time.After(patience)
+		}
 		select {
 		case <-changed:
 		case <-retry:
-		case <-timeout.C:
+		case <-timeout:
 			return nil, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)

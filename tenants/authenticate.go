@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -18,7 +19,7 @@ func (s *Store) Authenticate(ctx context.Context, credential string) (Caller, er
 	if IsToken(credential) {
 		return s.authenticateToken(ctx, credential)
 	}
-	return s.callerWhere(ctx, "k.hash = $1", hashKey(credential))
+	return s.queryCaller(ctx, selectCaller+"k.hash = $1", hashKey(credential))
 }
 
 // AuthenticateAny is Authenticate that also takes a named admin key, whose Caller has no tenant.
@@ -52,7 +53,7 @@ func (s *Store) callerWithID(ctx context.Context, keyID string) (Caller, error) 
 	if name, is := strings.CutPrefix(keyID, bindingPrefix); is {
 		return s.callerOfBinding(ctx, name)
 	}
-	return s.callerWhere(ctx, "k.id = $1", keyID)
+	return s.queryCaller(ctx, selectCaller+"k.id = $1", keyID)
 }
 
 // storedKey is a row of api_keys, as authentication reads it.
@@ -83,11 +84,13 @@ func (k *storedKey) check(err error) error {
 	return nil
 }
 
-func (s *Store) callerWhere(ctx context.Context, condition string, value any) (Caller, error) {
+// selectCaller lacks only its condition. Every request runs it, so the text is put together at compile time.
+const selectCaller = `SELECT ` + tenantColumns + `, ` + storedKeyColumns + ` FROM api_keys k JOIN tenants t ON t.id = k.tenant_id WHERE `
+
+func (s *Store) queryCaller(ctx context.Context, query string, value any) (Caller, error) {
 	var tenant Tenant
 	var key storedKey
-	err := s.db.QueryRow(ctx, `SELECT `+tenantColumns+`, `+storedKeyColumns+` FROM api_keys k JOIN tenants t ON t.id = k.tenant_id WHERE `+condition, value).
-		Scan(append(tenant.columns(), key.columns()...)...)
+	err := s.db.QueryRow(ctx, query, value).Scan(slices.Concat(tenant.columns(), key.columns())...)
 	if err := cmp.Or(key.check(err), tenant.CheckActive()); err != nil {
 		return Caller{}, err
 	}

@@ -20,12 +20,16 @@ const (
 	stallTimeout = 30 * time.Second
 )
 
+var endOfEvent = []byte("\n\n")
+
 // Stream writes server-sent events. After a failed write, later ones do nothing and Flush returns the error.
 type Stream struct {
 	w          http.ResponseWriter
 	controller *http.ResponseController
 	err        error
 	lastWrite  time.Time
+	// head has room for what precedes an event's data, so that sending one allocates nothing.
+	head [32]byte
 }
 
 // NewStream answers 200 with the headers of an event stream.
@@ -40,11 +44,11 @@ func NewStream(w http.ResponseWriter) *Stream {
 
 // Send writes one event. Data must be one line; an id of 0 is left out.
 func (s *Stream) Send(id int64, data []byte) {
-	head := make([]byte, 0, 32)
+	head := s.head[:0]
 	if id > 0 {
 		head = append(strconv.AppendInt(append(head, "id: "...), id, 10), '\n')
 	}
-	s.write(append(head, "data: "...), data, []byte("\n\n"))
+	s.write(append(head, "data: "...), data, endOfEvent)
 }
 
 // SendJSON writes value as an event with no id.
