@@ -61,8 +61,6 @@ type openTool struct {
 	serverTool string
 	// idReused is set when another call has this one's id, so that an approval could be taken for either.
 	idReused bool
-	// superseded is set when its subagent has gone on to the model, so that a request with its id is for a later call.
-	superseded bool
 
 	// decided makes one decision serve a call that needs several permissions. targets is where its paths led before that.
 	decided          sync.Once
@@ -185,7 +183,7 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 	case *rpc.ToolExecutionCompleteData:
 		return t.toolResult(agentID, data)
 	case *rpc.SubagentStartedData:
-		if agentID != "" && t.session.subagents.add(agentID, origin{data.ToolCallID, data.AgentName, t.callerOf(data.ToolCallID)}) > maxTracked {
+		if agentID != "" && t.session.subagents.add(agentID, origin{data.ToolCallID, data.AgentName, valueOf(data.ParentID)}) > maxTracked {
 			t.session.runtime.kill(violation("too many subagents"))
 		}
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseStarted, Agent: data.AgentName, ToolUseID: data.ToolCallID}
@@ -198,16 +196,6 @@ func (t *turn) translate(agentID string, data rpc.SessionEventData) agent.Messag
 		return agent.Message{Type: agent.TypeSubagent, Phase: agent.PhaseFailed, Agent: data.AgentName, ToolUseID: data.ToolCallID, Error: data.Error}
 	}
 	return agent.Message{}
-}
-
-// callerOf returns the agent that made an open tool call.
-func (t *turn) callerOf(toolCallID string) (agentID string) {
-	for key := range t.openTools {
-		if key.toolCallID == toolCallID {
-			return key.agentID
-		}
-	}
-	return ""
 }
 
 // keepText records the main agent's latest answer. The runtime splits one into messages wherever the model reasons in between.

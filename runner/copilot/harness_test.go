@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 	"tollgate/internal/copilotcli"
 	"tollgate/internal/ids"
 	"tollgate/internal/sandbox"
@@ -76,6 +77,7 @@ type conversation struct {
 	onMessage     func(agent.Message)
 	onSave        func() error
 	approve       func(context.Context, agent.Message) (agent.Answer, error)
+	judge         func(string, approval.Call) approval.Verdict
 	awaitCommands func() (time.Duration, func())
 
 	mu      sync.Mutex
@@ -163,7 +165,7 @@ func (c *conversation) try(ctx context.Context, prompt string) (r result) {
 	c.runtime, c.workspace = lent.(*loan).runtime, lent.Workspace()
 	c.mu.Unlock()
 	r.Outcome, r.err = lent.Run(ctx, runner.Turn{
-		Prompt: prompt, Transport: c, Save: c.store, Progress: func() {}, AwaitCommands: c.awaitCommands, Approve: c.approve,
+		Prompt: prompt, Transport: c, Save: c.store, Progress: func() {}, AwaitCommands: c.awaitCommands, Approve: c.approve, Judge: c.judge,
 		Emit: func(message agent.Message) {
 			r.messages = append(r.messages, message)
 			if c.onMessage != nil {

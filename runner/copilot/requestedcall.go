@@ -3,10 +3,13 @@ package copilot
 // This file finds the tool call that a permission request is for.
 
 import (
-	"context"
+	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 )
+
+// announceTimeout bounds a request's wait for the event of its call. It is long because a slow database holds events up.
+const announceTimeout = time.Minute
 
 // permissionSlot passes a request's call from the event stream to the request's handler. The SDK gives both the same
 // value, but only the stream knows the agent. The caller holds the turn's lock.
@@ -35,32 +38,24 @@ func (t *turn) awaitToolCall(request sdk.PermissionRequest) *openTool {
 		return nil
 	}
 	// The runtime passes a subagent's events on later than its requests, so the call may not have been announced yet.
-	mayComeLater := key.agentID != "" && t.needsApproval(request)
-	ctx, cancel := context.WithTimeout(t.ctx, answerTimeout)
-	defer cancel()
+	mayComeLater := key.agentID != "" && key.toolCallID != "" && t.needsApproval(request)
+	timeout := time.After(announceTimeout)
 	for {
-		tool, opened := t.findCall(key)
-		if tool != nil || !mayComeLater || opened == nil {
+		t.mu.Lock()
+		tool, opened := t.openTools[key], t.toolOpened
+		unclear := tool != nil && tool.idReused
+		t.mu.Unlock()
+		if unclear {
+			return nil
+		} else if tool != nil || !mayComeLater {
 			return tool
 		}
 		select {
 		case <-opened:
-		case <-ctx.Done():
+		case <-timeout:
+			return nil
+		case <-t.ctx.Done():
 			return nil
 		}
-	}
-}
-
-// findCall returns the one open call with a key. If there is none yet, it returns a channel that is closed when any call opens.
-func (t *turn) findCall(key toolKey) (_ *openTool, opened <-chan struct{}) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch tool := t.openTools[key]; {
-	case tool == nil || tool.superseded:
-		return nil, t.toolOpened
-	case tool.idReused:
-		return nil, nil
-	default:
-		return tool, nil
 	}
 }

@@ -2,80 +2,83 @@ package copilot
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"tollgate/agent"
+	"tollgate/internal/approval"
 	"tollgate/internal/scriptedmodel"
 	"tollgate/runner"
 )
 
+func approveAll(context.Context, agent.Message) (agent.Answer, error) { return agent.Answer{}, nil }
+
 // askingTurn has no runtime, so that a test can play its events in any order.
 func askingTurn(t *testing.T) *turn {
-	approve := func(context.Context, agent.Message) (agent.Answer, error) { return agent.Answer{}, nil }
-	return &turn{Turn: runner.Turn{Approve: approve}, session: &session{}, ctx: t.Context(), transcript: newTranscript()}
-}
-
-func (t *turn) play(agentID string, data rpc.SessionEventData) {
-	t.update(func() {
-		t.follow(agentID, data)
-		t.translate(agentID, data)
-	})
-}
-
-// request plays a permission request for call "1", and lets its handler get as far as it can.
-func (t *turn) request(agentID string) <-chan *openTool {
-	request, found := &rpc.PermissionRequestShell{ToolCallID: new("1")}, make(chan *openTool, 1)
-	t.play(agentID, &rpc.PermissionRequestedData{PermissionRequest: request})
-	go func() { found <- t.awaitToolCall(request) }()
-	synctest.Wait()
-	return found
-}
-
-func started(command string) *rpc.ToolExecutionStartData {
-	return &rpc.ToolExecutionStartData{ToolCallID: "1", ToolName: "bash", Arguments: command}
-}
-
-func wantCall(t *testing.T, got *openTool, input string) {
-	t.Helper()
-	if got == nil || string(got.use.Input) != input {
-		t.Errorf("the request was taken to be for %+v, want the call with %s", got, input)
+	return &turn{
+		Turn: runner.Turn{Approve: approveAll}, session: &session{settings: settings{access: agent.AccessFull}},
+		ctx: t.Context(), transcript: newTranscript(), savedTools: map[string]bool{},
 	}
 }
 
-func TestSubagentsRequestThatOvertakesItsCallWaitsForIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		turn := askingTurn(t)
-		found := turn.request("worker")
-		turn.play("other", started("another agent's"))
-		synctest.Wait()
-		turn.play("worker", started("its own"))
-		wantCall(t, <-found, `"its own"`)
-	})
-}
-
-func TestSubagentsRequestIsNotTakenForAnEarlierCallWithItsID(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		turn := askingTurn(t)
-		turn.play("worker", started("approved"))
-		turn.beforeModelCall(t.Context(), agent.CallOrigin{AgentID: "worker"})
-		found := turn.request("worker")
-		turn.play("worker", &rpc.ToolExecutionCompleteData{ToolCallID: "1"})
-		turn.play("worker", started("not yet approved"))
-		wantCall(t, <-found, `"not yet approved"`)
-	})
-}
-
-func TestRequestForACallThatIsNeverAnnouncedIsGivenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		for _, agentID := range []string{"", "worker"} {
-			if found := <-askingTurn(t).request(agentID); found != nil {
-				t.Errorf("agent %q: found %+v", agentID, found)
-			}
+// play leaves the event's message in the outbox, as it is for a moment in onEvent.
+func (t *turn) play(agentID string, data rpc.SessionEventData) {
+	t.update(func() {
+		t.follow(agentID, data)
+		if message := t.translate(agentID, data); message.Type != "" {
+			t.enqueue(agentID, message)
 		}
 	})
+}
+
+func TestSubagentsRequestThatOvertakesItsCallIsAskedAboutAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var seen []string
+		turn := askingTurn(t)
+		turn.session.runtime = &runtime{}
+		turn.Emit = func(message agent.Message) { seen = append(seen, "use "+string(message.Input)) }
+		turn.Approve = func(_ context.Context, question agent.Message) (agent.Answer, error) {
+			seen = append(seen, "ask "+string(question.Input))
+			return agent.Answer{}, nil
+		}
+		request, refusal := &rpc.PermissionRequestShell{ToolCallID: new("1")}, make(chan string)
+		turn.play("worker", &rpc.PermissionRequestedData{PermissionRequest: request})
+		go func() { refusal <- turn.permit(turn.awaitToolCall(request), request) }()
+		for _, agentID := range []string{"other", "worker"} {
+			time.Sleep(announceTimeout / 3)
+			turn.play(agentID, &rpc.ToolExecutionStartData{ToolCallID: "1", ToolName: "bash", Arguments: agentID})
+		}
+		if got := <-refusal; got != "" || !slices.Equal(seen, []string{`use "other"`, `use "worker"`, `ask "worker"`}) {
+			t.Errorf("the refusal is %q, after %q", got, seen)
+		}
+	})
+}
+
+func TestOnlyARequestWhoseCallMayYetComeWaitsForIt(t *testing.T) {
+	shell := &rpc.PermissionRequestShell{ToolCallID: new("1")}
+	for name, c := range map[string]struct {
+		agentID string
+		request sdk.PermissionRequest
+		waits   time.Duration
+	}{
+		"a subagent's command":     {"worker", shell, announceTimeout},
+		"the main agent's command": {"", shell, 0},
+		"a subagent's read":        {"worker", &rpc.PermissionRequestRead{ToolCallID: new("1")}, 0},
+		"no id":                    {"worker", &rpc.PermissionRequestShell{}, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			turn, began := askingTurn(t), time.Now()
+			turn.play(c.agentID, &rpc.PermissionRequestedData{PermissionRequest: c.request})
+			if found := turn.awaitToolCall(c.request); found != nil || time.Since(began) != c.waits {
+				t.Errorf("%s: found %+v after %s, want none after %s", name, found, time.Since(began), c.waits)
+			}
+		})
+	}
 }
 
 func TestDifferentCallsWithOneIDAreRefusedUnasked(t *testing.T) {
@@ -89,5 +92,26 @@ func TestDifferentCallsWithOneIDAreRefusedUnasked(t *testing.T) {
 	first.ID, second.ID = "same", "same"
 	if results := c.play(scriptedmodel.Use(first, second)).ofType(agent.TypeToolResult); len(results) != 1 || !results[0].Denied {
 		t.Errorf("want one refusal, got %+v", results)
+	}
+}
+
+func TestRulesSeeEverySubagentAboveACall(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, Config{})
+	for _, mode := range []string{"sync", "background"} {
+		c := newConversation(t, pool, agent.AccessFull)
+		var agents []string
+		c.approve, c.judge = approveAll, func(_ string, call approval.Call) approval.Verdict {
+			agents = call.Agents
+			return approval.Verdict{}
+		}
+		inner := scriptedmodel.Task(scriptedmodel.Use(scriptedmodel.Bash("true")))
+		inner.Args["agent_type"], inner.Args["mode"] = "task", mode
+		outer := scriptedmodel.Task(scriptedmodel.Use(inner))
+		outer.Args["mode"] = mode
+		c.play(scriptedmodel.Use(outer))
+		if want := []string{"task", "general-purpose"}; !slices.Equal(agents, want) {
+			t.Errorf("%s: the call was judged as that of %q, want %q", mode, agents, want)
+		}
 	}
 }

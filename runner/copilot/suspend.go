@@ -134,7 +134,6 @@ func (t *turn) beforeModelCall(ctx context.Context, origin agent.CallOrigin) boo
 	for key, tool := range t.openTools {
 		if key.agentID == origin.AgentID && !origin.Compaction {
 			open = append(open, tool.open)
-			tool.superseded = key.agentID != ""
 		}
 	}
 	t.mu.Unlock()
